@@ -1,0 +1,243 @@
+"""Objects as data: a few coloured solids in a unit box, read from JSON.
+
+The box spans -0.5 to 0.5 in x and z and 0 to 1 in y. Its +z side is the front.
+
+    [{"name": "mushroom", "parts": [
+      {"shape": "cylinder", "center": [0, 0.3, 0], "size": [0.3, 0.6, 0.3], "color": "white"},
+      {"shape": "sphere", "center": [0, 0.7, 0], "size": [1, 0.5, 1], "color": "main"}]}]
+"""
+
+import difflib
+import json
+import os
+import reprlib
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+RGB: dict[str, tuple[int, int, int]] = {
+    "red": (225, 30, 35),
+    "orange": (255, 135, 15),
+    "yellow": (250, 230, 30),
+    "green": (35, 175, 50),
+    "cyan": (30, 220, 230),
+    "blue": (35, 75, 235),
+    "purple": (145, 45, 205),
+    "pink": (255, 135, 195),
+    "white": (248, 248, 248),
+    "black": (28, 28, 32),
+}
+SHAPES = ("sphere", "box", "cylinder", "cone")
+AXES = ("x", "y", "z", "-x", "-y", "-z")
+
+MAX_FILE_BYTES = 16_000_000
+MAX_OBJECTS = 1000
+MAX_PARTS = 256
+MAX_NAME_LENGTH = 40
+MIN_SIZE = 0.001
+MAX_OVERHANG = 0.5  # How far a part may reach past the unit box.
+
+
+@dataclass(frozen=True)
+class Part:
+    """One solid of an object.
+
+    Attributes:
+        shape: One of `SHAPES`.
+        center: Its middle, in the unit box.
+        size: Its full extent along x, y and z, whatever its `axis`.
+        color: An RGB triple, or `"main"` for the colour drawn for the object.
+        axis: The direction of a cylinder's length or of a cone's tip: one of `AXES`.
+    """
+
+    shape: str
+    center: tuple[float, float, float]
+    size: tuple[float, float, float]
+    color: tuple[int, int, int] | Literal["main"] = "main"
+    axis: str = "y"
+
+
+@dataclass(frozen=True)
+class ObjectSpec:
+    """A kind of object: the word for it, and its parts."""
+
+    name: str
+    parts: tuple[Part, ...]
+
+    @property
+    def has_main_color(self) -> bool:
+        """Whether the colour drawn for the object shows on any part."""
+        return any(part.color == "main" for part in self.parts)
+
+
+ObjectSource = (
+    str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any] | ObjectSpec] | ObjectSpec
+)
+
+
+def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[ObjectSpec, ...]:
+    """Reads and checks objects.
+
+    Args:
+        source: The path of a JSON file, or what such a file holds: a list of objects, or one.
+            An `ObjectSpec` may stand for an object.
+        reserved: Words that no object may be called.
+
+    Raises:
+        ValueError: If anything is wrong. The message names the file, the object and the part.
+        FileNotFoundError: If there is no such file.
+    """
+    entries: Any = source
+    origin = "objects"
+    if isinstance(source, str | os.PathLike):
+        origin, entries = os.fspath(source), _read(Path(source).expanduser())
+    if isinstance(entries, Mapping | ObjectSpec):
+        entries = [entries]
+    if not isinstance(entries, list | tuple):
+        raise ValueError(f"{origin}: expected a list of objects, got {reprlib.repr(entries)}.")
+    if len(entries) > MAX_OBJECTS:
+        raise ValueError(f"{origin}: {len(entries)} objects, and the limit is {MAX_OBJECTS}.")
+
+    specs: dict[str, ObjectSpec] = {}
+    for number, entry in enumerate(entries, 1):
+        where = f"{origin}, object {number}"
+        spec = _object(entry, where)
+        if spec.name in specs:
+            first = list(specs).index(spec.name) + 1
+            raise ValueError(f"{where}: object {first} is also called {spec.name!r}.")
+        if spec.name in reserved:
+            raise ValueError(f"{where}: {spec.name!r} is a built-in name. Choose another.")
+        specs[spec.name] = spec
+    return tuple(specs.values())
+
+
+def _read(path: Path) -> Any:
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file of objects.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+        return json.loads(data, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"{path}, {place}: not valid JSON ({error.msg}).") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise ValueError(f"{path}: nested too deeply to be a file of objects.") from None
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be read ({error.strerror}).") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}.") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Left alone, json keeps the last of two equal keys and drops the other in silence.
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            both = f"{reprlib.repr(fields[key])} and {reprlib.repr(value)}"
+            raise ValueError(f"the key {reprlib.repr(key)} is given twice, as {both}")
+        fields[key] = value
+    return fields
+
+
+def _object(entry: Any, where: str) -> ObjectSpec:
+    fields = _fields(entry, ("name", "parts"), (), where)
+    name = _name(fields["name"], where)
+    where = f"{where} ({name})"
+    parts = fields["parts"]
+    if not isinstance(parts, list | tuple) or not parts:
+        raise ValueError(f"{where}: 'parts' must be a list of at least one part.")
+    if len(parts) > MAX_PARTS:
+        raise ValueError(f"{where}: {len(parts)} parts, and the limit is {MAX_PARTS}.")
+    return ObjectSpec(name, tuple(_part(p, f"{where}, part {n}") for n, p in enumerate(parts, 1)))
+
+
+def _name(value: Any, where: str) -> str:
+    name = unicodedata.normalize("NFC", value.strip().lower()) if isinstance(value, str) else ""
+    # Many scripts write vowels as combining marks, which `isalpha` rejects.
+    if not (
+        name[:1].isalpha()
+        and len(name) <= MAX_NAME_LENGTH
+        and all(unicodedata.category(letter)[0] in "LM" for letter in name)
+    ):
+        raise ValueError(
+            f"{where}: a name is one word of at most {MAX_NAME_LENGTH} letters, with no spaces, "
+            f"digits or signs; got {reprlib.repr(value)}."
+        )
+    return name
+
+
+def _part(entry: Any, where: str) -> Part:
+    fields = _fields(entry, ("shape", "center", "size"), ("color", "axis"), where)
+    shape = _choice(fields["shape"], SHAPES, "shape", where)
+    axis = _choice(fields.get("axis", "y"), AXES, "axis", where)
+    center = _triple(fields["center"], "center", where)
+    size = _triple(fields["size"], "size", where)
+    if min(size) < MIN_SIZE:
+        raise ValueError(f"{where}: every 'size' must be at least {MIN_SIZE}; got {list(size)}.")
+    for letter, middle, extent, box_middle in zip("xyz", center, size, (0, 0.5, 0), strict=True):
+        if abs(middle - box_middle) + extent / 2 > 0.5 + MAX_OVERHANG:
+            raise ValueError(
+                f"{where}: {letter} runs from {middle - extent / 2:g} to {middle + extent / 2:g}, "
+                f"far outside the unit box ({box_middle - 0.5:g} to {box_middle + 0.5:g})."
+            )
+    return Part(shape, center, size, _color(fields.get("color", "main"), where), axis)
+
+
+def _color(value: Any, where: str) -> tuple[int, int, int] | Literal["main"]:
+    if isinstance(value, str):
+        name = _choice(value, ("main", *RGB), "color", where, also=", or [red, green, blue]")
+        return "main" if name == "main" else RGB[name]
+    red, green, blue = channels = _triple(value, "color", where)
+    if not all(channel.is_integer() and 0 <= channel <= 255 for channel in channels):
+        raise ValueError(f"{where}: 'color' takes whole numbers from 0 to 255; got {list(value)}.")
+    return int(red), int(green), int(blue)
+
+
+def _triple(value: Any, key: str, where: str) -> tuple[float, float, float]:
+    if not (
+        isinstance(value, list | tuple)
+        and len(value) == 3
+        # The comparison is false for NaN, and keeps a huge integer from overflowing a float.
+        and all(isinstance(n, int | float) and not isinstance(n, bool) for n in value)
+        and all(abs(n) < 1e300 for n in value)
+    ):
+        raise ValueError(f"{where}: {key!r} must be 3 finite numbers; got {reprlib.repr(value)}.")
+    return float(value[0]), float(value[1]), float(value[2])
+
+
+def _fields(
+    entry: Any, required: tuple[str, ...], optional: tuple[str, ...], where: str
+) -> dict[str, Any]:
+    if isinstance(entry, ObjectSpec | Part):
+        entry = vars(entry)
+    if not isinstance(entry, Mapping):
+        keys = ", ".join(f'"{key}": ...' for key in required)
+        raise ValueError(f"{where}: expected {{{keys}}}, got {reprlib.repr(entry)}.")
+    fields: dict[str, Any] = {}
+    for written, value in entry.items():
+        key = _choice(written, required + optional, "key", where)
+        if key in fields:
+            raise ValueError(f"{where}: the key {key!r} is given twice.")
+        fields[key] = value
+    for key in required:
+        if key not in fields:
+            raise ValueError(f"{where}: {key!r} is missing.")
+    return fields
+
+
+def _choice(value: Any, valid: tuple[str, ...], what: str, where: str, also: str = "") -> str:
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if word in valid:
+        return word
+    nearest = difflib.get_close_matches(word[:MAX_NAME_LENGTH], valid, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise ValueError(
+        f"{where}: unknown {what} {reprlib.repr(value)}.{hint} Use one of {', '.join(valid)}{also}."
+    )
