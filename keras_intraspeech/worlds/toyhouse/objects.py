@@ -73,7 +73,11 @@ class ObjectSpec:
 
 
 ObjectSource = (
-    str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any] | ObjectSpec] | ObjectSpec
+    str
+    | os.PathLike[str]
+    | Mapping[str, Any]
+    | Sequence[Mapping[str, Any] | ObjectSpec]
+    | ObjectSpec
 )
 
 
