@@ -13,6 +13,7 @@ The tables are float32, with these columns:
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numba
@@ -21,10 +22,12 @@ import numpy as np
 from keras_intraspeech.worlds.toyhouse import patterns, scene
 
 kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
-inlined = numba.njit(fastmath=True, error_model="numpy", inline="always")
+inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 
 # A Python literal would turn the arithmetic around it into float64.
 f32 = np.float32
+# An unsigned index spares Numba the test for a negative one, which would stop vectorisation.
+u32, u64 = np.uint32, np.uint64
 ZERO, HALF, ONE, TINY, FAR = f32(0), f32(0.5), f32(1), f32(1e-9), f32(1e9)
 NEAR = f32(0.02)
 SPHERE, BOX, CYLINDER, CONE = range(4)
@@ -33,8 +36,11 @@ SPHERE, BOX, CYLINDER, CONE = range(4)
 LIGHT = (f32(-0.42), f32(0.52), f32(-0.744))
 AMBIENT, DIFFUSE, SHEEN = f32(0.58), f32(0.42), f32(20)
 WALL_SHADES = (0.9, 0.86, 1.0, 0.96)
-DOOR_FRAME_WIDTH = 0.11
-SHADOW = f32(0.3)
+DOOR_FRAME_WIDTH = f32(0.11)
+SHADOW, SHADOW_RADIUS = f32(0.3 * 256), f32(0.55)
+TEXELS = patterns.TEXELS
+FLOOR_SCALE, WALL_SCALE = f32(TEXELS / patterns.FLOOR_PERIOD), f32(TEXELS / scene.WALL_HEIGHT)
+LANES = 16  # Batches are padded to this, so that no ray is left to the loop's scalar tail.
 
 HELD_DEPTH = 0.1  # Nearer than anything that the agent can walk up to.
 HELD_SPAN = 0.2  # Of the frame's width.
@@ -52,6 +58,31 @@ class Camera(NamedTuple):
     focal: np.float32
     column: np.float32
     row: np.float32
+
+
+class Canvas(NamedTuple):
+    """The frame so far, `[H, W]` each."""
+
+    colors: np.ndarray
+    depth: np.ndarray
+    ids: np.ndarray
+
+
+class Batch(NamedTuple):
+    """The rays that may meet one part, laid end to end so that SIMD can trace them."""
+
+    a: np.ndarray
+    b: np.ndarray
+    at: np.ndarray
+    t: np.ndarray
+    color: np.ndarray
+
+
+@kernel
+def _batch(width: int) -> Batch:
+    n = max(width, 512) + LANES
+    a, b, t = np.zeros(n, f32), np.zeros(n, f32), np.empty(n, f32)
+    return Batch(a, b, np.empty(n, u32), t, np.empty(n, u32))
 
 
 @inlined
@@ -72,6 +103,17 @@ def _scaled(a: Vector, k: np.float32) -> Vector:
 @inlined
 def _along(a: Vector, k: np.float32, b: Vector) -> Vector:
     return a[0] + k * b[0], a[1] + k * b[1], a[2] + k * b[2]
+
+
+@inlined
+def _inverse(a: Vector) -> Vector:
+    return _scaled(a, ONE / _dot(a, a))
+
+
+@inlined
+def _wall_scale(length: np.float32) -> np.float32:
+    """Returns the texels a metre that fit a whole number of patterns on a wall."""
+    return max(np.rint(length / f32(scene.WALL_HEIGHT)), ONE) * f32(TEXELS) / length
 
 
 @inlined
@@ -210,17 +252,36 @@ def _hit_cone(p: Vector, d: Vector) -> tuple[np.float32, Vector]:
     return t_base if from_below else t, (ZERO, -ONE, ZERO) if from_below else normal
 
 
+@numba.njit(inline="always")
+def _trace(
+    hit: Callable[[Vector, Vector], tuple[np.float32, Vector]],
+    solid: tuple[Vector, Vector, Vector, Vector],
+    rgb: Vector,
+    count: int,
+    batch: Batch,
+) -> None:
+    """Finds the depth and the colour of one part along each ray of a batch."""
+    center, x, y, z = solid
+    offset = (-_dot(x, center), -_dot(y, center), -_dot(z, center))
+    for n in range(count):
+        ray = (batch.a[n], batch.b[n], ONE)
+        d = (_dot(x, ray), _dot(y, ray), _dot(z, ray))
+        # Starting level with the part keeps float32 accurate at any distance.
+        t, outward = hit(_along(offset, center[2], d), d)
+        t += center[2]
+        normal = _along(_along(_scaled(x, outward[0]), outward[1], y), outward[2], z)
+        lit = max(_dot(normal, LIGHT), ZERO) / np.sqrt(_dot(normal, normal) + TINY)
+        gain, sheen = AMBIENT + DIFFUSE * lit, SHEEN * lit * lit
+        batch.t[n] = t if t > NEAR else FAR
+        batch.color[n] = _pack(rgb[0] * gain + sheen, rgb[1] * gain + sheen, rgb[2] * gain + sheen)
+
+
 @kernel
 def _draw_thing(
-    camera: Camera,
-    thing: np.ndarray,
-    number: int,
-    parts: np.ndarray,
-    colors: np.ndarray,
-    depth: np.ndarray,
-    ids: np.ndarray,
+    camera: Camera, thing: np.ndarray, number: int, parts: np.ndarray, canvas: Canvas, batch: Batch
 ) -> None:
-    height, width = depth.shape
+    height, width = canvas.depth.shape
+    colors, depth, ids = canvas.colors.ravel(), canvas.depth.ravel(), canvas.ids.ravel()
     base, edges = _place(camera, thing)
     pixel = ONE / camera.focal
     for n in range(len(parts)):
@@ -236,79 +297,85 @@ def _draw_thing(
         if top >= bottom or left >= right:
             continue
         nearest = center[2] - abs(x[2]) - abs(y[2]) - abs(z[2])
-        x, y, z = (
-            _scaled(x, ONE / _dot(x, x)),
-            _scaled(y, ONE / _dot(y, y)),
-            _scaled(z, ONE / _dot(z, z)),
-        )
-        offset = (-_dot(x, center), -_dot(y, center), -_dot(z, center))
-        red, green, blue = thing[7], thing[8], thing[9]
+        solid = (center, _inverse(x), _inverse(y), _inverse(z))
+        rgb = (thing[7], thing[8], thing[9])
         if parts[n, 9] >= 0:
-            red, green, blue = parts[n, 9], parts[n, 10], parts[n, 11]
+            rgb = (parts[n, 9], parts[n, 10], parts[n, 11])
 
-        for row in range(np.uint64(top), np.uint64(bottom)):
-            b = (camera.row - f32(row)) * pixel
-            for column in range(np.uint64(left), np.uint64(right)):
-                if depth[row, column] <= nearest:
-                    continue
-                ray = ((f32(np.int32(column)) - camera.column) * pixel, b, ONE)
-                d = (_dot(x, ray), _dot(y, ray), _dot(z, ray))
-                # Starting level with the part keeps float32 accurate at any distance.
-                p = _along(offset, center[2], d)
-                if shape == SPHERE:
-                    t, outward = _hit_sphere(p, d)
-                elif shape == BOX:
-                    t, outward = _hit_box(p, d)
-                elif shape == CYLINDER:
-                    t, outward = _hit_cylinder(p, d)
-                else:
-                    t, outward = _hit_cone(p, d)
-                t += center[2]
-                if NEAR < t < depth[row, column]:
-                    normal = _along(_along(_scaled(x, outward[0]), outward[1], y), outward[2], z)
-                    lit = max(_dot(normal, LIGHT), ZERO) / np.sqrt(_dot(normal, normal) + TINY)
-                    gain, sheen = AMBIENT + DIFFUSE * lit, SHEEN * lit * lit
-                    colors[row, column] = _pack(
-                        red * gain + sheen, green * gain + sheen, blue * gain + sheen
-                    )
-                    depth[row, column] = t
-                    ids[row, column] = number
+        rows = (len(batch.t) - LANES) // (right - left)
+        for first in range(top, bottom, rows):
+            count = 0
+            for row in range(first, min(first + rows, bottom)):
+                b = (camera.row - f32(row)) * pixel
+                for column in range(left, right):
+                    at, slot = u32(row * width + column), u32(count)
+                    batch.a[slot] = (f32(column) - camera.column) * pixel
+                    batch.b[slot], batch.at[slot] = b, at
+                    count += depth[at] > nearest
+            padded = (count + LANES - 1) // LANES * LANES
+            if shape == SPHERE:
+                _trace(_hit_sphere, solid, rgb, padded, batch)
+            elif shape == BOX:
+                _trace(_hit_box, solid, rgb, padded, batch)
+            elif shape == CYLINDER:
+                _trace(_hit_cylinder, solid, rgb, padded, batch)
+            else:
+                _trace(_hit_cone, solid, rgb, padded, batch)
+            for k in range(count):
+                at = batch.at[k]
+                if batch.t[k] < depth[at]:
+                    colors[at], depth[at], ids[at] = batch.color[k], batch.t[k], number
 
 
 @kernel
-def _draw_shadow(
-    camera: Camera,
-    thing: np.ndarray,
-    number: int,
-    colors: np.ndarray,
-    depth: np.ndarray,
-    ids: np.ndarray,
-) -> None:
+def _draw_shadow(camera: Camera, thing: np.ndarray, number: int, canvas: Canvas) -> None:
     """Darkens whatever shows around a thing at the height of its base."""
-    base, edges = _place(camera, thing)
-    radius = f32(0.55)
-    x, z = _scaled(edges[0], radius), _scaled(edges[2], radius)
+    colors, depth, ids = canvas
     height, width = depth.shape
+    base, edges = _place(camera, thing)
+    x, z = _scaled(edges[0], SHADOW_RADIUS), _scaled(edges[2], SHADOW_RADIUS)
     top, bottom, left, right = _bounds(camera, base, x, (ZERO, ZERO, ZERO), z, height, width)
-    x, z = _scaled(x, ONE / _dot(x, x)), _scaled(z, ONE / _dot(z, z))
+    x, z = _inverse(x), _inverse(z)
     upward, pixel, square = _seen_from(camera, (ZERO, ONE, ZERO)), ONE / camera.focal, thing[11]
-    for row in range(np.uint64(top), np.uint64(bottom)):
+    for row in range(u64(top), u64(bottom)):
         b = (camera.row - f32(row)) * pixel
-        for column in range(np.uint64(left), np.uint64(right)):
+        for column in range(u64(left), u64(right)):
             ray = ((f32(np.int32(column)) - camera.column) * pixel, b, ONE)
             offset = _along(_scaled(ray, depth[row, column]), -ONE, base)
-            u, v = _dot(offset, x) ** 2, _dot(offset, z) ** 2
-            inside = ONE - (u + v - square * u * v)
-            if (
-                (inside > ZERO)
-                & (max(u, v) < ONE)
-                & (abs(_dot(offset, upward)) < f32(0.012))
-                & (ids[row, column] != number)
-            ):
-                gain = np.int32(f32(256) * (ONE - SHADOW * min(inside + inside, ONE)))
-                color = colors[row, column]
-                red_blue, green = (color & 0xFF00FF) * gain >> 8, (color & 0xFF00) * gain >> 8
-                colors[row, column] = red_blue & 0xFF00FF | green & 0xFF00
+            u, v = min(_dot(offset, x) ** 2, ONE), min(_dot(offset, z) ** 2, ONE)
+            inside = max(ONE - (u + v - square * u * v), ZERO)
+            level = (abs(_dot(offset, upward)) < f32(0.012)) & (ids[row, column] != number)
+            dark = np.int32(SHADOW * min(inside + inside, ONE) if level else ZERO)
+            color, gain = colors[row, column], u32(256 - dark)
+            red_blue, green = u32((color & 0xFF00FF) * gain), u32((color & 0xFF00) * gain)
+            colors[row, column] = red_blue >> 8 & 0xFF00FF | green >> 8 & 0xFF00
+
+
+@kernel
+def _wall_palette(rooms: np.ndarray) -> np.ndarray:
+    """Returns packed colours, `[room, side, ink]`. Sides 0 to 3 lie at x0, x1, z0 and z1."""
+    palette = np.empty((len(rooms), 4, len(patterns.INKS)), u32)
+    for n, side, ink in np.ndindex(palette.shape):
+        share, shade = patterns.INKS[ink, 0], f32(WALL_SHADES[side])
+        palette[n, side, ink] = _pack(
+            (share * rooms[n, 4] + patterns.INKS[ink, 1]) * shade,
+            (share * rooms[n, 5] + patterns.INKS[ink, 2]) * shade,
+            (share * rooms[n, 6] + patterns.INKS[ink, 3]) * shade,
+        )
+    return palette
+
+
+@kernel
+def _door_sides(rooms: np.ndarray, doors: np.ndarray) -> np.ndarray:
+    """Returns the side of each room that each doorway is in, or -1: `[room, doorway]`."""
+    sides = np.full((len(rooms), len(doors)), -1, np.int32)
+    for n, end in np.ndindex(len(doors), 2):
+        room, x, z, least = int(doors[n, end]), doors[n, 2], doors[n, 3], FAR
+        gaps = (x - rooms[room, 0], x - rooms[room, 2], z - rooms[room, 1], z - rooms[room, 3])
+        for side, gap in enumerate(gaps):
+            if abs(gap) < least:
+                sides[room, n], least = side, abs(gap)
+    return sides
 
 
 @kernel
@@ -318,106 +385,93 @@ def _draw_rooms(
     doors: np.ndarray,
     floors: np.ndarray,
     walls: np.ndarray,
-    colors: np.ndarray,
-    depth: np.ndarray,
+    canvas: Canvas,
 ) -> None:
-    """Follows each ray from room to room. Sides 0 to 3 are the walls at x0, x1, z0 and z1."""
+    """Draws each row of the agent's room, then the stretch of it that each doorway opens."""
+    colors, depth, _ = canvas
     height, width = depth.shape
     eye_x, eye_y, eye_z = camera.eye
-    texels, last = patterns.TEXELS, patterns.TEXELS - 1
-
-    palette = np.empty((len(rooms), 4, len(patterns.INKS)), np.uint32)
-    repeats = np.empty((len(rooms), 2), np.float32)  # Texels a metre: a whole number of patterns.
+    palette, door_sides = _wall_palette(rooms), _door_sides(rooms, doors)
     home, least = 0, FAR
     for n in range(len(rooms)):
         x0, z0, x1, z1 = rooms[n, 0], rooms[n, 1], rooms[n, 2], rooms[n, 3]
         outside = max(x0 - eye_x, eye_x - x1, z0 - eye_z, eye_z - z1)
         if outside < least:
             home, least = n, outside
-        for k, length in enumerate((z1 - z0, x1 - x0)):
-            repeats[n, k] = max(np.rint(length / scene.WALL_HEIGHT), 1) * texels / length
-        for side in range(4):
-            for ink in range(len(patterns.INKS)):
-                share, shade = patterns.INKS[ink, 0], f32(WALL_SHADES[side])
-                palette[n, side, ink] = _pack(
-                    (share * rooms[n, 4] + patterns.INKS[ink, 1]) * shade,
-                    (share * rooms[n, 5] + patterns.INKS[ink, 2]) * shade,
-                    (share * rooms[n, 6] + patterns.INKS[ink, 3]) * shade,
-                )
-    door_count = np.zeros((len(rooms), 4), np.int64)
-    door_middle = np.empty((len(rooms), 4, 2 * len(doors)), np.float32)
-    door_target = np.empty((len(rooms), 4, 2 * len(doors)), np.int64)
-    for n in range(len(doors)):
-        for end in range(2):
-            room, x, z = int(doors[n, end]), doors[n, 2], doors[n, 3]
-            side, least = 0, FAR
-            for k, gap in enumerate(
-                (x - rooms[room, 0], x - rooms[room, 2], z - rooms[room, 1], z - rooms[room, 3])
-            ):
-                if abs(gap) < least:
-                    side, least = k, abs(gap)
-            door_middle[room, side, door_count[room, side]] = z if side < 2 else x
-            door_target[room, side, door_count[room, side]] = int(doors[n, 1 - end])
-            door_count[room, side] += 1
 
-    pixel = ONE / camera.focal
-    floor_scale = f32(texels / patterns.FLOOR_PERIOD)
-    wall_scale = f32(texels / scene.WALL_HEIGHT)
-    half_door, door_top = f32(scene.DOOR_WIDTH / 2), f32(scene.DOOR_HEIGHT)
-    frame = f32(DOOR_FRAME_WIDTH)
-    for row in range(height):
+    pixel, last, area = ONE / camera.focal, np.int32(TEXELS - 1), TEXELS * TEXELS
+    floor_texels, wall_texels = floors.ravel(), walls.ravel()
+    sides, texels = np.empty(width, np.int32), np.empty(width, u32)
+    alongs = np.empty(width, f32)
+    spans = np.empty((2 * len(doors) + 1, 3), np.int64)
+    for row in range(u64(height)):
         middle = _along(camera.ahead, (camera.row - f32(row)) * pixel, camera.up)
         rise = _nonzero(middle[1])
         # The camera never rolls, so a whole row meets the floor, or the ceiling, at one depth.
         level = (-eye_y if rise < ZERO else f32(scene.WALL_HEIGHT) - eye_y) / rise
-        footprint = level * pixel * floor_scale / np.sqrt(abs(rise))
-        blur = 0
-        while blur + 1 < floors.shape[1] and patterns.FLOOR_BLURS[blur + 1] < footprint * 1.3:
-            blur += 1
-        for column in range(width):
-            a = (f32(column) - camera.column) * pixel
-            dx = middle[0] + a * camera.right[0]
-            dz = middle[2] + a * camera.right[2]
-            x, z = eye_x + level * dx, eye_z + level * dz
-            room, t, color = home, level, np.uint32(0)
-            for _ in range(len(rooms)):
-                x0, z0, x1, z1 = rooms[room, 0], rooms[room, 1], rooms[room, 2], rooms[room, 3]
-                if (x0 <= x) & (x <= x1) & (z0 <= z) & (z <= z1):
-                    t = level
-                    if rise < ZERO:
-                        u, v = (
-                            int((x - x0) * floor_scale) & last,
-                            int((z - z0) * floor_scale) & last,
-                        )
-                        color = floors[np.uint32(rooms[room, 8]), np.uint32(blur), v, u]
-                    else:
-                        color = palette[room, 2, patterns.CEILING]
-                    break
-                dx, dz = _nonzero(dx), _nonzero(dz)
+        footprint, blur = 1.3 * level * pixel * FLOOR_SCALE / np.sqrt(abs(rise)), 0
+        for texels_averaged in patterns.FLOOR_BLURS[1:]:
+            blur += texels_averaged < footprint
+
+        spans[0] = home, 0, width
+        done, queued = 0, 1
+        while done < queued:
+            room, left, right = spans[done, 0], u64(spans[done, 1]), u64(spans[done, 2])
+            done += 1
+            x0, z0, x1, z1 = rooms[room, 0], rooms[room, 1], rooms[room, 2], rooms[room, 3]
+            x_scale, z_scale = _wall_scale(x1 - x0), _wall_scale(z1 - z0)
+            with_door = np.int32(0)
+            for n in range(len(doors)):
+                if door_sides[room, n] >= 0:
+                    with_door |= np.int32(1 << door_sides[room, n])
+            floor = (int(rooms[room, 8]) * floors.shape[1] + blur) * area
+            wall = int(rooms[room, 7]) * 2 * area
+
+            for column in range(left, right):
+                a = (f32(np.int32(column)) - camera.column) * pixel
+                dx = _nonzero(middle[0] + a * camera.right[0])
+                dz = _nonzero(middle[2] + a * camera.right[2])
                 t_x = ((x1 if dx > ZERO else x0) - eye_x) / dx
                 t_z = ((z1 if dz > ZERO else z0) - eye_z) / dz
-                if t_x < t_z:
-                    t, side, along, start = t_x, int(dx > ZERO), eye_z + t_x * dz, z0
+                t = max(min(t_x, t_z, level), ZERO)
+                x, y, z = eye_x + t * dx, eye_y + t * rise, eye_z + t * dz
+                side = np.int32(int(dx > ZERO) if t_x < t_z else 2 + int(dz > ZERO))
+                flat = level <= t
+                u = (z - z0) * z_scale if t_x < t_z else (x - x0) * x_scale
+                u = (x - x0) * FLOOR_SCALE if flat else u
+                v = (z - z0) * FLOOR_SCALE if flat else y * WALL_SCALE
+                start = floor if flat else wall + (with_door >> side & 1) * area
+                texels[column] = start + (np.int32(v) & last) * TEXELS + (np.int32(u) & last)
+                sides[column], alongs[column] = -1 if flat else side, z if t_x < t_z else x
+                depth[row, column] = t
+
+            seen = 0
+            for column in range(left, right):
+                side, texel = sides[column], texels[column]
+                if side >= 0:
+                    colors[row, column] = palette[u64(room), u32(side), wall_texels[texel]]
+                    seen |= 1 << side
+                elif rise < ZERO:
+                    colors[row, column] = floor_texels[texel]
                 else:
-                    t, side, along, start = t_z, 2 + int(dz > ZERO), eye_x + t_z * dx, x0
-                y = eye_y + t * rise
-                u = int((along - start) * repeats[room, side >> 1]) & last
-                v = min(max(int(y * wall_scale), 0), last)
-                count = door_count[room, side]
-                ink = walls[np.uint32(rooms[room, 7]), min(count, 1), v, u]
-                beyond = -1
-                for k in range(count):
-                    gap = max(abs(along - door_middle[room, side, k]) - half_door, y - door_top)
-                    if gap < frame:
-                        ink = np.uint8(patterns.DOOR_FRAME)
-                    if gap < ZERO:
-                        beyond = door_target[room, side, k]
-                color = palette[room, side, ink]
-                if beyond < 0:
-                    break
-                room = beyond
-            colors[row, column] = color
-            depth[row, column] = t
+                    colors[row, column] = palette[room, 2, patterns.CEILING]
+
+            for n in range(len(doors)):
+                side = door_sides[room, n]
+                if side < 0 or not seen >> side & 1:
+                    continue
+                door, first, end = doors[n, 3 if side < 2 else 2], width, 0
+                frame = palette[room, side, patterns.DOOR_FRAME]
+                for column in range(left, right):
+                    above = eye_y + depth[row, column] * rise - f32(scene.DOOR_HEIGHT)
+                    gap = max(abs(alongs[column] - door) - f32(scene.DOOR_WIDTH / 2), above)
+                    if (sides[column] == side) & (gap < DOOR_FRAME_WIDTH):
+                        colors[row, column] = frame
+                        if gap < ZERO:
+                            first, end = min(first, np.int64(column)), np.int64(column) + 1
+                if first < end and queued < len(spans):
+                    spans[queued] = int(doors[n, 0] + doors[n, 1]) - room, first, end
+                    queued += 1
 
 
 @kernel
@@ -427,23 +481,22 @@ def _draw_things(
     held: int,
     parts: np.ndarray,
     starts: np.ndarray,
-    colors: np.ndarray,
-    depth: np.ndarray,
-    ids: np.ndarray,
+    canvas: Canvas,
+    batch: Batch,
 ) -> None:
     for n in range(len(things)):
         if n != held:
             kind = int(things[n, 10])
             own = parts[starts[kind] : starts[kind + 1]]
-            _draw_thing(camera, things[n], n, own, colors, depth, ids)
+            _draw_thing(camera, things[n], n, own, canvas, batch)
     for n in range(len(things)):
         if n != held:
-            _draw_shadow(camera, things[n], n, colors, depth, ids)
+            _draw_shadow(camera, things[n], n, canvas)
 
 
 @kernel
 def _unpack(colors: np.ndarray, image: np.ndarray) -> None:
-    packed, channels = colors.reshape(-1), image.reshape(-1)
+    packed, channels = colors.ravel(), image.ravel()
     for n in range(len(packed)):
         channels[3 * n] = packed[n] & 255
         channels[3 * n + 1] = packed[n] >> 8 & 255
@@ -477,9 +530,10 @@ def first_person(
     eye = _vector(x, scene.EYE_HEIGHT, z)
     camera = _camera(eye, heading, scene.PITCH, focal, width / 2, height / 2)
     colors = np.empty((height, width), np.uint32)
-    ids[:] = -1
-    _draw_rooms(camera, rooms, doors, floors, walls, colors, depth)
-    _draw_things(camera, things, held, parts, starts, colors, depth, ids)
+    canvas, batch = Canvas(colors, depth, ids), _batch(width)
+    ids.ravel()[:] = -1
+    _draw_rooms(camera, rooms, doors, floors, walls, canvas)
+    _draw_things(camera, things, held, parts, starts, canvas, batch)
 
     if held >= 0:
         # A miniature, with a camera of its own that looks straight at it from the corner.
@@ -494,11 +548,11 @@ def first_person(
         toy[1] -= toy[5] / 2
         toy[3] = 220
         kind = int(toy[10])
-        _draw_thing(camera, toy, held, parts[starts[kind] : starts[kind + 1]], colors, depth, ids)
+        _draw_thing(camera, toy, held, parts[starts[kind] : starts[kind + 1]], canvas, batch)
 
     _unpack(colors, image)
     pixels[:] = 0
-    for number in ids.reshape(-1):
+    for number in ids.ravel():
         if number >= 0:
             pixels[number] += 1
 
@@ -521,5 +575,5 @@ def from_above(
     camera = _camera(_vector(x, altitude, z), 0, 90, scale * altitude, width / 2, height / 2)
     depth = np.full((height, width), altitude, np.float32)
     ids = np.full((height, width), -1, np.int16)
-    _draw_things(camera, things, held, parts, starts, colors, depth, ids)
+    _draw_things(camera, things, held, parts, starts, Canvas(colors, depth, ids), _batch(width))
     _unpack(colors, image)
