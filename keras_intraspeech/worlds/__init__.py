@@ -1,0 +1,7 @@
+"""Worlds for agents to live in. Importing this registers them with Gymnasium."""
+
+import gymnasium
+
+gymnasium.register(
+    "intraspeech/Toyhouse-v0", entry_point="keras_intraspeech.worlds.toyhouse.env:ToyhouseEnv"
+)
