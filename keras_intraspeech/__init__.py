@@ -1,0 +1,52 @@
+"""Agents that learn to act on new objects by learning to talk about them.
+
+Every export is imported on first use, so `keras_intraspeech.worlds` loads no Keras.
+"""
+
+from typing import TYPE_CHECKING
+
+from keras_intraspeech.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from keras_intraspeech.evaluation import evaluate
+    from keras_intraspeech.experience import record_episodes
+    from keras_intraspeech.models import Agent, Captioner, LanguagePrior, Listener
+    from keras_intraspeech.training import AgentTrainer, ContrastiveSpeech, SpeechTrainer
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Agent",
+    "AgentTrainer",
+    "Captioner",
+    "ContrastiveSpeech",
+    "LanguagePrior",
+    "Listener",
+    "SpeechTrainer",
+    "evaluate",
+    "record_episodes",
+]
+
+_SUBPACKAGES = (
+    "data",
+    "evaluation",
+    "experience",
+    "layers",
+    "models",
+    "objectives",
+    "presets",
+    "recipes",
+    "training",
+    "worlds",
+)
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        **dict.fromkeys(["Agent", "Captioner", "LanguagePrior", "Listener"], "models"),
+        **dict.fromkeys(["AgentTrainer", "ContrastiveSpeech", "SpeechTrainer"], "training"),
+        "evaluate": "evaluation",
+        "record_episodes": "experience",
+        **{name: name for name in _SUBPACKAGES},
+    },
+)

@@ -1,0 +1,117 @@
+"""What users hand to a model, turned into the arrays that its backbone takes."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from keras_intraspeech.data.images import as_viewed, read_image
+from keras_intraspeech.data.tokenizer import Tokenizer
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class Preprocessor:
+    """Tokenizes text and resizes images, in NumPy, on any backend.
+
+    Args:
+        tokenizer: Turns text into ids.
+        sequence_length: Tokens in a row, counting the end token.
+        image_size: `(height, width)`, or None for a model that takes no images.
+    """
+
+    def __init__(
+        self, tokenizer: Tokenizer, sequence_length: int, image_size: Sequence[int] | None = None
+    ) -> None:
+        if sequence_length < 1:
+            raise ValueError(f"sequence_length must be at least 1. Got {sequence_length}.")
+        self.tokenizer = tokenizer
+        self.sequence_length = int(sequence_length)
+        self.image_size: tuple[int, int] | None = None
+        if image_size is not None:
+            if np.shape(image_size) != (2,) or min(image_size) < 1:
+                raise ValueError(f"image_size must be (height, width). Got {image_size}.")
+            self.image_size = (int(image_size[0]), int(image_size[1]))
+
+    def text(self, texts: Iterable[str]) -> NDArray[np.int32]:
+        """Returns ids `[N, sequence_length]` for N strings; see `Tokenizer.encode`."""
+        return self.tokenizer.encode(texts, self.sequence_length)
+
+    def images(self, images: Any) -> NDArray[np.uint8]:
+        """Returns pixels `[N, height, width, 3]`. An array that is already so is not copied.
+
+        Args:
+            images: A uint8 array or tensor `[N, H, W, 3]`, or a list of uint8 arrays `[H, W, 3]`,
+                Pillow images and paths. Other sizes are stretched to fit, not cropped.
+        """
+        if self.image_size is None:
+            raise ValueError("This preprocessor has no image_size, so it takes no images.")
+        if isinstance(images, str | os.PathLike | Image.Image):
+            raise ValueError("Expected a batch of images, but got one: pass [image].")
+        if hasattr(images, "__array__"):
+            images = np.asarray(images)
+            if images.size and images.dtype.kind not in "OU":
+                _check_pixels(images, 4, "Images")
+                if images.shape[1:3] == self.image_size:
+                    return images
+        if not isinstance(images, Iterable):
+            raise ValueError(f"Expected a batch of images, but got {type(images).__name__}.")
+        items = list(images)
+        batch = np.empty((len(items), *self.image_size, 3), np.uint8)
+        for index, item in enumerate(items):
+            batch[index] = _resized(_pixels(item, index), self.image_size)
+        return batch
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "sequence_length": self.sequence_length,
+            "image_size": self.image_size and list(self.image_size),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        tokenizer = keras.saving.deserialize_keras_object(config["tokenizer"])
+        return cls(**{**config, "tokenizer": tokenizer})
+
+
+def _pixels(item: Any, index: int) -> NDArray[np.uint8]:
+    if isinstance(item, str | os.PathLike):
+        return read_image(item)
+    if isinstance(item, Image.Image):
+        return as_viewed(item)
+    if not hasattr(item, "__array__"):
+        raise ValueError(
+            f"Image {index} must be an array, a Pillow image or a path, "
+            f"but is {type(item).__name__}."
+        )
+    pixels = np.asarray(item)
+    _check_pixels(pixels, 3, f"Image {index}")
+    return pixels
+
+
+def _check_pixels(pixels: NDArray[Any], rank: int, subject: str) -> None:
+    shape = pixels.shape
+    if pixels.dtype != np.uint8:
+        raise ValueError(
+            f"{subject} must be uint8, from 0 to 255, not {pixels.dtype}. "
+            "Scale the values to that range and use .astype('uint8')."
+        )
+    if len(shape) == rank and shape[-1] == 3 and pixels.size:
+        return
+    hint = ""
+    if len(shape) == rank and shape[-3] == 3:
+        hint = " That looks channels-first: use np.moveaxis(images, -3, -1)."
+    elif len(shape) == rank - 1 == 3 and shape[-1] == 3:
+        hint = " For a single image, pass [image]."
+    wanted = "[N, height, width, 3]" if rank == 4 else "[height, width, 3]"
+    raise ValueError(f"{subject} must have the shape {wanted}, not {list(shape)}.{hint}")
+
+
+def _resized(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
+    if pixels.shape[:2] == size:
+        return pixels
+    return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BICUBIC))

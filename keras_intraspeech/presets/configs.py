@@ -1,0 +1,112 @@
+"""A model's architecture and tokenizer as keras-hub's JSON files.
+
+Reading never calls Keras's general deserialiser, which imports the modules that a file names.
+A file can only choose among classes that are already registered, and give them JSON values.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_intraspeech.presets import folders
+from keras_intraspeech.presets.backbone import Backbone
+
+# These describe one live object or one of its parts, rather than the architecture.
+_NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer")
+
+
+def config_files(model: keras.Model) -> dict[str, bytes]:
+    """Returns the files that describe a `PresetModel`, by their paths inside a preset."""
+    files = {}
+    backbone = _describe(model.backbone, model.backbone.get_config())
+    entries = {folders.CONFIG: backbone}
+    preprocessor = None
+    if model.preprocessor is not None:
+        tokenizer = _describe(model.preprocessor.tokenizer, {})
+        config = model.preprocessor.get_config()
+        preprocessor = _describe(model.preprocessor, config, tokenizer=tokenizer)
+        entries |= {folders.TOKENIZER: tokenizer, folders.PREPROCESSOR: preprocessor}
+        files[folders.VOCABULARY] = model.preprocessor.tokenizer.proto
+    entries[folders.TASK] = _describe(
+        model, model.get_config(), backbone=backbone, preprocessor=preprocessor
+    )
+    return files | {name: folders.to_json(entry) for name, entry in entries.items()}
+
+
+def build_model(cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any) -> Any:
+    """Returns the `PresetModel` that a preset describes, with fresh weights.
+
+    Args:
+        cls: The class that was asked for. The preset's class must be it, a parent or a child.
+        folder: The preset.
+        metadata: Its `metadata.json`.
+        dtype: The dtype policy of every layer.
+    """
+
+    def read(name: str) -> tuple[Any, dict[str, Any]]:
+        return _read(folders.checked_file(folder, name, metadata))
+
+    saved_cls, arguments = read(folders.TASK)
+    if issubclass(saved_cls, cls):
+        cls = saved_cls
+    elif not issubclass(cls, saved_cls):
+        raise ValueError(
+            f"{folder} is a preset for {saved_cls.__name__}, not {cls.__name__}. "
+            f"Load it with {saved_cls.__name__}.from_preset()."
+        )
+    backbone_cls, backbone_arguments = read(folders.CONFIG)
+    if not issubclass(backbone_cls, Backbone):
+        raise ValueError(f"{folder / folders.CONFIG} names {backbone_cls.__name__}, no backbone.")
+    try:
+        preprocessor = None
+        if folders.PREPROCESSOR in metadata["checksums"]:
+            tokenizer_cls, _ = read(folders.TOKENIZER)
+            proto = folders.checked_file(folder, folders.VOCABULARY, metadata).read_bytes()
+            preprocessor_cls, options = read(folders.PREPROCESSOR)
+            preprocessor = preprocessor_cls(tokenizer=tokenizer_cls(proto=proto), **options)
+        backbone = backbone_cls.from_config({**backbone_arguments, "dtype": dtype})
+        return cls(backbone, preprocessor, **arguments)
+    except TypeError as error:
+        raise ValueError(f"The configs in {folder} do not fit this release: {error}") from error
+
+
+def _describe(instance: Any, config: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
+    cls = type(instance)
+    registered_name = keras.saving.get_registered_name(cls)
+    if keras.saving.get_registered_object(registered_name) is None:
+        raise ValueError(
+            f"{cls.__name__} could not be loaded again. Decorate the class with "
+            "@keras.saving.register_keras_serializable() before saving."
+        )
+    return {
+        "module": cls.__module__,
+        "class_name": cls.__name__,
+        "config": _arguments(config) | parts,
+        "registered_name": registered_name,
+    }
+
+
+def _read(path: Path) -> tuple[type, dict[str, Any]]:
+    match json.loads(path.read_bytes()):
+        case {"registered_name": str(name), "config": dict(config)}:
+            cls, arguments = keras.saving.get_registered_object(name), _arguments(config)
+        case _:
+            raise ValueError(f"{path} is damaged: it needs a 'registered_name' and a 'config'.")
+    if not isinstance(cls, type):
+        raise ValueError(f"{path} needs the class {name!r}. Import the module that defines it.")
+    if _holds_object(arguments):
+        raise ValueError(f"{path} holds a serialised object, but only plain values are loaded.")
+    return cls, arguments
+
+
+def _arguments(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if key not in _NOT_ARGUMENTS}
+
+
+def _holds_object(value: Any) -> bool:
+    if isinstance(value, dict):
+        return "class_name" in value or any(map(_holds_object, value.values()))
+    return isinstance(value, list) and any(map(_holds_object, value))

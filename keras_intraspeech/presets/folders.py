@@ -1,0 +1,184 @@
+"""A preset's files on disk: checked when read, and replaced all at once.
+
+A save writes every file to a hidden folder inside the preset, and commits by renaming that folder
+to `.committed`. It then moves the files into place. A reader prefers a file in `.committed`, so a
+kill at any moment leaves the old preset or the new one, and no other file is ever touched.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+LIBRARY = "keras-intraspeech"
+FORMAT_VERSION = 1
+
+CONFIG = "config.json"
+TASK = "task.json"
+PREPROCESSOR = "preprocessor.json"
+TOKENIZER = "tokenizer.json"
+VOCABULARY = "assets/tokenizer/vocabulary.spm"
+WEIGHTS = "model.weights.h5"
+CARD = "README.md"
+METADATA = "metadata.json"
+
+_MODEL_FILES = (CONFIG, TASK, PREPROCESSOR, TOKENIZER, VOCABULARY, WEIGHTS)
+_METADATA_TYPES = {
+    "format_version": int,
+    "class": str,
+    "parameter_count": int,
+    "has_weights": bool,
+    "checksums": dict,
+}
+_COMMITTED = ".committed"
+_STAGING = ".saving-"
+
+
+def read_metadata(folder: Path) -> dict[str, Any]:
+    """Returns a preset's `metadata.json`, if it is whole and of a format that we can read."""
+    path = _current(folder, METADATA)
+    if not path.is_file():
+        raise ValueError(f"{folder} is not a preset, or is incomplete: it has no {METADATA}.")
+    try:
+        metadata = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}.") from error
+    if not isinstance(metadata, dict) or metadata.get("library") != LIBRARY:
+        raise ValueError(f"{folder} is not a preset of {LIBRARY}, according to its {METADATA}.")
+    version = metadata.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(
+            f"{folder} has format version {version}, which is newer than the {FORMAT_VERSION} "
+            f"that this release reads. Upgrade {LIBRARY}."
+        )
+    for key, kind in _METADATA_TYPES.items():
+        if not isinstance(metadata.get(key), kind):
+            raise ValueError(f"{path} is damaged: {key!r} is missing or of the wrong type.")
+    return metadata
+
+
+def is_preset(folder: str | os.PathLike[str]) -> bool:
+    """Says whether a folder holds a preset that this release knows. It checks no weights."""
+    try:
+        read_metadata(Path(folder).expanduser())
+    except ValueError:
+        return False
+    return True
+
+
+def checked_file(folder: Path, name: str, metadata: Mapping[str, Any]) -> Path:
+    """Returns the path of one of a preset's files, if it is still as it was saved."""
+    path = _current(folder, name)
+    if not path.is_file():
+        raise ValueError(f"The preset {folder} is incomplete: it has no {name}.")
+    if not _is_intact(path, metadata["checksums"].get(name)):
+        raise ValueError(
+            f"{path} is truncated, damaged or edited: it does not match its checksum in "
+            f"{METADATA}. Copy or download the preset again."
+        )
+    return path
+
+
+def has_edited_card(folder: Path) -> bool:
+    """Says whether a preset has a card other than the one that it was saved with."""
+    card = _current(folder, CARD)
+    return card.is_file() and not _is_intact(card, read_metadata(folder)["checksums"].get(CARD))
+
+
+def check_destination(folder: str | os.PathLike[str]) -> None:
+    """Raises unless a preset may be saved here: in a new folder, an empty one or a preset."""
+    path = Path(folder).expanduser()
+    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise ValueError(f"Cannot save a preset to {path}: {nearest} is not a folder.")
+    if path.exists() and any(not entry.name.startswith(_STAGING) for entry in path.iterdir()):
+        try:
+            read_metadata(path)
+        except ValueError as error:
+            raise ValueError(
+                f"Will not save over {path}, which is not empty. {error} Choose a new folder."
+            ) from error
+
+
+def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str, Any]) -> None:
+    """Saves a preset atomically.
+
+    Args:
+        folder: A place that `check_destination` accepts.
+        files: Each file's path inside the preset, and its content.
+        metadata: What `metadata.json` holds beside the format version and the checksums.
+    """
+    check_destination(folder)
+    checksums = {name: _checksum(name, content) for name, content in sorted(files.items())}
+    header = {"library": LIBRARY, "format_version": FORMAT_VERSION}
+    files = {**files, METADATA: to_json({**header, **metadata, "checksums": checksums})}
+    if folder.exists():
+        _move_into_place(folder)
+        for abandoned in folder.glob(f"{_STAGING}*"):
+            shutil.rmtree(abandoned)
+        _write_folder(folder / _COMMITTED, files)
+        _move_into_place(folder)
+    else:
+        _write_folder(folder, files)
+
+
+def to_json(value: Any) -> bytes:
+    """Returns the content of a JSON file."""
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def _write_folder(target: Path, files: Mapping[str, bytes]) -> None:
+    staging = target.with_name(_STAGING + uuid.uuid4().hex)
+    try:
+        for name, content in files.items():
+            (staging / name).parent.mkdir(parents=True, exist_ok=True)
+            with open(staging / name, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        os.rename(staging, target)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _move_into_place(folder: Path) -> None:
+    committed = folder / _COMMITTED
+    if not committed.exists():
+        return
+    if (folder / METADATA).exists():
+        old = json.loads((folder / METADATA).read_bytes())["checksums"]
+        new = read_metadata(folder)["checksums"]
+        for name in _MODEL_FILES:
+            if name in old and name not in new:
+                (folder / name).unlink(missing_ok=True)
+    # The old metadata goes last, since it lists the files to drop should this be interrupted.
+    for name in (*_MODEL_FILES, CARD, METADATA):
+        if (committed / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            os.replace(committed / name, folder / name)
+    shutil.rmtree(committed)
+
+
+def _current(folder: Path, name: str) -> Path:
+    committed = folder / _COMMITTED / name
+    return committed if committed.exists() else folder / name
+
+
+def _is_intact(path: Path, checksum: str | None) -> bool:
+    try:
+        return _checksum(path.name, path.read_bytes()) == checksum
+    except ValueError:
+        return False
+
+
+def _checksum(name: str, content: bytes) -> str:
+    # Git and editors change the line ends of text files, which does them no harm.
+    if name.endswith(".json"):
+        content = to_json(json.loads(content))
+    elif name == CARD:
+        content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()

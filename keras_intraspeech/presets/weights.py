@@ -1,0 +1,67 @@
+"""A backbone's weights as a compact Keras weights file."""
+
+import io
+import math
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import h5py
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_intraspeech.presets.folders import WEIGHTS
+
+
+def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
+    """Returns what `save_weights` writes, with floats as `dtype`, less optimisers and padding."""
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory() as scratch:
+        backbone.save_weights(Path(scratch, WEIGHTS))
+        # HDF5's oldest layout, the default, spends kilobytes on each group.
+        with (
+            h5py.File(Path(scratch, WEIGHTS)) as source,
+            h5py.File(packed, "w", libver=("v108", "v108")) as target,
+        ):
+            for name, dataset in _datasets(source).items():
+                if "optimizer" not in name.split("/"):
+                    target.create_dataset(name, data=_cast(dataset, dtype), track_times=False)
+    return packed.getvalue()
+
+
+def load_weights_file(backbone: keras.Model, path: Path) -> None:
+    """Sets every weight of `backbone` from `path`, or raises."""
+    try:
+        with h5py.File(path) as file:
+            stored = sum(dataset.size for dataset in _datasets(file).values())
+        needed = sum(math.prod(weight.shape) for weight in backbone.weights)
+        if stored != needed:
+            raise ValueError(f"it holds {stored:,} numbers, and the model has {needed:,}.")
+        with warnings.catch_warnings():
+            # Keras only warns when it leaves a nested list of layers at random.
+            warnings.filterwarnings("error", message="Skipping nested container")
+            backbone.load_weights(path)
+    except (OSError, ValueError, UserWarning) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"{path} does not fit {type(backbone).__name__}: {cause}") from error
+
+
+def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
+    names: list[str] = []
+    file.visit(names.append)
+    return {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+
+
+def _cast(dataset: h5py.Dataset, dtype: str) -> NDArray[Any]:
+    value = np.asarray(dataset)
+    if dataset.attrs.get("dtype") == "bfloat16":
+        value = value.view("bfloat16").astype(np.float32)
+    if value.dtype.kind != "f":
+        return value
+    if not np.isfinite(value).all():
+        raise ValueError(f"The weight {dataset.name} holds NaN or infinity; training diverged.")
+    if np.abs(value).max(initial=0) > np.finfo(dtype).max:
+        raise ValueError(f"The weight {dataset.name} is too large for {dtype}; use float32.")
+    return value.astype(dtype)

@@ -1,0 +1,270 @@
+import json
+import shutil
+
+import h5py
+import huggingface_hub
+import keras
+import keras_hub
+import numpy as np
+import pytest
+
+from keras_intraspeech.data import Preprocessor, Tokenizer
+from keras_intraspeech.presets import Backbone, PresetModel, folders, list_presets, zoo
+
+register = keras.saving.register_keras_serializable(package="preset_tests")
+X = np.random.default_rng(0).normal(size=(8, 4)).astype("float32")
+
+
+@register
+class TinyBackbone(Backbone):
+    def __init__(self, hidden_dim=16, shape=(2, 3), **kwargs):
+        super().__init__(**kwargs)
+        self.config = dict(hidden_dim=hidden_dim, shape=shape)
+        self.trunk = keras.layers.Dense(hidden_dim)
+        self.trunk.build((None, 4))
+        self.blocks = [[keras.layers.Dense(hidden_dim), keras.layers.Dropout(0.1)] for _ in "ab"]
+        self.top = keras.layers.Dense(hidden_dim)
+        self.scale = self.add_weight(shape=(), initializer="random_normal")
+        self(X)
+
+    def call(self, x):
+        x = self.trunk(x)
+        for dense, dropout in self.blocks:
+            x = dropout(dense(x))
+        return self.top(x) * (1 + self.scale)
+
+
+@register
+class Tiny(PresetModel):
+    backbone_cls = TinyBackbone
+
+    def call(self, x):
+        return self.backbone(x)
+
+
+@register
+class Other(PresetModel):
+    pass
+
+
+def tiny(**kwargs):
+    preprocessor = Preprocessor(Tokenizer.from_words(["red", "drum"]), 6, (8, 12))
+    return Tiny(TinyBackbone(**kwargs), preprocessor)
+
+
+def output(model):
+    return keras.ops.convert_to_numpy(keras.ops.cast(model(X), "float32"))
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def edit(folder, name, change):
+    """Edits a JSON file as its author could, with a checksum to match."""
+    value = json.loads((folder / name).read_text())
+    change(value)
+    (folder / name).write_text(json.dumps(value))
+    if name != "metadata.json":
+        checksum = folders._checksum(name, (folder / name).read_bytes())
+        edit(folder, "metadata.json", lambda m: m["checksums"].update({name: checksum}))
+
+
+@pytest.fixture(scope="module")
+def model():
+    keras.utils.set_random_seed(0)
+    return tiny()
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    model.save_to_preset(tmp_path / "tiny")
+    return tmp_path / "tiny"
+
+
+def test_round_trip_keeps_outputs_and_preprocessing(model, saved):
+    loaded = Tiny.from_preset(str(saved))
+    np.testing.assert_array_equal(output(loaded), output(model))
+    assert loaded.backbone.config == model.backbone.config
+    assert loaded.preprocessor.get_config() == model.preprocessor.get_config()
+    assert type(PresetModel.from_preset(saved)) is Tiny
+    assert not np.allclose(output(Tiny.from_preset(saved, load_weights=False)), output(model))
+
+
+def test_keras_hub_opens_the_backbone(model, saved):
+    backbone = keras_hub.models.Backbone.from_preset(str(saved))
+    np.testing.assert_array_equal(output(backbone), output(model))
+
+
+def test_keras_file_round_trip(model, tmp_path):
+    model.save(tmp_path / "x.keras")
+    loaded = keras.saving.load_model(tmp_path / "x.keras")
+    np.testing.assert_array_equal(output(loaded), output(model))
+    assert loaded.preprocessor.get_config() == model.preprocessor.get_config()
+
+
+def test_files_are_repeatable_and_hold_no_local_path(saved, tmp_path):
+    Tiny.from_preset(saved).save_to_preset(tmp_path / "again" / "tiny")
+    assert contents(tmp_path / "again" / "tiny") == contents(saved)
+    assert not any(str(tmp_path).encode() in content for content in contents(saved).values())
+
+
+def test_float16_is_compact_and_loads_as_float32(tmp_path):
+    model = tiny(hidden_dim=128)
+    before = output(model)
+    model.save_to_preset(tmp_path, dtype="float16")
+    np.testing.assert_array_equal(output(model), before)
+    assert (tmp_path / "model.weights.h5").stat().st_size < 2.2 * model.count_params()
+    loaded = Tiny.from_preset(tmp_path)
+    assert {weight.dtype for weight in loaded.weights} == {"float32"}
+    np.testing.assert_allclose(output(loaded), before, atol=5e-3)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "mixed_bfloat16"])
+def test_dtype_reaches_every_layer_and_is_not_saved(model, saved, dtype):
+    loaded = Tiny.from_preset(saved, dtype=dtype)
+    assert loaded.backbone.top.dtype_policy.name == dtype
+    assert keras.config.dtype_policy().name == "float32"
+    loaded.save_to_preset(saved)
+    again = Tiny.from_preset(saved)
+    assert again.backbone.top.compute_dtype == "float32"
+    np.testing.assert_allclose(output(again), output(model), atol=0.05)
+
+
+@pytest.mark.parametrize("part", [lambda m: m, lambda m: m.backbone], ids=["model", "backbone"])
+def test_optimizer_state_is_left_out(part, tmp_path):
+    model = tiny()
+    part(model).compile(optimizer="adam", loss="mse")
+    part(model).fit(X, np.zeros((8, 16)), verbose=0)
+    model.save_to_preset(tmp_path)
+    with h5py.File(tmp_path / "model.weights.h5") as file:
+        assert "optimizer" not in file
+    np.testing.assert_array_equal(output(Tiny.from_preset(tmp_path)), output(model))
+
+
+def test_models_that_share_a_layer_each_save_whole(tmp_path):
+    first, second = tiny(), tiny()
+    second.backbone.trunk = first.backbone.trunk
+    assert second.count_params() == first.count_params()
+    for name, model in {"first": first, "second": second}.items():
+        model.save_to_preset(tmp_path / name)
+        np.testing.assert_array_equal(output(Tiny.from_preset(tmp_path / name)), output(model))
+
+
+def test_a_model_needs_no_preprocessor(saved):
+    Tiny(TinyBackbone()).save_to_preset(saved)
+    assert Tiny.from_preset(saved).preprocessor is None
+    assert not (saved / "tokenizer.json").exists()
+
+
+def test_architecture_only(model, saved):
+    model.save_to_preset(saved, weights=False)
+    assert not (saved / "model.weights.h5").exists()
+    assert "load_weights=False" in (saved / "README.md").read_text()
+    with pytest.raises(ValueError, match="no weights.*load_weights=False"):
+        Tiny.from_preset(saved)
+    assert Tiny.from_preset(saved, load_weights=False).count_params() == model.count_params()
+
+
+@pytest.mark.parametrize("damage", ["missing", "truncated", "flipped"])
+@pytest.mark.parametrize("name", [*folders._MODEL_FILES, "metadata.json"])
+def test_a_damaged_file_is_named(saved, name, damage):
+    path = saved / name
+    content = bytearray(path.read_bytes())
+    middle = len(content) // 2
+    content[middle] ^= 0x80
+    path.write_bytes(content if damage == "flipped" else content[:middle])
+    if damage == "missing":
+        path.unlink()
+    with pytest.raises(ValueError, match=path.name):
+        Tiny.from_preset(saved)
+
+
+def test_windows_line_ends_and_a_byte_order_mark_do_no_harm(model, saved):
+    for path in saved.glob("*.json"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    np.testing.assert_array_equal(output(Tiny.from_preset(saved)), output(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("metadata.json", lambda m: m.update(format_version=2), "newer.*Upgrade"),
+        ("metadata.json", lambda m: m.pop("checksums"), "checksums"),
+        ("config.json", lambda c: c["config"].update(hidden_dim=8), "does not fit"),
+        ("config.json", lambda c: c.update(registered_name="absent>Thing"), "absent>Thing"),
+        ("config.json", lambda c: c.update(registered_name="preset_tests>Other"), "no backbone"),
+        ("config.json", lambda c: c["config"].update(shape=[{"class_name": "A"}]), "plain values"),
+        ("preprocessor.json", lambda c: c["config"].update(crop=1), "do not fit.*crop"),
+    ],
+)
+def test_a_preset_that_does_not_fit_is_refused(saved, name, change, message):
+    edit(saved, name, change)
+    with pytest.raises(ValueError, match=message):
+        Tiny.from_preset(saved)
+
+
+def test_the_wrong_class_names_the_right_one(saved):
+    with pytest.raises(ValueError, match=r"Tiny\.from_preset"):
+        Other.from_preset(saved)
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN"), (1e6, "too large for float16")])
+def test_unusable_weights_do_not_replace_good_ones(saved, value, message):
+    before, broken = contents(saved), tiny()
+    broken.backbone.scale.assign(value)
+    with pytest.raises(ValueError, match=message):
+        broken.save_to_preset(saved, dtype="float16")
+    assert contents(saved) == before
+
+
+def test_what_could_not_be_loaded_is_not_saved(tmp_path):
+    class Unregistered(Tiny):
+        pass
+
+    with pytest.raises(ValueError, match="register_keras_serializable"):
+        Unregistered(TinyBackbone()).save_to_preset(tmp_path)
+    model = tiny()
+    model.add_weight(shape=(), name="stray")
+    with pytest.raises(ValueError, match="would lose.*stray"):
+        model.save_to_preset(tmp_path)
+    assert not contents(tmp_path)
+
+
+def test_an_edited_card_is_kept_unless_a_new_one_is_given(model, saved):
+    card = saved / "README.md"
+    model.save_to_preset(saved, card="Scores of older weights")
+    model.save_to_preset(saved)
+    assert huggingface_hub.ModelCard(card.read_text()).data.library_name == "keras-intraspeech"
+    card.write_text("My notes")
+    model.save_to_preset(saved)
+    model.save_to_preset(saved)
+    assert card.read_text() == "My notes"
+    model.save_to_preset(saved, card="New")
+    assert card.read_text() == "New"
+
+
+def test_builtin_names(model, saved, monkeypatch):
+    shutil.copytree(saved, saved.with_name(".saving-abandoned"))
+    monkeypatch.setattr(zoo.resources, "files", lambda package: saved.parent)
+    assert list(Tiny.presets) == ["tiny"]
+    assert Other.presets == {}
+    assert list_presets() == [
+        {"name": "tiny", "class": "Tiny", "parameters": model.count_params(), "has_weights": True}
+    ]
+    np.testing.assert_array_equal(output(Tiny.from_preset("tiny")), output(model))
+    with pytest.raises(ValueError, match="Did you mean 'tiny'"):
+        Tiny.from_preset("tinny")
+    with pytest.raises(FileNotFoundError, match="absent"):
+        Tiny.from_preset(saved / "absent")
+    with pytest.raises(ValueError, match="revision"):
+        Tiny.from_preset("tiny", revision="v1")
+
+
+def test_a_hub_address_is_downloaded_at_its_revision(model, saved, monkeypatch):
+    snapshots = {("owner/repo", "v1"): str(saved)}
+    monkeypatch.setattr(
+        huggingface_hub, "snapshot_download", lambda repo, revision: snapshots[repo, revision]
+    )
+    loaded = Tiny.from_preset("hf://owner/repo", revision="v1")
+    np.testing.assert_array_equal(output(loaded), output(model))
