@@ -208,8 +208,8 @@ def _triple(value: Any, key: str, where: str) -> tuple[float, float, float]:
     if not (
         isinstance(value, list | tuple)
         and len(value) == 3
-        # The comparison is false for NaN, and keeps a huge integer from overflowing a float.
         and all(isinstance(n, int | float) and not isinstance(n, bool) for n in value)
+        # The comparison is false for NaN, and keeps a huge integer from overflowing a float.
         and all(abs(n) < 1e300 for n in value)
     ):
         raise ValueError(f"{where}: {key!r} must be 3 finite numbers; got {reprlib.repr(value)}.")

@@ -7,7 +7,7 @@ The tables are float32, with these columns:
 
     rooms   x0, z0, x1, z1, the wall's red, green and blue, wall style, floor
     doors   one room, the other room, x, z
-    things  x, y, z, heading, size along x, y and z, red, green, blue, kind, how square its shadow is
+    things  x, y, z, heading, size along x, y and z, red, green, blue, kind, 1 for a square shadow
     parts   shape, the thing's axis that is the part's own y, that axis's sign, centre (3),
             half size (3), red (negative for the main colour), green, blue
 """
@@ -460,7 +460,7 @@ def _draw_rooms(
                 side = door_sides[room, n]
                 if side < 0 or not seen >> side & 1:
                     continue
-                door, first, end = doors[n, 3 if side < 2 else 2], width, 0
+                door, first, end = doors[n, 3 if side < 2 else 2], width, np.int64(0)
                 frame = palette[room, side, patterns.DOOR_FRAME]
                 for column in range(left, right):
                     above = eye_y + depth[row, column] * rise - f32(scene.DOOR_HEIGHT)
