@@ -99,7 +99,7 @@ class Tokenizer:
         for word in vocabulary:
             if not word or " " in word:
                 raise ValueError(f"Expected single words, but got {word!r}.")
-        proto = sentencepiece_model_pb2.ModelProto()
+        proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         proto.trainer_spec.model_type = proto.trainer_spec.UNIGRAM
         proto.trainer_spec.byte_fallback = True
         proto.normalizer_spec.name = "identity"
