@@ -3,6 +3,7 @@
 from keras_intraspeech.worlds.toyhouse.captions import caption_words
 from keras_intraspeech.worlds.toyhouse.catalogue import COLORS, FURNITURE, HELD_OUT, KINDS
 from keras_intraspeech.worlds.toyhouse.env import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.houses import Needs
 from keras_intraspeech.worlds.toyhouse.objects import load_objects
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
@@ -16,6 +17,7 @@ __all__ = [
     "MOVES",
     "ROOM_NAMES",
     "TASKS",
+    "Needs",
     "Task",
     "ToyhouseEnv",
     "load_objects",

@@ -92,11 +92,12 @@ def build_house(scene: Any, kinds: Collection[str], rng: np.random.Generator) ->
         agent = _fields(scene["agent"], "scene agent", ("x", "z", "heading"))
         x, z = _numbers([agent["x"], agent["z"]], 2, "position of the scene's agent")
         pose = Pose(x, z, _heading(agent["heading"], "the scene's agent"))
-        solid = np.concatenate([walls, thing_obstacles(t for t in things if t.id != held)])
-        if room_at(rooms, x, z) < 0 or physics.clearance(solid, x, z) < physics.AGENT_RADIUS - 0.01:
-            raise ValueError(f"The scene's agent, at ({x:g}, {z:g}), is not on free floor.")
     else:
         pose = draw_start(rng, rooms, doorways, things)
+    solid = np.concatenate([walls, thing_obstacles(t for t in things if t.id != held)])
+    gap = physics.clearance(solid, pose.x, pose.z)
+    if room_at(rooms, pose.x, pose.z) < 0 or gap < physics.AGENT_RADIUS - 0.01:
+        raise ValueError(f"The scene's agent, at ({pose.x:g}, {pose.z:g}), is not on free floor.")
     return House(rooms, doorways, things, pose, None if held is None else int(held))
 
 

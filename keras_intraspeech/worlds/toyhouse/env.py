@@ -68,7 +68,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         >>> observation, reward, terminated, truncated, info = env.step(env.expert_action())
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 6}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 6}
 
     def __init__(
         self,
@@ -239,7 +239,6 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         text = wording if instruction is None else instruction
         if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
             raise ValueError(f"An instruction is text of at most {MAX_TEXT_LENGTH} characters.")
-        self.setting.tasks.setdefault(task.name, type(task))
         self._world, self.task, self._progress = world, task, _Progress(text)
         self._expert = Expert(world)
         self._expert.observe()

@@ -3,6 +3,7 @@
 import colorsys
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def draw_floorplan(rng: np.random.Generator, count: int) -> tuple[list[Room], li
         style = int(rng.integers(_WALL_STYLES))
         rooms.append(Room(ROOM_NAMES[name], xs[i], zs[j], xs[i + 1], zs[j + 1], color, style))
     doorways = []
-    for index, (a, b) in enumerate(zip(rooms, rooms[1:], strict=False)):
+    for index, (a, b) in enumerate(pairwise(rooms)):
         x, z = middle(a)
         shift = rng.uniform(-0.7, 0.7)
         if a.z0 == b.z0:

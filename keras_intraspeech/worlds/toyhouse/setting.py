@@ -44,9 +44,13 @@ class Setting:
         self.tasks = {**TASKS, **{_checked(task).name: task for task in tasks}}
 
     def task_class(self, task: str | type[Task]) -> type[Task]:
-        """The task of that name. A class is returned as it is."""
+        """The task of that name. A class joins `tasks`, so that a saved state can name it."""
         if isinstance(task, type):
-            return _checked(task)
+            name = _checked(task).name
+            if name in TASKS and task is not self.tasks[name]:
+                raise ValueError(f"{task.__name__} needs a 'name' of its own: {name!r} is taken.")
+            self.tasks[name] = task
+            return task
         return self.tasks[resolve(task, self.tasks, "task")]
 
     def draw(self, rng: np.random.Generator, options: Mapping[str, Any]) -> tuple[Task, House]:
