@@ -14,7 +14,7 @@ import sentencepiece
 from numpy.typing import ArrayLike, NDArray
 from sentencepiece import sentencepiece_model_pb2
 
-PAD, START, END, UNKNOWN = 0, 1, 2, 3
+from keras_intraspeech.tokens import END, PAD, START, UNKNOWN
 
 _NUM_RESERVED = 4 + 256
 _WORD_START = "▁"

@@ -1,0 +1,236 @@
+"""Batches that depend only on a seed and the step's number, so that a run can resume."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_intraspeech.data.preprocessor import Preprocessor
+
+Augment = Callable[[NDArray[np.uint8], np.random.Generator], NDArray[np.uint8]]
+
+
+class SteppedBatches(keras.utils.PyDataset):
+    """A data set whose subclass says what the batch of each training step is."""
+
+    def __init__(self, steps_per_epoch: int, seed: int) -> None:
+        super().__init__()
+        if steps_per_epoch < 1:
+            raise ValueError(f"steps_per_epoch must be at least 1. Got {steps_per_epoch}.")
+        self.steps_per_epoch = steps_per_epoch
+        self.seed = seed
+        self.epoch = 0
+        self._orders: dict[int, tuple[int, NDArray[np.int64]]] = {}
+
+    def batch(self, step: int) -> dict[str, Any]:
+        """Returns the batch of a step, counted from the start of training."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.steps_per_epoch
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not 0 <= index < len(self):
+            raise IndexError(index)
+        return self.batch(self.epoch * len(self) + index)
+
+    def shuffled(self, stream: int, count: int, step: int, size: int) -> NDArray[np.int64]:
+        """Returns a step's `size` places among `count`, from one fresh shuffle after another."""
+        size = min(size, count)
+        sweep, index = divmod(step, count // size)
+        cached = self._orders.get(stream)
+        if cached is None or cached[0] != sweep:
+            cached = sweep, np.random.default_rng([self.seed, stream, sweep]).permutation(count)
+            self._orders[stream] = cached
+        return cached[1][index * size : (index + 1) * size]
+
+    def fit_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Returns `keras.Model.fit`'s arguments, changed so that it draws the steps in order."""
+        batches = copy.copy(self)
+        arguments = dict(arguments)
+        batches.steps_per_epoch = arguments.pop("steps_per_epoch", None) or len(self)
+        batches.epoch = arguments.get("initial_epoch", 0)
+        follow = keras.callbacks.LambdaCallback(
+            on_epoch_begin=lambda epoch, logs: setattr(batches, "epoch", epoch)
+        )
+        callbacks = [follow, *(arguments.get("callbacks") or [])]
+        return {**arguments, "x": batches, "shuffle": False, "callbacks": callbacks}
+
+
+class MixedBatches(SteppedBatches):
+    """What `mix` returns. A batch holds `"captions"`, and `"images"` and `"unlabeled"` if any."""
+
+    def __init__(
+        self,
+        images: Any,
+        captions: Sequence[str],
+        unlabeled: Any = None,
+        batch_size: int = 64,
+        unlabeled_batch_size: int | None = None,
+        steps_per_epoch: int | None = None,
+        augment: Augment | None = None,
+        seed: int = 0,
+    ) -> None:
+        if isinstance(captions, str) or not len(captions):
+            raise ValueError("Expected a list of at least one caption.")
+        if images is not None and len(images) != len(captions):
+            raise ValueError(f"There are {len(images)} images but {len(captions)} captions.")
+        unlabeled_batch_size = batch_size if unlabeled_batch_size is None else unlabeled_batch_size
+        if min(batch_size, unlabeled_batch_size) < 1:
+            raise ValueError("A batch size must be at least 1.")
+        self.images, self.captions = images, list(captions)
+        self.unlabeled = unlabeled if unlabeled is not None and len(unlabeled) else None
+        self.batch_size, self.unlabeled_batch_size = batch_size, unlabeled_batch_size
+        self.augment = augment
+        self.preprocessor: Preprocessor | None = None
+        sweeps = [len(captions) / batch_size]
+        if self.unlabeled is not None:
+            sweeps.append(len(unlabeled) / unlabeled_batch_size)
+        super().__init__(steps_per_epoch or math.ceil(max(sweeps)), seed)
+
+    def prepared(self, preprocessor: Preprocessor) -> Self:
+        """Returns the same batches, with images resized and captions tokenised for one model."""
+        batches = copy.copy(self)
+        batches.preprocessor = preprocessor
+        # Fails here, with a plain message, rather than inside the backend's input pipeline.
+        batches.batch(0)
+        return batches
+
+    def labeled_only(self) -> "MixedBatches":
+        """Returns the same captioned images, without the unlabeled ones."""
+        return MixedBatches(
+            self.images, self.captions, None, self.batch_size, augment=self.augment, seed=self.seed
+        )
+
+    def batch(self, step: int) -> dict[str, Any]:
+        places = self.shuffled(0, len(self.captions), step, self.batch_size)
+        batch = {"captions": _take(self.captions, places)}
+        if self.images is not None:
+            batch["images"] = _take(self.images, places)
+        if self.unlabeled is not None:
+            places = self.shuffled(1, len(self.unlabeled), step, self.unlabeled_batch_size)
+            batch["unlabeled"] = _take(self.unlabeled, places)
+        if self.preprocessor is None:
+            return batch
+        batch = _preprocessed(batch, self.preprocessor)
+        if self.augment is not None:
+            rng = np.random.default_rng([self.seed, 2, step])
+            batch = {k: v if k == "captions" else self.augment(v, rng) for k, v in batch.items()}
+        return batch
+
+
+def mix(
+    labeled: tuple[Any, Sequence[str]],
+    unlabeled: Any = None,
+    batch_size: int = 64,
+    *,
+    unlabeled_batch_size: int | None = None,
+    steps_per_epoch: int | None = None,
+    augment: Augment | None = None,
+    seed: int = 0,
+) -> MixedBatches:
+    """Pairs each batch of captioned images with a batch of images that have no captions.
+
+    Args:
+        labeled: `(images, captions)`. Images are uint8 arrays of any size, or paths.
+        unlabeled: More images, or None for supervised training.
+        batch_size: Captioned images in a batch.
+        unlabeled_batch_size: Unlabeled images in a batch; by default as many.
+        steps_per_epoch: By default, one pass over the larger set. The smaller one repeats.
+        augment: Changes a batch of images, as `kis.data.jitter` does.
+        seed: Decides the order and the augmentation.
+
+    Returns:
+        A `keras.utils.PyDataset` for the `fit()` of any speech model or trainer.
+    """
+    if not isinstance(labeled, tuple | list) or len(labeled) != 2:
+        raise ValueError("The labeled data must be a pair: mix((images, captions), unlabeled).")
+    return MixedBatches(
+        *labeled, unlabeled, batch_size, unlabeled_batch_size, steps_per_epoch, augment, seed
+    )
+
+
+def caption_batches(
+    x: Any, y: Any, preprocessor: Preprocessor, batch_size: int | None = None
+) -> Any:
+    """Turns whatever `fit()` was given into batches of pixels and tokens.
+
+    Args:
+        x: What `mix` returns; images; a pair `(images, captions)`; captions alone; or a batched
+            `tf.data.Dataset` of captions, `(images, captions)` or `((images, captions), unlabeled)`.
+        y: Captions, if `x` is images.
+        preprocessor: The model's.
+        batch_size: For arrays and lists; 64 by default.
+    """
+    if hasattr(x, "element_spec"):
+        return _from_tf_data(x, preprocessor)
+    if not isinstance(x, MixedBatches):
+        if y is None:
+            is_pair = isinstance(x, tuple) and len(x) == 2 and not isinstance(x[1], str)
+            x, y = x if is_pair else (None, x)
+        if x is None and preprocessor.image_size is not None:
+            raise ValueError("This model trains on images and captions: fit(images, captions).")
+        x = MixedBatches(x, y, batch_size=batch_size or 64)
+    return x.prepared(preprocessor)
+
+
+def caption_fit_arguments(
+    x: Any, y: Any, preprocessor: Preprocessor, arguments: dict[str, Any]
+) -> dict[str, Any]:
+    """Returns the arguments of `keras.Model.fit`, with training and validation data prepared."""
+    arguments = dict(arguments)
+    batch_size = arguments.pop("batch_size", None)
+    if (validation := arguments.get("validation_data")) is not None:
+        arguments["validation_data"] = caption_batches(validation, None, preprocessor, batch_size)
+    return {**arguments, "x": caption_batches(x, y, preprocessor, batch_size)}
+
+
+def has_unlabeled(batches: Any) -> bool:
+    """Says whether what `caption_batches` returned holds unlabeled images."""
+    if isinstance(batches, MixedBatches):
+        return batches.unlabeled is not None
+    return "unlabeled" in batches.element_spec
+
+
+def _take(items: Any, places: NDArray[np.int64]) -> Any:
+    return items[places] if isinstance(items, np.ndarray) else [items[int(i)] for i in places]
+
+
+def _preprocessed(batch: dict[str, Any], preprocessor: Preprocessor) -> dict[str, Any]:
+    arrays: dict[str, Any] = {"captions": preprocessor.text(batch["captions"])}
+    if preprocessor.image_size is not None:
+        arrays |= {k: preprocessor.images(v) for k, v in batch.items() if k != "captions"}
+    return arrays
+
+
+def _from_tf_data(dataset: Any, preprocessor: Preprocessor) -> Any:
+    import tensorflow as tf
+
+    if isinstance(dataset.element_spec, dict):
+        if getattr(dataset.element_spec.get("captions"), "dtype", None) == tf.int32:
+            return dataset
+        raise ValueError("A tf.data.Dataset must yield batches of (images, captions).")
+
+    def tokens(captions: NDArray[Any]) -> NDArray[np.int32]:
+        return preprocessor.text(caption.decode() for caption in captions)
+
+    def prepare(*element: Any) -> dict[str, Any]:
+        parts = tf.nest.flatten(element)
+        names = ("captions",) if len(parts) == 1 else ("images", "captions", "unlabeled")
+        raw = dict(zip(names, parts, strict=False))
+        captions = raw.pop("captions")
+        if captions.dtype != tf.string or captions.shape.rank != 1:
+            raise ValueError("A tf.data.Dataset must yield batches of (images, captions).")
+        ids = tf.numpy_function(tokens, [captions], tf.int32)
+        batch = {"captions": tf.ensure_shape(ids, (None, preprocessor.sequence_length))}
+        if preprocessor.image_size is not None:
+            for name, images in raw.items():
+                pixels = tf.numpy_function(preprocessor.images, [images], tf.uint8)
+                batch[name] = tf.ensure_shape(pixels, (None, *preprocessor.image_size, 3))
+        return batch
+
+    return dataset.map(prepare)

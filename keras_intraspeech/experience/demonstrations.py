@@ -1,0 +1,86 @@
+"""Recording an expert's episodes, in any Gymnasium environment."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from keras_intraspeech.experience.seeds import world_seeds
+
+Expert = Callable[[Mapping[str, Any]], Any]
+"""Maps an observation to an action."""
+
+
+def stream_episodes(
+    env: gymnasium.Env,
+    expert: Expert | None,
+    seeds: Iterable[int],
+    options: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    noise: float = 0.0,
+    noise_moves: Sequence[int] = (),
+) -> Iterator[dict[str, Any]]:
+    """Yields an episode for each seed. See `record_episodes`."""
+    if noise and not len(noise_moves):
+        raise ValueError("With noise, say in noise_moves which moves are harmless to make.")
+    choices = options if isinstance(options, Sequence) else [options]
+    ask = expert or (lambda _: env.get_wrapper_attr("expert_action")())
+    for index, seed in enumerate(seeds):
+        rng = np.random.default_rng([seed, 1])
+        chosen = choices[index % len(choices)]
+        observation, _ = env.reset(seed=seed, options=dict(chosen) if chosen else None)
+        steps: list[dict[str, Any]] = []
+        terminated = truncated = False
+        while not (terminated or truncated):
+            made = action = ask(observation)
+            if rng.random() < noise:
+                move = int(rng.choice(noise_moves))
+                made = {"move": move, "text": ""} if isinstance(action, Mapping) else move
+            following, reward, terminated, truncated, _ = env.step(made)
+            steps.append(_step(observation, action, float(reward), not steps, False, False))
+            observation = following
+        steps.append(_step(observation, action, 0.0, False, True, terminated))
+        yield {"episode_id": seed, "steps": steps}
+
+
+def record_episodes(
+    env: gymnasium.Env,
+    expert: Expert | None = None,
+    episodes: int = 100,
+    *,
+    seed: int = 0,
+    split: str = "train",
+    options: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
+    noise: float = 0.0,
+    noise_moves: Sequence[int] = (),
+) -> list[dict[str, Any]]:
+    """Returns demonstrations with RLDS's field names, for `AgentTrainer.fit`.
+
+    Args:
+        env: Its observations are `{"image", "text"}`, and its episodes must end.
+        expert: Maps an observation to an action. By default, the environment's `expert_action()`.
+        episodes: How many to record.
+        seed, split: Choose the environment's seeds; see `world_seeds`.
+        options: For `env.reset`; or several sets of them, which take turns.
+        noise: The chance at each step of making one of `noise_moves` instead. The expert's action
+            is still the one recorded, so a clone learns to recover from its own slips.
+        noise_moves: Moves that cannot end a task.
+    """
+    if episodes < 1:
+        raise ValueError(f"episodes must be at least 1. Got {episodes}.")
+    seeds = world_seeds(split, "episodes", seed)[:episodes]
+    return list(stream_episodes(env, expert, seeds, options, noise, noise_moves))
+
+
+def _step(
+    observation: Any, action: Any, reward: float, is_first: bool, is_last: bool, is_terminal: bool
+) -> dict[str, Any]:
+    return {
+        "observation": observation,
+        "action": action,
+        "reward": reward,
+        "discount": 1.0,
+        "is_first": is_first,
+        "is_last": is_last,
+        "is_terminal": bool(is_terminal),
+    }

@@ -1,0 +1,10 @@
+"""Parts that the models share.
+
+Axis letters, here and in `models` and `training`: B batch, K captions for each image,
+L tokens, P image patches, T time steps, D width, V vocabulary.
+"""
+
+from typing import Any
+
+Tensor = Any
+"""A tensor of the active Keras backend."""

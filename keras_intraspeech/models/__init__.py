@@ -1,0 +1,18 @@
+"""What you load: each model is a backbone of weights, and a preprocessor."""
+
+from keras_intraspeech.models.agent import Agent
+from keras_intraspeech.models.agent_backbone import AgentBackbone
+from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
+from keras_intraspeech.models.listener import Listener, ListenerBackbone
+from keras_intraspeech.models.prior import LanguagePrior, PriorBackbone
+
+__all__ = [
+    "Agent",
+    "AgentBackbone",
+    "Captioner",
+    "CaptionerBackbone",
+    "LanguagePrior",
+    "Listener",
+    "ListenerBackbone",
+    "PriorBackbone",
+]

@@ -1,0 +1,115 @@
+"""What the zoo's models have in common, beyond being presets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_intraspeech.data.batching import SteppedBatches, caption_batches, caption_fit_arguments
+from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.models.compiled import Compiled, chunks
+from keras_intraspeech.presets import PresetModel
+
+
+def default_optimizer(learning_rate: Any = 2e-3, weight_decay: float = 0.03) -> keras.Optimizer:
+    """Returns Muon for the hidden matrices, with Adam for the rest, and clipped gradients.
+
+    Under Adam alone these small networks learn colours, then sit for thousands of steps before
+    they notice shapes.
+    """
+    optimizer = keras.optimizers.Muon(
+        learning_rate,
+        weight_decay=weight_decay,
+        adam_weight_decay=weight_decay,
+        adam_beta_2=0.98,
+        momentum=0.9,
+        ns_steps=4,
+        global_clipnorm=1.0,
+        exclude_layers=["words", "positions", "nothing", "modes", "head"],
+    )
+    optimizer.exclude_from_weight_decay(var_names=["bias", "scale", "positions", "dual"])
+    return optimizer
+
+
+class _Functions:
+    """Compiled functions by key, in an object that Keras neither tracks nor saves."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Any, Compiled] = {}
+
+
+class ZooModel(PresetModel):
+    """A preset model that runs on text and images."""
+
+    preprocessor: Preprocessor
+
+    def __init__(self, backbone: Any, preprocessor: Preprocessor, **kwargs: Any) -> None:
+        super().__init__(backbone, preprocessor, **kwargs)
+        self._functions = _Functions()
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Any:
+        """Builds an untrained model, with the backbone's default sizes unless given."""
+        backbone = cls.backbone_cls(vocabulary_size=tokenizer.vocabulary_size, **sizes)
+        config = backbone.config
+        return cls(
+            backbone, Preprocessor(tokenizer, config["sequence_length"], config.get("image_size"))
+        )
+
+    def _compiled(self, key: Any, function: Callable[..., Any], state: Sequence[Any] = ()) -> Any:
+        functions = self._functions.by_key
+        if key not in functions:
+            functions[key] = Compiled(self.backbone, function, state)
+        return functions[key]
+
+    def _image_batches(self, images: Any) -> Iterator[np.ndarray]:
+        """Reads and resizes a batch at a time, so that memory does not grow with the input."""
+        if not isinstance(images, list | tuple):
+            images = self.preprocessor.images(images)
+        return (self.preprocessor.images(images[part]) for part in chunks(images))
+
+    def _pair_batches(
+        self, images: Any, captions: Sequence[str]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        tokens = self.preprocessor.text(captions)
+        batches = self._image_batches(images)
+        if len(images) != len(tokens):
+            raise ValueError(f"There are {len(images)} images but {len(tokens)} captions.")
+        return zip(batches, (tokens[part] for part in chunks(tokens)), strict=True)
+
+
+class SpeechModel(ZooModel):
+    """A model that trains alone on captions. Its `call` returns each example's loss."""
+
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """Takes the usual Keras arguments; the loss is the model's own."""
+        super().compile(
+            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
+        )
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        return keras.ops.mean(y_pred)
+
+    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
+        """Trains supervised: on `(images, captions)`, `kis.data.mix` or a `tf.data.Dataset`."""
+        if not self.compiled:
+            self.compile()
+        arguments = caption_fit_arguments(x, y, self.preprocessor, kwargs)
+        if isinstance(arguments["x"], SteppedBatches):
+            arguments = arguments["x"].fit_arguments(arguments)
+        return super().fit(**arguments)
+
+    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
+        """Returns the loss on data of any form that `fit` takes."""
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = caption_batches(x, y, self.preprocessor, kwargs.pop("batch_size", None))
+        return super().evaluate(x, **kwargs)

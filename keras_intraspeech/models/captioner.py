@@ -1,0 +1,197 @@
+"""The captioner, q(y|x)."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import keras_hub
+import numpy as np
+from keras import ops
+
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers.resnet import PatchEmbedding, ResNet
+from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
+from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.names import unknown_name
+from keras_intraspeech.objectives.likelihood import log_likelihood
+from keras_intraspeech.objectives.naming import naming_loss
+from keras_intraspeech.presets import Backbone
+from keras_intraspeech.tokens import END, PAD, START
+
+SAMPLERS: dict[str, Callable[[], Any]] = {
+    "greedy": keras_hub.samplers.GreedySampler,
+    "beam": keras_hub.samplers.BeamSampler,
+    "random": lambda: keras_hub.samplers.RandomSampler(seed=0),
+    "top_k": lambda: keras_hub.samplers.TopKSampler(seed=0),
+    "top_p": lambda: keras_hub.samplers.TopPSampler(p=0.9, seed=0),
+}
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class CaptionerBackbone(Backbone):
+    """A ResNet, and a causal transformer that attends to its patches.
+
+    Args:
+        vocabulary_size: Tokens that it can write.
+        sequence_length: The longest caption, in tokens, counting the end token.
+        image_size, channels, strides, blocks: See `ResNet`.
+        num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        sequence_length: int = 14,
+        image_size: Sequence[int] = (72, 96),
+        channels: Sequence[int] = (24, 48, 64),
+        strides: Sequence[int] = (2, 2, 2),
+        blocks: Sequence[int] = (0, 0, 2),
+        num_layers: int = 2,
+        hidden_dim: int = 64,
+        num_heads: int = 2,
+        intermediate_dim: int = 128,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        vision = dict(image_size=image_size, channels=channels, strides=strides, blocks=blocks)
+        text = dict(num_layers=num_layers, num_heads=num_heads, intermediate_dim=intermediate_dim)
+        words = dict(
+            vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
+        )
+        self.config = {**vision, **text, **words}
+        policy = self.dtype_policy
+        self.trunk = ResNet(image_size, channels, strides, blocks, dtype=policy)
+        self.patches = PatchEmbedding(self.trunk, hidden_dim, dtype=policy)
+        embedding = WordEmbedding(**words, dtype=policy)
+        self.decoder = TextDecoder(embedding, **text, cross=True, dtype=policy)
+        self.naming_head = Linear(
+            self.trunk.output_dim,
+            vocabulary_size,
+            bias_initializer=keras.initializers.Constant(-8.0),
+            dtype=policy,
+            name="naming_head",
+        )
+
+    def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
+        """Maps the trunk's `[B, P, D]` and captions `[B * K, L]` to `[B * K, L, V]`."""
+        return self.decoder.logits(tokens, self.patches(features))
+
+    def supervised_losses(self, features: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns each caption's negative log-likelihood, and its naming loss."""
+        return (
+            -log_likelihood(self.logits(features, tokens), tokens),
+            naming_loss(self.naming_head(features), tokens),
+        )
+
+    def sample(self, features: Tensor, noise: Tensor) -> Tensor:
+        """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
+        rows, length = ops.shape(noise)
+        return self.decoder.write(rows, length, self.patches(features), noise=noise)
+
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        return self.logits(self.trunk(inputs["images"]), inputs["captions"])
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class Captioner(SpeechModel):
+    """Describes images.
+
+    Example:
+        >>> captioner = kis.Captioner.from_preset("captioner_toyhouse")
+        >>> captions = captioner.generate(images)
+        >>> captioner.score(images, captions)
+    """
+
+    backbone_cls = CaptionerBackbone
+
+    def __init__(self, backbone: CaptionerBackbone, preprocessor: Any, **kwargs: Any) -> None:
+        super().__init__(backbone, preprocessor, **kwargs)
+        self._use_sampler("greedy")
+
+    def compile(self, optimizer: Any = "auto", sampler: Any = "greedy", **kwargs: Any) -> None:
+        """Chooses how to train and how to decode.
+
+        Args:
+            optimizer: As in Keras.
+            sampler: "greedy", "beam", "random", "top_k", "top_p", or a keras-hub sampler.
+            **kwargs: The other arguments of `keras.Model.compile`.
+        """
+        self._use_sampler(sampler)
+        super().compile(optimizer, **kwargs)
+
+    def _use_sampler(self, sampler: Any) -> None:
+        if isinstance(sampler, str):
+            if sampler not in SAMPLERS:
+                raise unknown_name("sampler", sampler, SAMPLERS)
+            sampler = SAMPLERS[sampler]()
+        self.sampler = sampler
+        self._functions.by_key.clear()
+
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        features = self.backbone.trunk(inputs["images"])
+        return ops.add(*self.backbone.supervised_losses(features, inputs["captions"]))
+
+    def generate(self, images: Any, max_length: int | None = None, seed: int = 0) -> list[str]:
+        """Returns a caption for each image. The same call gives the same captions.
+
+        Args:
+            images: uint8 `[N, H, W, 3]` of any size, or a list of images or paths.
+            max_length: The most tokens to write, up to the model's own limit.
+            seed: Decides what a random sampler draws.
+        """
+        limit = self.preprocessor.sequence_length
+        if max_length is not None and max_length < 1:
+            raise ValueError(f"max_length must be at least 1. Got {max_length}.")
+        length = min(max_length or limit, limit)
+        for variable in self.sampler.variables:
+            variable.assign(np.array([seed, 0], variable.dtype))
+        write = self._compiled(
+            ("generate", length), lambda x: self._decode(x, length), self.sampler.variables
+        )
+        rows = [write(batch) for batch in self._image_batches(images)]
+        return self.preprocessor.tokenizer.decode(np.concatenate(rows))
+
+    def sample(self, images: Any, rng: np.random.Generator) -> list[str]:
+        """Draws a caption for each image from q(y|x), whatever the compiled sampler is."""
+        draw = self._compiled(
+            "sample", lambda x, noise: self.backbone.sample(self.backbone.trunk(x), noise)
+        )
+        length = self.preprocessor.sequence_length
+        rows = [
+            draw(batch, rng.random((len(batch), length), np.float32))
+            for batch in self._image_batches(images)
+        ]
+        return self.preprocessor.tokenizer.decode(np.concatenate(rows))
+
+    def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
+        """Returns log q(caption | image) for each pair. A caption past the limit is cut."""
+        run = self._compiled(
+            "score", lambda x, y: log_likelihood(self.backbone({"images": x, "captions": y}), y)
+        )
+        return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+
+    def _decode(self, images: Tensor, length: int) -> Tensor:
+        backbone = self.backbone
+        rows = images.shape[0]
+        step, cache = backbone.decoder.begin(rows, length, backbone.patches(backbone.trunk(images)))
+        vocabulary = ops.arange(backbone.config["vocabulary_size"])
+
+        def next_logits(prompt: Tensor, cache: Any, index: Tensor) -> tuple[Tensor, None, Any]:
+            previous = ops.take(prompt, index - 1, axis=1)
+            logits, cache = step(previous, index - 1, cache)
+            # A finished caption can only repeat its end, so beam search compares whole captions.
+            only_end = ops.where(ops.equal(vocabulary, END), 0.0, -1e4)
+            return ops.where(ops.equal(previous, END)[:, None], only_end, logits), None, cache
+
+        prompt = np.full((rows, length + 1), PAD, np.int32)
+        prompt[:, 0] = START
+        tokens = self.sampler(
+            next_logits,
+            ops.convert_to_tensor(prompt),
+            cache,
+            index=1,
+            stop_token_ids=[END],
+            model=backbone,
+        )
+        return tokens[:, 1:]

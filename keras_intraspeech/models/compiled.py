@@ -1,0 +1,71 @@
+"""Running a model's functions on NumPy arrays, compiled and in batches of few sizes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+BATCH_SIZES = (1, 8, 64, 256)
+"""Inputs are padded to one of these, so that a function is compiled four times at most."""
+
+
+class Compiled:
+    """A function of batches that reads the current weights of `layer` at each call.
+
+    Args:
+        layer: Owns every variable that `function` reads.
+        function: Maps tensors with one leading batch axis to a structure of such tensors.
+        state: Variables that `function` also changes, such as a sampler's seed.
+    """
+
+    def __init__(
+        self, layer: keras.Layer, function: Callable[..., Any], state: Sequence[Any] = ()
+    ) -> None:
+        if keras.backend.backend() == "jax":
+            self._run = _jax_function(layer, function, list(state))
+        else:
+            import tensorflow as tf
+
+            self._run = tf.function(function, autograph=False)
+
+    def __call__(self, *arrays: np.ndarray) -> Any:
+        """Returns the function's results for arrays of any length, as NumPy arrays."""
+        results = [self._padded([array[part] for array in arrays]) for part in chunks(arrays[0])]
+        return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *results)
+
+    def _padded(self, arrays: list[np.ndarray]) -> Any:
+        count = len(arrays[0])
+        missing = min(size for size in BATCH_SIZES if size >= count) - count
+        if missing:
+            arrays = [
+                np.concatenate([a, np.zeros((missing, *a.shape[1:]), a.dtype)]) for a in arrays
+            ]
+        return keras.tree.map_structure(lambda x: np.asarray(x)[:count], self._run(*arrays))
+
+
+def chunks(items: Any) -> Iterator[slice]:
+    """Cuts a sequence into the largest batches. An empty one gives one empty batch."""
+    size = BATCH_SIZES[-1]
+    return (slice(start, start + size) for start in range(0, max(len(items), 1), size))
+
+
+def _jax_function(
+    layer: keras.Layer, function: Callable[..., Any], state: list[Any]
+) -> Callable[..., Any]:
+    import jax
+
+    variables = [*layer.variables, *state]
+
+    @jax.jit
+    def stateless(values: list[Any], arrays: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+        with keras.StatelessScope(list(zip(variables, values, strict=True))):
+            return function(*arrays), [variable.value for variable in state]
+
+    def run(*arrays: Any) -> Any:
+        result, values = stateless([variable.value for variable in variables], arrays)
+        for variable, value in zip(state, values, strict=True):
+            variable.assign(value)
+        return result
+
+    return run

@@ -1,0 +1,60 @@
+"""The language prior, p(y)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
+from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.objectives.likelihood import log_likelihood
+from keras_intraspeech.presets import Backbone
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class PriorBackbone(Backbone):
+    """A causal transformer over captions. The arguments are as in `CaptionerBackbone`."""
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        sequence_length: int = 14,
+        num_layers: int = 1,
+        hidden_dim: int = 48,
+        num_heads: int = 2,
+        intermediate_dim: int = 96,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        text = dict(num_layers=num_layers, num_heads=num_heads, intermediate_dim=intermediate_dim)
+        words = dict(
+            vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
+        )
+        self.config = {**text, **words}
+        embedding = WordEmbedding(**words, dtype=self.dtype_policy)
+        self.decoder = TextDecoder(embedding, **text, cross=False, dtype=self.dtype_policy)
+
+    def call(self, tokens: Tensor) -> Tensor:
+        """Returns log p(y) for captions `[B, L]`."""
+        return log_likelihood(self.decoder.logits(tokens), tokens)
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class LanguagePrior(SpeechModel):
+    """Says how likely a caption is, without the image. It keeps sampled captions in English.
+
+    Example:
+        >>> prior = kis.LanguagePrior.from_preset("prior_toyhouse")
+        >>> prior.score(["a red ball", "ball a red"])
+    """
+
+    backbone_cls = PriorBackbone
+
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        return -self.backbone(inputs["captions"])
+
+    def score(self, captions: Sequence[str]) -> np.ndarray:
+        """Returns log p(caption) for each caption."""
+        return self._compiled("score", self.backbone.call)(self.preprocessor.text(captions))

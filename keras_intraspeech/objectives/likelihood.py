@@ -1,0 +1,31 @@
+"""Log-likelihoods and divergences of token sequences."""
+
+from keras import ops
+
+from keras_intraspeech.objectives import Tensor
+from keras_intraspeech.tokens import END
+
+
+def written_mask(tokens: Tensor) -> Tensor:
+    """Is 1.0 at each token of `[..., L]` up to and including the first end token, then 0.0."""
+    ends = ops.cast(ops.equal(tokens, END), "int32")
+    return ops.cast(ops.equal(ops.cumsum(ends, axis=-1), ends), "float32")
+
+
+def log_likelihood(logits: Tensor, tokens: Tensor) -> Tensor:
+    """Returns log q(y), summed over each text: logits `[..., L, V]`, tokens `[..., L]`."""
+    surprise = ops.sparse_categorical_crossentropy(tokens, logits, from_logits=True)
+    return -ops.sum(surprise * written_mask(tokens), axis=-1)
+
+
+def sequence_kl(from_logits: Tensor, to_logits: Tensor, tokens: Tensor) -> Tensor:
+    """Returns KL(from || to) at each prefix of `tokens`, summed over each text."""
+    source, other = ops.log_softmax(from_logits), ops.log_softmax(to_logits)
+    divergence = ops.sum(ops.exp(source) * (source - other), axis=-1)
+    return ops.sum(divergence * written_mask(tokens), axis=-1)
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """Averages `values` where `mask` is set; 0 if it is set nowhere."""
+    mask = ops.cast(mask, "float32")
+    return ops.sum(ops.cast(values, "float32") * mask) / ops.maximum(ops.sum(mask), 1.0)

@@ -1,0 +1,8 @@
+"""What you fit: one trainer base, and a small subclass for each objective."""
+
+from keras_intraspeech.training.agent import AgentTrainer
+from keras_intraspeech.training.contrastive import ContrastiveSpeech
+from keras_intraspeech.training.speech import SpeechTrainer
+from keras_intraspeech.training.trainer import Trainer
+
+__all__ = ["AgentTrainer", "ContrastiveSpeech", "SpeechTrainer", "Trainer"]

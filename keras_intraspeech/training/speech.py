@@ -1,0 +1,200 @@
+"""Semi-supervised captioning, with the caption as the latent variable of an image."""
+
+from typing import Any, NamedTuple
+
+import keras
+from keras import ops
+
+from keras_intraspeech.data.batching import MixedBatches, caption_batches, caption_fit_arguments
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.models import Captioner, LanguagePrior
+from keras_intraspeech.models.base import SpeechModel, default_optimizer
+from keras_intraspeech.names import unknown_name
+from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
+from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
+from keras_intraspeech.objectives.vmpo import vmpo_loss
+from keras_intraspeech.training.trainer import Trainer
+
+ESTIMATORS = ("vmpo", "reinforce")
+WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
+"""A prior or listener that the trainer made is first fitted for the shorter of these."""
+
+DUAL_SPEED = 10.0
+"""The dual variables are `exp(DUAL_SPEED * weight)`, so that they keep up under one optimiser."""
+
+
+class Images(NamedTuple):
+    """A batch of images: uint8 `[B, H, W, 3]`, and the captioner's trunk's `[B, P, D]`."""
+
+    pixels: Tensor
+    features: Tensor
+
+
+class SpeechTrainer(Trainer):
+    """Trains a captioner on a few captions and many images that have none.
+
+    On labeled pairs it maximises `log q(y|x)`. On unlabeled images it samples captions, and
+    rewards each with `log p(x|y) + kl_weight * (log p(y) - log q(y|x))`. A subclass says what
+    `log p(x|y)` is, in `score_captions`.
+
+    Args:
+        captioner: q(y|x). It is trained in place.
+        estimator: "vmpo" or "reinforce".
+        prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
+        num_samples: Captions drawn for each image. They are each other's baseline.
+        kl_weight: The pull towards the prior; 1 in the paper's bound.
+        unlabeled_weight: The weight of the estimator's loss.
+        target_rate: How far V-MPO's target network moves towards the captioner at each step.
+        temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
+        seed: Decides the samples.
+    """
+
+    def __init__(
+        self,
+        captioner: Captioner,
+        estimator: str = "vmpo",
+        prior: LanguagePrior | None = None,
+        *,
+        num_samples: int = 4,
+        kl_weight: float = 0.3,
+        unlabeled_weight: float = 1.0,
+        target_rate: float = 0.05,
+        temperature_bound: float = 0.1,
+        kl_bound: float = 0.3,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        if estimator not in ESTIMATORS:
+            raise unknown_name("estimator", estimator, ESTIMATORS)
+        if num_samples < 2:
+            raise ValueError("num_samples must be at least 2: samples are each other's baseline.")
+        names = ["caption_loss", "naming_loss", "scorer_loss", "reward", "image_score"]
+        super().__init__([*names, "prior_score", "entropy", "kl", "temperature"], seed, **kwargs)
+        self.captioner = captioner
+        self.estimator, self.num_samples = estimator, num_samples
+        self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
+        self.target_rate = target_rate
+        self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
+        self._prior_is_new = prior is None
+        self.prior = self.companion(prior, LanguagePrior)
+        if estimator == "vmpo":
+            self.target = type(captioner.backbone).from_config(captioner.backbone.get_config())
+            self.target.trainable = False
+            self.target.set_weights(captioner.backbone.get_weights())
+            self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
+
+    def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores K captions `[B, K, L]` for each of B images.
+
+        It is called on the labeled pairs, with K = 1, and on the sampled captions.
+
+        Returns:
+            log p(x|y) as `[B, K]`, and a scalar loss that trains the scorer (0 for a fixed one).
+        """
+        raise NotImplementedError
+
+    def companion(self, model: Any, cls: type[SpeechModel], **sizes: Any) -> Any:
+        """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""
+        ours = self.captioner.preprocessor
+        if model is None:
+            return cls.from_tokenizer(ours.tokenizer, sequence_length=ours.sequence_length, **sizes)
+        theirs = model.preprocessor
+        if (theirs.tokenizer.proto, theirs.sequence_length) != (
+            ours.tokenizer.proto,
+            ours.sequence_length,
+        ) or theirs.image_size not in (None, ours.image_size):
+            raise ValueError(
+                f"The {cls.__name__} must have the captioner's tokenizer, sequence length and "
+                "image size. Leave it out to have one made."
+            )
+        return model
+
+    def warm_up(self, model: SpeechModel, batches: Any) -> None:
+        """Fits a new companion to the labeled data, so that its first rewards mean something."""
+        if isinstance(batches, MixedBatches):
+            batches = batches.labeled_only()
+            steps = min(WARM_UP_EPOCHS * len(batches), WARM_UP_STEPS)
+        else:
+            batches, steps = batches.repeat(WARM_UP_EPOCHS).take(WARM_UP_STEPS), None
+        model.compile(default_optimizer(5e-3))
+        model.fit(batches, steps_per_epoch=steps, verbose=0)
+
+    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
+        """Trains on what `kis.data.mix` returns, or on a `tf.data.Dataset` of the same parts.
+
+        With no unlabeled images, training is supervised. Beside Keras's arguments it takes
+        `run_dir`, `patience`, `monitor` and `max_minutes`: see `Trainer.fit_batches`.
+        """
+        kwargs.setdefault("monitor", "val_caption_loss")
+        return self.fit_batches(**caption_fit_arguments(x, y, self.captioner.preprocessor, kwargs))
+
+    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
+        """Returns the losses on data of any form that `fit` takes."""
+        batch_size = kwargs.pop("batch_size", None)
+        return super().evaluate(
+            caption_batches(x, y, self.captioner.preprocessor, batch_size), **kwargs
+        )
+
+    def frozen_layers(self) -> list[keras.Layer]:
+        return [self.prior]
+
+    def before_first_step(self, batches: Any) -> None:
+        if self._prior_is_new:
+            self.warm_up(self.prior, batches)
+        if self.estimator == "vmpo":
+            self.target.set_weights(self.captioner.backbone.get_weights())
+
+    def after_update(self) -> None:
+        if self.estimator == "vmpo":
+            for slow, fast in zip(
+                self.target.weights, self.captioner.backbone.weights, strict=True
+            ):
+                slow.assign_add(self.target_rate * (fast - slow))
+
+    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        backbone, captions = self.captioner.backbone, batch["captions"]
+        images = Images(batch["images"], backbone.trunk(batch["images"]))
+        _, scorer_loss = self.score_captions(images, captions[:, None])
+        caption_loss, naming_loss = map(
+            ops.mean, backbone.supervised_losses(images.features, captions)
+        )
+        labeled = dict(caption_loss=caption_loss, naming_loss=naming_loss, scorer_loss=scorer_loss)
+        figures = self._unlabeled_objective(batch["unlabeled"]) if "unlabeled" in batch else {}
+        return {**labeled, **figures, "loss": sum(labeled.values()) + figures.get("loss", 0.0)}
+
+    def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
+        online, samples = self.captioner.backbone, self.num_samples
+        length = self.captioner.preprocessor.sequence_length
+        images = Images(pixels, online.trunk(pixels))
+        is_vmpo = self.estimator == "vmpo"
+        speaker = self.target if is_vmpo else online
+        seen = ops.stop_gradient(speaker.trunk(pixels) if is_vmpo else images.features)
+        noise = self.noise((ops.shape(pixels)[0] * samples, length))
+        tokens = ops.stop_gradient(speaker.sample(seen, noise))
+
+        def by_image(values: Tensor) -> Tensor:
+            return ops.reshape(values, (-1, samples))
+
+        logits = online.logits(images.features, tokens)
+        speaker_logits = ops.stop_gradient(speaker.logits(seen, tokens) if is_vmpo else logits)
+        log_q = by_image(log_likelihood(logits, tokens))
+        log_speaker = by_image(log_likelihood(speaker_logits, tokens)) if is_vmpo else log_q
+        log_prior = by_image(self.prior.backbone(tokens))
+        score, scorer_loss = self.score_captions(images, ops.reshape(tokens, (-1, samples, length)))
+        reward = ops.stop_gradient(score + self.kl_weight * (log_prior - log_speaker))
+        advantages = leave_one_out_advantages(reward)
+        figures = {
+            "reward": ops.mean(reward),
+            "image_score": ops.mean(score),
+            "prior_score": ops.mean(log_prior),
+            "entropy": -ops.mean(log_speaker),
+        }
+        if is_vmpo:
+            kl = sequence_kl(speaker_logits, logits, tokens)
+            temperature, multiplier = ops.unstack(ops.exp(DUAL_SPEED * self.duals) + 1e-8, 2)
+            bounds = self.temperature_bound, self.kl_bound
+            loss = sum(vmpo_loss(log_q, advantages, kl, temperature, multiplier, *bounds))
+            figures |= {"kl": ops.mean(kl), "temperature": temperature}
+        else:
+            loss = reinforce_loss(log_q, advantages)
+        return {**figures, "loss": self.unlabeled_weight * loss + scorer_loss}

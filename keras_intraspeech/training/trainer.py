@@ -1,0 +1,173 @@
+"""The trainer base: one custom `train_step` for each backend, around a subclass's loss."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_intraspeech.data.batching import SteppedBatches
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.models.base import default_optimizer
+from keras_intraspeech.training.run import Run
+
+
+class Trainer(keras.Model):
+    """A `keras.Model` that holds the models it trains.
+
+    A subclass states its loss once, in `compute_objective`, on `keras.ops`.
+
+    Args:
+        metric_names: The figures that `compute_objective` may report beside the loss.
+        seed: With the step's number, decides all noise that is drawn inside a step.
+    """
+
+    def __init__(self, metric_names: Sequence[str], seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.seed = seed
+        self.steps_taken = self.add_weight(
+            name="steps_taken", shape=(), dtype="int32", initializer="zeros", trainable=False
+        )
+        self.trackers = [keras.metrics.Mean(name=name) for name in ("loss", *metric_names)]
+        self.built = True
+
+    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Returns scalars: `"loss"`, which is minimised, and any of `metric_names`."""
+        raise NotImplementedError
+
+    def frozen_layers(self) -> list[keras.Layer]:
+        """Returns the parts that this trainer holds and must not change."""
+        return []
+
+    def after_update(self) -> None:
+        """Runs inside the step after the optimiser, to update what gradients do not."""
+
+    def before_first_step(self, batches: Any) -> None:
+        """Runs once before training from the start, and not on resuming."""
+
+    def noise(self, shape: Sequence[Any]) -> Tensor:
+        """Returns uniform noise that depends only on the seed, the step and the place in it."""
+        seed = ops.stack([ops.convert_to_tensor(self.seed, "int32"), self.steps_taken.value])
+        seed = ops.cast(seed, "uint32" if keras.backend.backend() == "jax" else "int32")
+        return keras.random.uniform(shape, seed=seed, dtype="float32")
+
+    @property
+    def learned_variables(self) -> list[keras.Variable]:
+        """The variables that the optimiser updates."""
+        frozen = {id(variable) for layer in self.frozen_layers() for variable in layer.variables}
+        return [variable for variable in self.trainable_variables if id(variable) not in frozen]
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return list(self.trackers)
+
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """Takes the usual Keras arguments. The loss is the trainer's own."""
+        super().compile(
+            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
+        )
+        self.optimizer.build(self.learned_variables)
+
+    def fit_batches(
+        self,
+        x: Any,
+        run_dir: str | os.PathLike[str] | None = None,
+        monitor: str = "val_loss",
+        patience: int | None = None,
+        max_minutes: float | None = None,
+        **kwargs: Any,
+    ) -> keras.callbacks.History:
+        """Runs `keras.Model.fit` on prepared batches. A subclass's `fit` passes its options here.
+
+        Args:
+            x: Batches for `compute_objective`.
+            run_dir: A folder for a checkpoint of each epoch and for TensorBoard logs. If it
+                holds a checkpoint, training resumes from it.
+            monitor: The figure that early stopping watches. Lower is better if its name ends
+                in "loss", and higher otherwise.
+            patience: Stop after this many epochs without a better `monitor`, and end with the
+                best epoch's weights.
+            max_minutes: Pause after the epoch in which this much time has passed.
+            **kwargs: The other arguments of `keras.Model.fit`.
+
+        Returns:
+            The history of every epoch, with those before a resume. Its `finished` is False if
+            `max_minutes` paused the run.
+        """
+        if not self.compiled:
+            self.compile()
+        folder = None if run_dir is None else Path(run_dir)
+        run = Run(self, folder, monitor, patience, max_minutes)
+        epochs = kwargs.get("epochs", 1)
+        if not run.resume() and int(self.steps_taken.numpy()) == 0:
+            self.before_first_step(x)
+        kwargs["initial_epoch"] = max(len(run.epochs), kwargs.get("initial_epoch", 0))
+        kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), run]
+        if kwargs["initial_epoch"] < epochs and not run.out_of_patience:
+            kwargs["x"] = x
+            super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
+        return run.conclude()
+
+    def train_step(self, *arguments: Any) -> Any:
+        if keras.backend.backend() == "jax":
+            return self._jax_step(self._jax_update, *arguments)
+        import tensorflow as tf
+
+        variables = self.learned_variables
+        with tf.GradientTape() as tape:
+            figures = self.compute_objective(*arguments)
+            loss = self.optimizer.scale_loss(figures["loss"])
+        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        return self._apply(gradients, variables, figures)
+
+    def test_step(self, *arguments: Any) -> Any:
+        def measure(batch: dict[str, Tensor]) -> dict[str, Tensor]:
+            return self._report(self.compute_objective(batch))
+
+        if keras.backend.backend() == "jax":
+            return self._jax_step(measure, *arguments)
+        return measure(*arguments)
+
+    def _apply(
+        self, gradients: list[Tensor], variables: list[keras.Variable], figures: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        self.optimizer.apply(gradients, variables)
+        self.after_update()
+        self.steps_taken.assign_add(1)
+        return self._report(figures)
+
+    def _report(self, figures: dict[str, Tensor]) -> dict[str, Tensor]:
+        trackers = {tracker.name: tracker for tracker in self.trackers}
+        for name, value in figures.items():
+            trackers[name].update_state(value)
+        return {name: trackers[name].result() for name in figures}
+
+    def _get_metrics_result_or_logs(self, logs: Any) -> Any:
+        # Keras would also report a zero for each figure that this data never gave.
+        return logs
+
+    def _jax_step(self, step: Any, state: tuple[list[Any], ...], batch: Any) -> Any:
+        """Runs `step` as if variables were mutable, and returns their new values."""
+        groups = [self.trainable_variables, self.non_trainable_variables, self.metrics_variables]
+        if len(state) == 4:
+            groups.insert(2, self.optimizer.variables)
+        values = zip(keras.tree.flatten(groups), keras.tree.flatten(state), strict=True)
+        with keras.StatelessScope(list(values)):
+            logs = step(batch)
+            return logs, tuple([variable.value for variable in group] for group in groups)
+
+    def _jax_update(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        import jax
+
+        variables = self.learned_variables
+        current = [(variable, variable.value) for variable in self.variables]
+
+        def objective(values: list[Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+            with keras.StatelessScope([*current, *zip(variables, values, strict=True)]):
+                figures = self.compute_objective(batch)
+            return self.optimizer.scale_loss(figures["loss"]), figures
+
+        gradients, figures = jax.grad(objective, has_aux=True)([v.value for v in variables])
+        return self._apply(gradients, variables, figures)
