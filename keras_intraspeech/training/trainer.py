@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-from keras import ops
 
 from keras_intraspeech.data.batching import SteppedBatches
 from keras_intraspeech.layers import Tensor
@@ -49,9 +48,15 @@ class Trainer(keras.Model):
 
     def noise(self, shape: Sequence[Any]) -> Tensor:
         """Returns uniform noise that depends only on the seed, the step and the place in it."""
-        seed = ops.stack([ops.convert_to_tensor(self.seed, "int32"), self.steps_taken.value])
-        seed = ops.cast(seed, "uint32" if keras.backend.backend() == "jax" else "int32")
-        return keras.random.uniform(shape, seed=seed, dtype="float32")
+        # `keras.random` takes no tensor as a seed, and its generators are state that can be lost.
+        step = self.steps_taken.value
+        if keras.backend.backend() == "jax":
+            import jax
+
+            return jax.random.uniform(jax.random.fold_in(jax.random.key(self.seed), step), shape)
+        import tensorflow as tf
+
+        return tf.random.stateless_uniform(shape, tf.stack([self.seed, step]))
 
     @property
     def learned_variables(self) -> list[keras.Variable]:
