@@ -1,0 +1,63 @@
+"""The list of commands, and how errors reach the user."""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from keras_intraspeech import __version__
+from keras_intraspeech.cli import caption, demo, evaluate, presets, render, train
+from keras_intraspeech.cli.output import printable, say, tell
+
+COMMANDS = (
+    demo.demo,
+    presets.presets,
+    caption.caption,
+    render.render,
+    train.train,
+    evaluate.evaluate,
+)
+
+# Rich's boxes would break a path in a message across lines.
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"keras-intraspeech {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _intraspeech(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Agents that learn to act on new objects by learning to talk about them."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Runs a command line, by default the process's own, and exits.
+
+    The library reports bad input as a `ValueError` or an `OSError`, and those become one message
+    and status 2. Typer already ends quietly on Ctrl-C and on a closed pipe.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="intraspeech")
+    except (OSError, ValueError) as error:
+        tell("Error: " + "\n".join(map(printable, str(error).split("\n"))))
+        sys.exit(2)

@@ -1,0 +1,58 @@
+"""Checking a preset before Keras is loaded, and loading Keras without its start-up messages."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from keras_intraspeech.names import unknown_name
+from keras_intraspeech.presets import preset_folder, preset_metadata
+
+_BACKENDS = ("tensorflow", "jax")
+
+
+def find_preset(preset: str, *classes: str) -> tuple[Path, str]:
+    """Returns a preset's folder and class, if it has weights and is of one of `classes`."""
+    folder = preset_folder(preset)
+    metadata = preset_metadata(folder)
+    if metadata["class"] not in classes:
+        raise ValueError(
+            f"{preset} is a preset of the class {metadata['class']}, but this command needs "
+            f"{' or '.join(classes)}. `intraspeech presets` lists each preset's class."
+        )
+    if not metadata["has_weights"]:
+        raise ValueError(f"The preset {preset} holds an architecture and no weights.")
+    return folder, metadata["class"]
+
+
+def start_keras() -> None:
+    """Imports Keras and keras-hub, which takes seconds. `TF_CPP_MIN_LOG_LEVEL=0` hides nothing."""
+    if (backend := os.environ.get("KERAS_BACKEND")) and backend not in _BACKENDS:
+        raise unknown_name("KERAS_BACKEND", backend, _BACKENDS)
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
+        import_module("keras_hub")
+        return
+    with _stderr_only_on_failure():
+        import_module("keras_hub")
+
+
+@contextmanager
+def _stderr_only_on_failure() -> Iterator[None]:
+    """TensorFlow's libraries write to the descriptor itself, before they read their log level."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as real:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            sys.stderr.flush()
+            held.seek(0)
+            real.write(held.read())
+            raise
+        finally:
+            sys.stderr.flush()
+            os.dup2(real.fileno(), 2)

@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+MAX_EPISODES = 10_000
+
+
+def path(text: str) -> Path:
+    """Parses a path. An unset shell variable must not come to mean the current folder."""
+    if not text:
+        raise typer.BadParameter("The path is empty.")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # A name that starts with "~" and is no user's home.
+        return Path(text)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Seed = Annotated[int, typer.Option(min=0, metavar="S", help="The same seed gives the same result.")]
+Rooms = Annotated[
+    int | None, typer.Option(min=1, max=3, metavar="N", help="Rooms in each house; by default 1.")
+]
+Objects = Annotated[
+    Path | None, typer.Option(parser=path, metavar="FILE", help="More kinds of toy, as JSON.")
+]

@@ -1,0 +1,108 @@
+"""An agent's episodes, filmed as a GIF for people to watch."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from keras_intraspeech.experience.stills import MAP_SIZE, VIEW_SIZE, Shot, draw_still, ink_colors
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+
+MAX_BYTES = 2_000_000
+_MOST_SHOTS = 40
+_STEP_MS, _OPENING_MS, _NAMING_MS, _VERDICT_MS = 500, 1400, 1400, 2400
+
+
+@dataclass(frozen=True)
+class Take:
+    """One filmed episode: a shot for each step, and one more of how it ended."""
+
+    seed: int
+    instruction: str
+    target: str
+    shots: list[Shot]
+    success: bool
+
+
+def film_episode(agent: Any, env: ToyhouseEnv, seed: int, options: Mapping[str, Any]) -> Take:
+    """Lets a `kis.Agent` play one episode. It is shown the observations and nothing else."""
+    observation, info = env.reset(seed=seed, options=dict(options))
+    state, shots = agent.initial_state(1), list[Shot]()
+
+    def shoot(thought: str, deed: str, success: bool | None = None) -> None:
+        view = _smoothed(env.view(2 * VIEW_SIZE[0], 2 * VIEW_SIZE[1]))
+        plan = _smoothed(env.top_down(2 * MAP_SIZE))
+        shots.append(Shot(view, observation["image"], plan, thought, deed, success))
+
+    terminated = truncated = False
+    while not (terminated or truncated):
+        (action,), state = agent.act([observation], state, details=True)
+        move = MOVES[action["move"]].replace("_", " ")
+        deed = f'says "{action["text"]}"' if action["text"] else move
+        shoot(action["inner_speech"], f"step {len(shots) + 1}: {deed}")
+        observation, _, terminated, truncated, info = env.step(action)
+
+    if truncated:
+        ending = "ran out of time"
+    elif info["chosen"]:
+        ending = f"{'went to' if info['held'] is None else 'lifted'} the {info['chosen']}"
+    else:
+        ending = f'answered "{action["text"]}"'
+    (last,), _ = agent.act([observation], state, details=True)
+    shoot(last["inner_speech"], ending, info["success"])
+    return Take(seed, observation["text"], info["target"], shots, info["success"])
+
+
+def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> bytes:
+    """Returns a looping GIF. Steps of long episodes are skipped until it is under `max_bytes`.
+
+    Args:
+        takes: Each episode, and a line to print beneath it.
+        max_bytes: The size to stay under.
+    """
+    most = min(_MOST_SHOTS, max(len(take.shots) for take, _ in takes))
+    while most >= 2:
+        stills, durations = [], []
+        for take, note in takes:
+            kept = np.unique(np.linspace(0, len(take.shots) - 1, most).round().astype(int))
+            shots = [take.shots[index] for index in kept]
+            stills += _with_one_palette(
+                [draw_still(shot, take.instruction, take.target, note) for shot in shots], shots
+            )
+            durations += _durations(shots, take.target)
+        file = io.BytesIO()
+        stills[0].save(
+            file, "GIF", save_all=True, append_images=stills[1:], duration=durations, loop=0
+        )
+        if file.tell() < max_bytes:
+            return file.getvalue()
+        most = min(most - 1, max(2, int(most * max_bytes / file.tell())))
+    raise ValueError(f"{len(takes)} episodes do not fit in a GIF of {max_bytes:,} bytes.")
+
+
+def _smoothed(double_size: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(double_size).reduce(2))
+
+
+def _durations(shots: Sequence[Shot], target: str) -> list[int]:
+    durations = [_STEP_MS] * len(shots)
+    naming = [index for index, shot in enumerate(shots) if target in shot.thought.split()]
+    if naming:
+        durations[naming[0]] = _NAMING_MS
+    durations[0], durations[-1] = _OPENING_MS, _VERDICT_MS
+    return durations
+
+
+def _with_one_palette(stills: Sequence[Image.Image], shots: Sequence[Shot]) -> list[Image.Image]:
+    """A palette for each still would flicker, and dithering would double the size."""
+    inks = ink_colors()
+    samples = [p[::3, ::3].reshape(-1, 1, 3) for shot in shots for p in (shot.view, shot.plan)]
+    scenery = Image.fromarray(np.concatenate(samples))
+    # One entry stays free, for the pixels that a still leaves unchanged.
+    found = scenery.quantize(255 - len(inks), Image.Quantize.MAXCOVERAGE, kmeans=200).getpalette()
+    palette = Image.new("P", (1, 1))
+    palette.putpalette([*np.ravel(inks).tolist(), *(found or [])])
+    return [still.quantize(palette=palette, dither=Image.Dither.NONE) for still in stills]

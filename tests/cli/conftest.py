@@ -1,0 +1,76 @@
+import json
+from typing import NamedTuple
+
+import pytest
+
+from keras_intraspeech.cli import main
+
+MUSHROOM = {
+    "name": "mushroom",
+    "parts": [
+        {"shape": "cylinder", "center": [0, 0.3, 0], "size": [0.3, 0.6, 0.3], "color": "white"},
+        {"shape": "sphere", "center": [0, 0.7, 0], "size": [1.0, 0.5, 1.0], "color": "main"},
+    ],
+}
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def refused(self, *words):
+        assert (self.status, self.out) == (2, "")
+        assert self.err.count("Error:") == 1
+        return all(str(word) in self.err for word in words)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    # Commands set this by default, and other tests must not inherit it.
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def mushroom(tmp_path):
+    path = tmp_path / "toys.json"
+    path.write_text(json.dumps([MUSHROOM]))
+    return path
+
+
+@pytest.fixture(scope="session")
+def zoo(tmp_path_factory):
+    """A folder of tiny untrained presets."""
+    import keras
+
+    import keras_intraspeech as kis
+    from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
+
+    keras.utils.set_random_seed(0)
+    folder = tmp_path_factory.mktemp("zoo")
+    tokenizer = kis.data.Tokenizer.from_words([*vocabulary(), *KINDS])
+    text = dict(sequence_length=4, num_layers=1, hidden_dim=8, num_heads=1, intermediate_dim=8)
+    sizes = dict(text, channels=(8,), strides=(8,), blocks=(0,))
+    captioner = kis.Captioner.from_tokenizer(tokenizer, **sizes)
+    captioner.save_to_preset(folder / "captioner")
+    captioner.save_to_preset(folder / "weightless", weights=False)
+    kis.LanguagePrior.from_tokenizer(tokenizer, **text).save_to_preset(folder / "prior")
+    for name, moves in (("agent", 9), ("foreign_agent", 7)):
+        agent = kis.Agent.from_tokenizer(tokenizer, num_moves=moves, memory_dim=8, **sizes)
+        agent.save_to_preset(folder / name)
+    return folder

@@ -1,0 +1,89 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import keras_intraspeech as kis
+
+
+@pytest.fixture
+def caption(run, zoo):
+    return lambda *arguments: run("caption", "--preset", zoo / "captioner", *arguments)
+
+
+def pictures(*names):
+    rng = np.random.default_rng(0)
+    for name in names:
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=(5, 7, 3), dtype=np.uint8)).save(name)
+    return list(names)
+
+
+def test_files_and_folders_get_the_models_own_captions(caption, zoo):
+    # More than one batch.
+    names = pictures("z.png", *(f"in/{n:02}.PNG" for n in range(70)), "in/sub/a.JpG")
+    pictures("in/.hidden.png")
+    rows = caption("z.png", "in", "--json", "--out", "new/all.jsonl").json
+    model = kis.Captioner.from_preset(zoo / "captioner")
+    captions = model.generate(names)
+    assert [(row["image"], row["caption"]) for row in rows] == list(
+        zip(names, captions, strict=True)
+    )
+    scores = [row["log_probability"] for row in rows]
+    np.testing.assert_allclose(scores, model.score(names, captions), rtol=1e-4)
+    assert list(map(json.loads, Path("new/all.jsonl").read_text().splitlines())) == rows
+
+
+def test_a_random_sampler_follows_the_seed(caption):
+    pictures("a.png")
+    first, again, other = (caption("a.png", "--sampler", "random", "--seed", s) for s in (1, 1, 2))
+    assert first.status == 0
+    assert first.out == again.out != other.out
+
+
+def test_a_file_name_cannot_steer_the_terminal(caption):
+    pictures("[red]\x1b[2J.png")
+    assert caption(".").out.startswith("[red]\\x1b[2J.png: ")
+
+
+def test_an_unreadable_image_is_named_and_the_others_are_kept(caption):
+    pictures("a.png", "c.png")
+    Path("b.png").write_text("not a picture")
+    ran = caption(".", "--out", "all.csv", "--json")
+    assert ran.status == 2
+    assert "b.png" in ran.err and "2 of 3" in ran.err
+    with open("all.csv", newline="") as file:
+        assert [row["image"] for row in csv.DictReader(file)] == ["a.png", "c.png"]
+    assert len(json.loads(ran.out)) == 2
+
+
+def test_a_run_with_no_readable_image_keeps_the_old_output(caption):
+    Path("b.png").write_text("not a picture")
+    Path("all.json").write_text("old")
+    assert caption("b.png", "--out", "all.json", "--json").refused("b.png")
+    assert Path("all.json").read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["absent.png"], "absent.png"),
+        ([""], "empty"),
+        (["a.png", "--out", "a.png"], ".jsonl"),
+        (["a.png", "--out", "a.png/b.csv"], "not a folder"),
+        (["a.png", "--sampler", "baem"], "Did you mean 'beam'"),
+        (["a.png", "--preset", "absent"], "Unknown preset 'absent'"),
+    ],
+)
+def test_bad_input_is_refused(caption, arguments, cause):
+    pictures("a.png")
+    assert caption(*arguments).refused(cause)
+
+
+@pytest.mark.parametrize("name, cause", [("agent", "class Agent"), ("weightless", "no weights")])
+def test_the_wrong_kind_of_preset_is_refused(caption, zoo, name, cause):
+    pictures("a.png")
+    assert caption("a.png", "--preset", zoo / name).refused(cause)
