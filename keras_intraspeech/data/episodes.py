@@ -1,9 +1,14 @@
 """Reading episodes that have RLDS's field names."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from keras_intraspeech.data.batching import SteppedBatches
+from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.tokens import END
 
 
 class Episode(NamedTuple):
@@ -33,8 +38,50 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
                 yield _episode(steps)
         except KeyError as error:
             raise ValueError(f"Episode {index} lacks the field {error}.") from error
-        except (TypeError, IndexError, AttributeError) as error:
+        except (TypeError, IndexError, AttributeError, ValueError) as error:
             raise ValueError(f"Episode {index} is not laid out as in RLDS: {error}.") from error
+
+
+class PaddedEpisodes(SteppedBatches):
+    """Batches of whole episodes, one a row, padded to the longest.
+
+    A batch holds `"images"`, `"instructions"`, `"moves"`, `"words"` and `"mask"`: `[B, T, ...]`.
+    """
+
+    def __init__(
+        self, episodes: Iterable[Any], preprocessor: Preprocessor, num_moves: int, batch_size: int
+    ) -> None:
+        if batch_size < 1:
+            raise ValueError("A batch size must be at least 1.")
+        self.batch_size = batch_size
+        self.rows: list[dict[str, np.ndarray]] = []
+        for index, episode in enumerate(read_episodes(episodes)):
+            if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
+                raise ValueError(
+                    f"Episode {index} has a move outside the agent's 0 to {num_moves - 1}."
+                )
+            self.rows.append(
+                {
+                    "images": preprocessor.images(episode.images),
+                    "instructions": preprocessor.text(episode.instructions),
+                    "moves": episode.moves,
+                    "words": preprocessor.text(episode.words),
+                    "mask": np.ones(len(episode.moves), bool),
+                }
+            )
+        if not self.rows:
+            raise ValueError("There is no episode with an action to learn from.")
+        self.num_steps = max(len(row["moves"]) for row in self.rows)
+        self.num_words = 1 + max((row["words"] == END).argmax(axis=1).max() for row in self.rows)
+        super().__init__(math.ceil(len(self.rows) / batch_size), seed=0)
+
+    def batch(self, step: int) -> dict[str, Any]:
+        rows = [self.rows[i] for i in self.shuffled(0, len(self.rows), step, self.batch_size)]
+        batch = {name: np.stack([self._padded(row[name]) for row in rows]) for name in rows[0]}
+        return {**batch, "words": batch["words"][..., : self.num_words]}
+
+    def _padded(self, steps: np.ndarray) -> np.ndarray:
+        return np.pad(steps, [(0, self.num_steps - len(steps))] + [(0, 0)] * (steps.ndim - 1))
 
 
 def _steps(steps: Any) -> Iterable[Mapping[str, Any]]:
@@ -55,11 +102,20 @@ def _episode(steps: list[Mapping[str, Any]]) -> Episode:
     return Episode(
         np.stack([step["observation"]["image"] for step in steps]),
         [_text(step["observation"]["text"]) for step in steps],
-        np.array([int(action["move"]) for action in actions], np.int32),
+        np.array([_move(action["move"]) for action in actions], np.int32),
         [_text(action.get("text", "")) for action in actions],
     )
 
 
+def _move(value: Any) -> int:
+    move = np.asarray(value)
+    if move.size != 1 or move.dtype.kind not in "iuf" or move.item() % 1:
+        raise ValueError(f"a move must be one whole number, not {value!r}")
+    return int(move.item())
+
+
 def _text(value: Any) -> str:
-    value = value.numpy() if hasattr(value, "numpy") else value
-    return value.decode() if isinstance(value, bytes) else value
+    text = np.asarray(value).item() if hasattr(value, "__array__") else value
+    if not isinstance(text, str | bytes):
+        raise ValueError(f"a text must be a string, not {value!r}")
+    return text.decode() if isinstance(text, bytes) else text

@@ -1,5 +1,6 @@
 """An agent that sees a frame, reads a text, moves and speaks."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,17 +8,21 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.data.episodes import PaddedEpisodes
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.agent_backbone import ANSWERING, CAPTIONING, AgentBackbone
-from keras_intraspeech.models.base import ZooModel
+from keras_intraspeech.models.base import ZooModel, default_optimizer
+from keras_intraspeech.models.compiled import retrace_if_reshaped
+from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
+from keras_intraspeech.tokens import END
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
 class Agent(ZooModel):
     """Follows instructions and answers questions, from pixels and text alone.
 
-    Build a new one with `Agent.from_tokenizer(tokenizer, num_moves=..., image_size=...)`, and
-    train it with `kis.AgentTrainer`.
+    Build a new one with `Agent.from_tokenizer(tokenizer, num_moves=..., image_size=...)`. Its
+    own `fit` clones demonstrations; `kis.AgentTrainer` adds the speech losses.
 
     Example:
         >>> agent = kis.Agent.from_preset("agent_toyhouse_paper")
@@ -74,8 +79,68 @@ class Agent(ZooModel):
         run = self._compiled("features", lambda x: ops.cast(self.backbone.trunk(x), "float16"))
         return np.concatenate([run(batch) for batch in self._image_batches(images)])
 
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """Takes the usual Keras arguments; the loss is the agent's own."""
+        super().compile(
+            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
+        )
+
+    def fit(self, x: Any, batch_size: int = 8, **kwargs: Any) -> keras.callbacks.History:
+        """Clones episodes with RLDS's field names, such as `kis.record_episodes` returns.
+
+        Each is padded to the longest. `kis.AgentTrainer(agent)` packs them instead, which is
+        faster, and can resume and stop early.
+        """
+        if not self.compiled:
+            self.compile()
+        if kwargs.get("validation_data") is not None:
+            kwargs["validation_data"] = self._batches(kwargs["validation_data"], batch_size)
+        batches = self._batches(x, batch_size)
+        retrace_if_reshaped(self, "train_function", batches)
+        with warnings.catch_warnings():
+            # Cloning has no use for the head that matches captions.
+            warnings.filterwarnings("ignore", "Gradients do not exist")
+            return super().fit(**batches.fit_arguments(kwargs))
+
+    def evaluate(self, x: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
+        """Returns the cloning loss on episodes. To score play, use `kis.evaluate`."""
+        batches = self._batches(x, batch_size or 8)
+        retrace_if_reshaped(self, "test_function", batches)
+        return super().evaluate(batches, **kwargs)
+
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        return self.backbone(inputs)
+        """Returns the cloning loss of each step of a batch of `PaddedEpisodes`, `[B * T]`."""
+        backbone = self.backbone
+        steps = {name: ops.reshape(x, (-1, *x.shape[2:])) for name, x in inputs.items()}
+        patches = backbone.see(backbone.trunk(steps["images"]))
+        summaries = backbone.encode(patches, steps["instructions"])
+        summaries = ops.reshape(summaries, (-1, inputs["mask"].shape[1], summaries.shape[-1]))
+        core = backbone.unroll(summaries, ops.zeros_like(inputs["mask"]))
+        core = ops.reshape(core, (-1, core.shape[-1]))
+        logits, gate = backbone.policy(core)
+        words, offset = steps["words"], backbone.speech_offset(core, ANSWERING)
+        speaks = ops.cast(ops.not_equal(words[:, 0], END), "float32")
+        return (
+            ops.sparse_categorical_crossentropy(steps["moves"], logits, from_logits=True)
+            + ops.binary_crossentropy(speaks, gate, from_logits=True)
+            - speaks * log_likelihood(backbone.decoder.logits(words, patches, offset), words)
+        )
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Tensor:
+        return masked_mean(y_pred, ops.reshape(x["mask"], (-1,)))
+
+    def _batches(self, episodes: Any, batch_size: int) -> PaddedEpisodes:
+        if isinstance(episodes, PaddedEpisodes):
+            return episodes
+        num_moves = self.backbone.config["num_moves"]
+        return PaddedEpisodes(episodes, self.preprocessor, num_moves, batch_size)
 
     def _act(self, images: Tensor, tokens: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         backbone = self.backbone
@@ -85,6 +150,7 @@ class Agent(ZooModel):
 
     def _speak(self, patches: np.ndarray, core: np.ndarray, mode: int) -> list[str]:
         def write(patches: Tensor, core: Tensor) -> Tensor:
+            patches, core = (ops.cast(x, self.compute_dtype) for x in (patches, core))
             offset = self.backbone.speech_offset(core, mode)
             length = self.preprocessor.sequence_length
             return self.backbone.decoder.write(core.shape[0], length, patches, offset)

@@ -22,15 +22,23 @@ class Compiled:
     def __init__(
         self, layer: keras.Layer, function: Callable[..., Any], state: Sequence[Any] = ()
     ) -> None:
+        self._layer, self._function, self._state = layer, function, list(state)
+        self._compile()
+
+    def _compile(self) -> None:
+        self._variables = self._layer.variables
         if keras.backend.backend() == "jax":
-            self._run = _jax_function(layer, function, list(state))
+            self._run = _jax_function(self._function, self._variables, self._state)
         else:
             import tensorflow as tf
 
-            self._run = tf.function(function, autograph=False)
+            self._run = tf.function(self._function, autograph=False)
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         """Returns the function's results for arrays of any length, as NumPy arrays."""
+        # A part may have been swapped for another model's, as in `a.trunk = b.trunk`.
+        if list(map(id, self._layer.variables)) != list(map(id, self._variables)):
+            self._compile()
         results = [self._padded([array[part] for array in arrays]) for part in chunks(arrays[0])]
         return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *results)
 
@@ -41,7 +49,20 @@ class Compiled:
             arrays = [
                 np.concatenate([a, np.zeros((missing, *a.shape[1:]), a.dtype)]) for a in arrays
             ]
-        return keras.tree.map_structure(lambda x: np.asarray(x)[:count], self._run(*arrays))
+        return keras.tree.map_structure(lambda x: _as_numpy(x)[:count], self._run(*arrays))
+
+
+def retrace_if_reshaped(model: keras.Model, function: str, batches: Any) -> None:
+    """Drops a model's `"train_function"` or `"test_function"` if it has met other shapes.
+
+    Keras on TensorFlow would trace it again with the differing axes unknown, and our steps need
+    all but the first. Episodes' texts are trimmed to the longest, so their widths do differ.
+    """
+    if isinstance(batches, keras.utils.PyDataset):
+        shapes = str(keras.tree.map_structure(np.shape, batches[0]))
+        if getattr(model, f"_{function}_shapes", shapes) != shapes:
+            setattr(model, function, None)
+        setattr(model, f"_{function}_shapes", shapes)
 
 
 def chunks(items: Any) -> Iterator[slice]:
@@ -50,12 +71,18 @@ def chunks(items: Any) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, max(len(items), 1), size))
 
 
+def _as_numpy(tensor: Any) -> np.ndarray:
+    array = np.asarray(tensor)
+    # NumPy would do sums in bfloat16 itself, and cannot save it.
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
 def _jax_function(
-    layer: keras.Layer, function: Callable[..., Any], state: list[Any]
+    function: Callable[..., Any], weights: list[Any], state: list[Any]
 ) -> Callable[..., Any]:
     import jax
 
-    variables = [*layer.variables, *state]
+    variables = [*weights, *state]
 
     @jax.jit
     def stateless(values: list[Any], arrays: tuple[Any, ...]) -> tuple[Any, list[Any]]:

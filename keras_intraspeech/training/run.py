@@ -1,10 +1,10 @@
 """One run of training: its checkpoint, its logs, and when it stops."""
 
+import io
 import json
 import math
 import os
 import time
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ class Run(keras.callbacks.Callback):
     """Saves all of a trainer's state after each epoch, and stops it early.
 
     The checkpoint is one file, replaced atomically, so a kill at any moment leaves a whole one.
-    The arguments are those of `Trainer.fit_batches`.
+    The arguments are those of `Trainer.fit_batches`; `validates` says if it has validation data.
     """
 
     def __init__(
@@ -30,48 +30,56 @@ class Run(keras.callbacks.Callback):
         monitor: str,
         patience: int | None,
         max_minutes: float | None,
+        validates: bool,
     ) -> None:
         super().__init__()
         self.trainer, self.folder = trainer, folder
-        self.monitor, self.patience = monitor, patience
+        self.monitor, self.patience, self.validates = monitor, patience, validates
         self.deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
         self.epochs: list[dict[str, float]] = []
+        self.next_epoch = 0
         self.best_weights: list[np.ndarray] = []
         self.paused = False
 
     @property
-    def best_epoch(self) -> int:
-        """The first epoch with the best value of the monitored figure."""
-        sign = -1 if self.monitor.endswith("loss") else 1
-        return int(np.argmax([sign * figures[self.monitor] for figures in self.epochs]))
+    def checks_since_best(self) -> int | None:
+        """How often the monitored figure was measured after its first best value, if ever."""
+        values = [figures[self.monitor] for figures in self.epochs if self.monitor in figures]
+        if self.patience is None or not values:
+            return None
+        merits = np.array(values) * (-1 if self.monitor.endswith("loss") else 1)
+        return len(values) - 1 - int(np.argmax(np.nan_to_num(merits, nan=-np.inf)))
 
     @property
     def out_of_patience(self) -> bool:
         """Whether early stopping has ended the run."""
-        if self.patience is None or not self.epochs:
-            return False
-        return len(self.epochs) - 1 - self.best_epoch >= max(self.patience, 1)
+        return (self.checks_since_best or 0) >= max(self.patience or 0, 1)
 
     def resume(self) -> bool:
         """Loads the folder's checkpoint into the trainer, if there is one."""
         if self.folder is None or not (path := self.folder / CHECKPOINT).exists():
             return False
-        try:
-            with np.load(path) as file:
-                header = json.loads(str(file["header"]))
-                arrays = [file[f"arr_{index}"] for index in range(len(file) - 1)]
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-            raise ValueError(f"{path} is damaged. Delete it to train from the start.") from error
-        if header["format_version"] > FORMAT_VERSION:
-            raise ValueError(f"{path} was written by a newer keras-intraspeech. Upgrade to use it.")
+        header, arrays = _read(path)
         variables = self._variables()
-        state, self.best_weights = arrays[: header["variables"]], arrays[header["variables"] :]
+        state, best_weights = arrays[: header["variables"]], arrays[header["variables"] :]
         if [array.shape for array in state] != [tuple(variable.shape) for variable in variables]:
             raise ValueError(f"{path} belongs to another model or optimiser. Use a new folder.")
+        if self.patience is not None and header["monitor"] != self.monitor:
+            raise ValueError(
+                f"{path} did not keep the epoch with the best {self.monitor!r}. "
+                "Resume with the monitor and patience that it began with, or use a new folder."
+            )
         for variable, array in zip(variables, state, strict=True):
             variable.assign(array)
-        self.epochs = header["epochs"]
+        self.epochs, self.next_epoch = header["epochs"], header["next_epoch"]
+        self.best_weights = [] if self.patience is None else best_weights
         return True
+
+    def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        self._was_validated = False
+
+    def on_test_end(self, logs: dict[str, Any] | None = None) -> None:
+        self._was_validated = True
 
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         figures = {name: float(value) for name, value in (logs or {}).items()}
@@ -79,13 +87,15 @@ class Run(keras.callbacks.Callback):
             raise ValueError(
                 f"The loss became {figures['loss']} in epoch {epoch + 1}. Lower the learning rate."
             )
-        if self.patience is not None and self.monitor not in figures:
+        is_due = self._was_validated or not self.validates
+        if self.patience is not None and is_due and self.monitor not in figures:
             raise ValueError(
                 f"Early stopping watches {self.monitor!r}, but training reports only "
                 f"{', '.join(figures)}. Pass validation_data, or choose another monitor."
             )
         self.epochs.append(figures)
-        if self.patience is not None and self.best_epoch == len(self.epochs) - 1:
+        self.next_epoch = epoch + 1
+        if self.monitor in figures and self.checks_since_best == 0:
             self.best_weights = self.trainer.get_weights()
         if self.folder is not None:
             self._save(self.folder)
@@ -105,7 +115,7 @@ class Run(keras.callbacks.Callback):
         history = keras.callbacks.History()
         history.set_model(self.trainer)
         history.on_train_begin()
-        for epoch, figures in enumerate(self.epochs):
+        for epoch, figures in enumerate(self.epochs, self.next_epoch - len(self.epochs)):
             history.on_epoch_end(epoch, figures)
         history.finished = not self.paused
         return history
@@ -115,7 +125,14 @@ class Run(keras.callbacks.Callback):
 
     def _save(self, folder: Path) -> None:
         state = [variable.numpy() for variable in self._variables()]
-        header = {"format_version": FORMAT_VERSION, "variables": len(state), "epochs": self.epochs}
+        header = {
+            "format_version": FORMAT_VERSION,
+            "variables": len(state),
+            "arrays": len(state) + len(self.best_weights),
+            "epochs": self.epochs,
+            "next_epoch": self.next_epoch,
+            "monitor": None if self.patience is None else self.monitor,
+        }
         folder.mkdir(parents=True, exist_ok=True)
         partial = folder / f"{CHECKPOINT}.partial"
         with partial.open("wb") as file:
@@ -123,3 +140,16 @@ class Run(keras.callbacks.Callback):
             file.flush()
             os.fsync(file.fileno())
         partial.replace(folder / CHECKPOINT)
+
+
+def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with np.load(content) as file:
+            header = json.loads(str(file["header"]))
+            if header["format_version"] <= FORMAT_VERSION:
+                return header, [file[f"arr_{index}"] for index in range(header["arrays"])]
+    # Which error zipfile and NumPy raise depends on the byte that was hit.
+    except Exception as error:
+        raise ValueError(f"{path} is damaged. Delete it to train from the start.") from error
+    raise ValueError(f"{path} was written by a newer keras-intraspeech. Upgrade to use it.")

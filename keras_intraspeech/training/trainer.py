@@ -10,6 +10,7 @@ import keras
 from keras_intraspeech.data.batching import SteppedBatches
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.base import default_optimizer
+from keras_intraspeech.models.compiled import retrace_if_reshaped
 from keras_intraspeech.training.run import Run
 
 
@@ -65,6 +66,16 @@ class Trainer(keras.Model):
         return [variable for variable in self.trainable_variables if id(variable) not in frozen]
 
     @property
+    def trainable_weights(self) -> list[keras.Variable]:
+        # Keras hands these to the optimiser when it averages weights, and counts them in `summary`.
+        return self.learned_variables
+
+    @property
+    def non_trainable_weights(self) -> list[keras.Variable]:
+        learned = {id(variable) for variable in self.learned_variables}
+        return [weight for weight in self.weights if id(weight) not in learned]
+
+    @property
     def metrics(self) -> list[keras.Metric]:
         return list(self.trackers)
 
@@ -92,8 +103,8 @@ class Trainer(keras.Model):
                 holds a checkpoint, training resumes from it.
             monitor: The figure that early stopping watches. Lower is better if its name ends
                 in "loss", and higher otherwise.
-            patience: Stop after this many epochs without a better `monitor`, and end with the
-                best epoch's weights.
+            patience: Stop once `monitor` has been measured this many times without getting
+                better, and end with the best epoch's weights.
             max_minutes: Pause after the epoch in which this much time has passed.
             **kwargs: The other arguments of `keras.Model.fit`.
 
@@ -104,16 +115,26 @@ class Trainer(keras.Model):
         if not self.compiled:
             self.compile()
         folder = None if run_dir is None else Path(run_dir)
-        run = Run(self, folder, monitor, patience, max_minutes)
+        validates = kwargs.get("validation_data") is not None
+        run = Run(self, folder, monitor, patience, max_minutes, validates)
         epochs = kwargs.get("epochs", 1)
         if not run.resume() and int(self.steps_taken.numpy()) == 0:
             self.before_first_step(x)
-        kwargs["initial_epoch"] = max(len(run.epochs), kwargs.get("initial_epoch", 0))
+        kwargs["initial_epoch"] = max(run.next_epoch, kwargs.get("initial_epoch", 0))
         kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), run]
         if kwargs["initial_epoch"] < epochs and not run.out_of_patience:
             kwargs["x"] = x
+            retrace_if_reshaped(self, "train_function", x)
             super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
+        else:
+            # Keras's `fit` ends with this, after the last checkpoint has been written.
+            self.optimizer.finalize_variable_values(self.trainable_weights)
         return run.conclude()
+
+    def evaluate(self, x: Any = None, **kwargs: Any) -> Any:
+        """Returns the figures of `compute_objective` on prepared batches."""
+        retrace_if_reshaped(self, "test_function", x)
+        return super().evaluate(x, **kwargs)
 
     def train_step(self, *arguments: Any) -> Any:
         if keras.backend.backend() == "jax":
@@ -124,7 +145,8 @@ class Trainer(keras.Model):
         with tf.GradientTape() as tape:
             figures = self.compute_objective(*arguments)
             loss = self.optimizer.scale_loss(figures["loss"])
-        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        sources = [variable.value for variable in variables]
+        gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
         return self._apply(gradients, variables, figures)
 
     def test_step(self, *arguments: Any) -> Any:
