@@ -9,6 +9,7 @@ import typer
 
 from keras_intraspeech import __version__
 from keras_intraspeech.cli import caption, demo, evaluate, presets, render, train
+from keras_intraspeech.cli.interrupts import interrupts_never_lost
 from keras_intraspeech.cli.output import printable, say, tell
 
 COMMANDS = (
@@ -57,7 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="intraspeech")
+        with interrupts_never_lost():
+            app(arguments, prog_name="intraspeech")
     except (OSError, ValueError) as error:
         tell("Error: " + "\n".join(map(printable, str(error).split("\n"))))
         sys.exit(2)

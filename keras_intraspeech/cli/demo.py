@@ -58,7 +58,7 @@ def _print(result: "Demo", episodes: int) -> None:
     print_table(
         ["Task", "Target", "Speaking agent", "Silent agent", "Chance"],
         (
-            [task, target or "known toys", ours.success, silent.success, f"{ours.chance_floor:.2f}"]
+            [task, target, ours.success, silent.success, f"{ours.chance_floor:.2f}"]
             for task, target, ours, silent in pairs
         ),
     )

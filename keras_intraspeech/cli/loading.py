@@ -4,10 +4,11 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 
+from keras_intraspeech.cli.interrupts import interrupts_end_the_process
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets import preset_folder, preset_metadata
 
@@ -33,10 +34,8 @@ def start_keras() -> None:
     if (backend := os.environ.get("KERAS_BACKEND")) and backend not in _BACKENDS:
         raise unknown_name("KERAS_BACKEND", backend, _BACKENDS)
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0":
-        import_module("keras_hub")
-        return
-    with _stderr_only_on_failure():
+    talkative = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
+    with interrupts_end_the_process(), nullcontext() if talkative else _stderr_only_on_failure():
         import_module("keras_hub")
 
 

@@ -20,7 +20,7 @@ from keras_intraspeech.worlds.toyhouse import HELD_OUT, KINDS, ToyhouseEnv
 
 GIF = "demo.gif"
 TASKS = ("lift", "ask_color")
-TARGETS = (*HELD_OUT, None)
+TARGETS = HELD_OUT
 FILMED = (("lift", "drum"), ("ask_color", "drum"), ("lift", "teddy"))
 
 Preset = str | os.PathLike[str]

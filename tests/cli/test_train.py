@@ -1,0 +1,78 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from keras_intraspeech import recipes
+
+SCORES = {"pairs": {"value": 0.5, "low": 0.25, "high": 0.75, "count": 12}, "val": {"loss": 1.5}}
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Stands in for the recipes, which take hours, and records what they are asked."""
+    made = []
+
+    def train(name, out, **options):
+        made.append((name, out, options))
+        print("Epoch 1/1")
+        finished = options["max_minutes"] is None
+        return SimpleNamespace(finished=finished, preset=out / "preset", scores=SCORES)
+
+    monkeypatch.setattr(recipes, "RECIPES", ("soup",), raising=False)
+    monkeypatch.setattr(recipes, "train", train, raising=False)
+    return made
+
+
+def test_options_reach_the_recipe_and_its_progress_stays_off_stdout(run, calls):
+    ran = run(
+        "train", "soup", "--out", "a", "--seed", 3, "--set", "x=1", "--set", "y=b=c", "--json"
+    )
+    assert ran.json == {"finished": True, "preset": "a/preset", "scores": SCORES}
+    assert "Epoch 1/1" in ran.err
+    options = {"seed": 3, "overrides": {"x": "1", "y": "b=c"}, "max_minutes": None, "verbose": 2}
+    assert calls == [("soup", Path("a"), options)]
+
+
+def test_scores_are_printed_with_their_intervals(run, calls):
+    lines = [" ".join(line.split()) for line in run("train", "soup", "--out", "a").out.splitlines()]
+    assert lines[2:] == [
+        "pairs 0.50 (0.25 to 0.75)",
+        "val loss 1.5",
+        "",
+        "Saved the preset to a/preset",
+    ]
+
+
+def test_a_paused_run_says_how_to_resume(run, calls):
+    paused = ["train", "soup", "--out", "a", "--max-minutes", 0.5]
+    assert "same command" in run(*paused).out
+    ran = run(*paused, "--json")
+    assert (ran.json["finished"], ran.json["preset"]) == (False, None)
+    assert "same command" in ran.err
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ([], "Choose from: soup"),
+        (["suop", "--out", "a"], "Did you mean 'soup'"),
+        (["soup"], "--out"),
+        (["soup", "--out", "a", "--set", "epochs"], "KEY=VALUE"),
+        (["soup", "--out", "a", "--max-minutes", "nan"], "--max-minutes"),
+        (["soup", "--out", "a", "--max-minutes", -1], "--max-minutes"),
+    ],
+)
+def test_bad_input_trains_nothing(run, calls, arguments, cause):
+    assert run("train", *arguments).refused(cause)
+    assert calls == []
+
+
+def test_each_real_recipe_lists_its_settings_and_refuses_others(run):
+    assert "captioner_toyhouse" in recipes.RECIPES
+    for name in recipes.RECIPES:
+        assert list(run("train", name, "--settings", "--json").json) == list(
+            recipes.default_settings(name)
+        )
+        assert run("train", name, "--out", "a", "--set", "absent=1").refused("absent")
+    assert not Path("a").exists()
