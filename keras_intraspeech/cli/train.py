@@ -22,7 +22,8 @@ def train(
         typer.Argument(metavar="RECIPE", help="The preset to rebuild."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(parser=path, metavar="DIR", help="The folder for the run.")
+        Path | None,
+        typer.Option(parser=path, metavar="DIR", help="The folder that becomes the preset."),
     ] = None,
     seed: Seed = 0,
     changes: Annotated[
@@ -51,7 +52,7 @@ def train(
         _print_settings(recipes.default_settings(recipe), as_json)
         return
     if out is None:
-        raise ValueError("Say where the run goes, with --out DIR.")
+        raise ValueError("Say where the preset goes, with --out DIR.")
     if max_minutes is not None and math.isnan(max_minutes):
         raise ValueError("--max-minutes must be a number, not nan.")
     check_folder(out)
@@ -67,7 +68,7 @@ def train(
             verbose=1 if sys.stderr.isatty() else 2,
         )
     if as_json:
-        preset = str(result.preset) if result.finished else None
+        preset = str(result.preset)
         print_json({"finished": result.finished, "preset": preset, "scores": result.scores})
     elif result.finished:
         if result.scores:

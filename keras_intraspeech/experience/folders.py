@@ -77,9 +77,11 @@ class FrameFolder:
 
         def rows() -> Iterator[dict[str, str]]:
             for name, frame in self._named_frames():
-                with (self.folder / name).open("xb") as file:
-                    written.append(name)
-                    Image.fromarray(frame.image).save(file, "PNG")
+                if (path := self.folder / name).exists():
+                    raise ValueError(f"Something else has written {path}. Choose a new folder.")
+                # Noted first, since Ctrl-C can come just after the file is made.
+                written.append(name)
+                Image.fromarray(frame.image).save(path)
                 if on_frame is not None:
                     on_frame()
                 yield {"file_name": name, "text": frame.caption}

@@ -48,7 +48,7 @@ def test_a_paused_run_says_how_to_resume(run, calls):
     paused = ["train", "soup", "--out", "a", "--max-minutes", 0.5]
     assert "same command" in run(*paused).out
     ran = run(*paused, "--json")
-    assert (ran.json["finished"], ran.json["preset"]) == (False, None)
+    assert ran.json["finished"] is False
     assert "same command" in ran.err
 
 
