@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from keras_intraspeech.evaluation.intervals import Share
+from keras_intraspeech.names import unknown_name
 
 IN_VIEW = 2
 """Pixels: more than one, as in the paper."""
@@ -49,7 +50,12 @@ def caption_scores(
         For each of `words`, `WORD_precision`, `WORD_recall` (frames that show it clearly) and
         `WORD_recall_any` (frames in which it is in view at all).
     """
-    words = list(words)
+    if len(captions) != len(truths):
+        raise ValueError(f"There are {len(truths)} frames but {len(captions)} captions.")
+    words = list(dict.fromkeys(words))
+    for word in words:
+        if word not in kinds:
+            raise unknown_name("kind", word, kinds)
     outcomes: dict[str, list[bool]] = {
         name: []
         for name in ("object_precision", "pair_precision", "pair_coverage")

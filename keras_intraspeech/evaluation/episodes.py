@@ -102,4 +102,5 @@ class _Player:
         self.steps += 1
         if not (terminated or truncated):
             return None
-        return Outcome(self.seed, bool(info.get("success", float(reward) > 0)), self.steps, info)
+        success = bool(info.get("success", float(reward) > 0))
+        return Outcome(self.seed, success, self.steps, copy.deepcopy(info))

@@ -1,5 +1,6 @@
 """Recording an expert's episodes, in any Gymnasium environment."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,9 +22,13 @@ def stream_episodes(
     noise_moves: Sequence[int] = (),
 ) -> Iterator[dict[str, Any]]:
     """Yields an episode for each seed. See `record_episodes`."""
+    if not 0 <= noise <= 1:
+        raise ValueError(f"noise is a chance, from 0 to 1. Got {noise}.")
     if noise and not len(noise_moves):
         raise ValueError("With noise, say in noise_moves which moves are harmless to make.")
-    choices = options if isinstance(options, Sequence) else [options]
+    choices = (options if isinstance(options, Sequence) else [options]) or [None]
+    if expert is None and not env.has_wrapper_attr("expert_action"):
+        raise ValueError("This environment has no expert_action(), so pass an expert.")
     ask = expert or (lambda _: env.get_wrapper_attr("expert_action")())
     for index, seed in enumerate(seeds):
         rng = np.random.default_rng([seed, 1])
@@ -32,14 +37,16 @@ def stream_episodes(
         steps: list[dict[str, Any]] = []
         terminated = truncated = False
         while not (terminated or truncated):
-            made = action = ask(observation)
+            # An environment may draw each frame into the same array, and an expert reuse a dict.
+            observation = copy.deepcopy(observation)
+            made = action = copy.deepcopy(ask(observation))
             if rng.random() < noise:
                 move = int(rng.choice(noise_moves))
                 made = {"move": move, "text": ""} if isinstance(action, Mapping) else move
             following, reward, terminated, truncated, _ = env.step(made)
             steps.append(_step(observation, action, float(reward), not steps, False, False))
             observation = following
-        steps.append(_step(observation, action, 0.0, False, True, terminated))
+        steps.append(_step(copy.deepcopy(observation), action, 0.0, False, True, terminated))
         yield {"episode_id": seed, "steps": steps}
 
 

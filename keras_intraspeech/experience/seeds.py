@@ -25,6 +25,8 @@ def world_seeds(split: str, stream: str = "episodes", seed: int = 0) -> range:
     """
     if split not in SPLITS:
         raise unknown_name("split", split, SPLITS)
+    if stream not in STREAMS:
+        raise unknown_name("stream", stream, STREAMS)
     if not 0 <= seed <= MAX_SEED:
         raise ValueError(f"The seed must lie between 0 and {MAX_SEED}. Got {seed}.")
     start = SPLITS[split].start + (seed * len(STREAMS) + STREAMS.index(stream)) * _BLOCK

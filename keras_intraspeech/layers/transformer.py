@@ -47,7 +47,9 @@ class Attention(keras.Layer):
         logits = ops.matmul(queries, ops.swapaxes(keys, 2, 3))
         if bias is not None:
             logits = logits + bias
-        mixed = ops.transpose(ops.matmul(ops.softmax(logits), values), (0, 2, 1, 3))
+        # Keras warns of a softmax over one key, which is what a text of only the end token has.
+        weights = ops.ones_like(logits) if logits.shape[-1] == 1 else ops.softmax(logits)
+        mixed = ops.transpose(ops.matmul(weights, values), (0, 2, 1, 3))
         return self.out(ops.reshape(mixed, ops.shape(x)))
 
 

@@ -11,6 +11,8 @@ def leave_one_out_advantages(rewards: Tensor) -> Tensor:
     A baseline that leaves the sample itself out adds no bias.
     """
     samples = rewards.shape[-1]
+    if samples < 2:
+        raise ValueError(f"A baseline needs at least 2 samples for each image. Got {samples}.")
     return (rewards - ops.mean(rewards, axis=-1, keepdims=True)) * (samples / (samples - 1))
 
 

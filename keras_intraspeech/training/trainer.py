@@ -123,7 +123,7 @@ class Trainer(keras.Model):
         kwargs["initial_epoch"] = max(run.next_epoch, kwargs.get("initial_epoch", 0))
         kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), run]
         if kwargs["initial_epoch"] < epochs and not run.out_of_patience:
-            kwargs["x"] = x
+            kwargs |= {"x": x, "shuffle": False}
             retrace_if_reshaped(self, "train_function", x)
             super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
         else:
@@ -131,10 +131,10 @@ class Trainer(keras.Model):
             self.optimizer.finalize_variable_values(self.trainable_weights)
         return run.conclude()
 
-    def evaluate(self, x: Any = None, **kwargs: Any) -> Any:
+    def evaluate(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """Returns the figures of `compute_objective` on prepared batches."""
         retrace_if_reshaped(self, "test_function", x)
-        return super().evaluate(x, **kwargs)
+        return super().evaluate(x, *args, **kwargs)
 
     def train_step(self, *arguments: Any) -> Any:
         if keras.backend.backend() == "jax":

@@ -1,0 +1,57 @@
+import keras
+import numpy as np
+import pytest
+from keras import ops
+
+import keras_intraspeech as kis
+from tests import tiny
+
+COLOR_TOKENS = tiny.TOKENIZER.encode(list(tiny.COLORS), 2)[:, 0]
+
+
+class ColorJudge(kis.SpeechTrainer):
+    """A user's subclass, whose fixed scorer likes a caption that names the image's colour."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.gain = self.add_weight(name="gain", shape=(), initializer="ones", trainable=False)
+
+    def score_captions(self, images, captions):
+        color = ops.mean(ops.cast(images.pixels, "float32"), axis=(1, 2))
+        distances = ops.sum(ops.abs(color[:, None] - np.float32([*tiny.COLORS.values()])), axis=-1)
+        wanted = ops.take(COLOR_TOKENS, ops.argmin(distances, axis=-1))
+        names_it = ops.equal(captions[:, :, 1], wanted[:, None])
+        return 5 * self.gain * ops.cast(names_it, "float32"), 0.0
+
+
+@pytest.mark.parametrize("estimator", ["reinforce", "vmpo"])
+def test_the_reward_alone_teaches_colours(estimator):
+    # The only captioned picture is fog, which is called by every colour in turn.
+    _, captions = tiny.pictures(8)
+    batches = kis.data.mix((tiny.FOG[:8], captions), tiny.pictures(64)[0], 16, steps_per_epoch=200)
+    captioner = tiny.model("Captioner")
+    trainer = ColorJudge(captioner, estimator, tiny.trained("LanguagePrior"), target_rate=0.5)
+    trainer.compile(keras.optimizers.Adam(0.01, global_clipnorm=1.0))
+    rewind, (images, truths) = tiny.rewinder(trainer), tiny.pictures(64, seed=5)
+
+    def share_named(gain):
+        rewind()
+        trainer.gain.assign(gain)
+        trainer.fit(batches, verbose=0)
+        said = captioner.sample(images, np.random.default_rng(0))
+        return np.mean(np.array(said) == truths)
+
+    assert share_named(gain=1) > 0.8
+    assert share_named(gain=0) < 0.45
+
+
+def test_the_target_network_follows_slowly():
+    captioner = tiny.model("Captioner")
+    trainer = ColorJudge(captioner, "vmpo", tiny.model("LanguagePrior"), target_rate=0.25)
+    old, new = captioner.get_weights(), tiny.model("Captioner", seed=1).get_weights()
+    captioner.set_weights(new)
+    trainer.after_update()
+    for slow, before, after in zip(trainer.target.get_weights(), old, new, strict=True):
+        np.testing.assert_allclose(slow, 0.75 * before + 0.25 * after, atol=1e-6)
+    learned = {id(variable) for variable in trainer.learned_variables}
+    assert learned == {id(trainer.duals), *map(id, captioner.weights)}
