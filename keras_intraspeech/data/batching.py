@@ -18,7 +18,9 @@ class SteppedBatches(keras.utils.PyDataset):
     """A data set whose subclass says what the batch of each training step is."""
 
     def __init__(self, steps_per_epoch: int, seed: int) -> None:
-        super().__init__()
+        # With one worker Keras prefetches through tf.data, whose threads can wait for ever on the
+        # GIL when an epoch's iterator is dropped. With two it uses Python's threads.
+        super().__init__(workers=2, max_queue_size=4)
         if steps_per_epoch < 1:
             raise ValueError(f"steps_per_epoch must be at least 1. Got {steps_per_epoch}.")
         self.steps_per_epoch = steps_per_epoch
@@ -161,7 +163,7 @@ def caption_batches(
 
     Args:
         x: What `mix` returns; images; a pair `(images, captions)`; captions alone; or a batched
-            `tf.data.Dataset` of captions, `(images, captions)` or `((images, captions), unlabeled)`.
+            `tf.data.Dataset` of captions, pairs or `((images, captions), unlabeled)`.
         y: Captions, if `x` is images.
         preprocessor: The model's.
         batch_size: For arrays and lists; 64 by default.

@@ -11,6 +11,9 @@ from keras import ops
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.linear import Linear, Norm
 
+RESIDUAL_SCALE = 0.25
+"""Muon takes steps of one size, so unscaled blocks soon bury their input under noise."""
+
 
 class Convolution(keras.Layer):
     """A 3x3 convolution whose kernel is stored as a matrix, the shape that Muon updates."""
@@ -101,7 +104,7 @@ class ResNet(keras.Layer):
             x = next(convolutions)(x)
             for _ in range(count):
                 first, second = next(convolutions), next(convolutions)
-                x = x + second(first(x))
+                x = x + RESIDUAL_SCALE * second(first(x))
         return self.norm(ops.reshape(x, (-1, math.prod(self.grid), self.output_dim)))
 
 

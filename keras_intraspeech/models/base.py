@@ -24,6 +24,7 @@ def default_optimizer(learning_rate: Any = 2e-3, weight_decay: float = 0.03) -> 
         weight_decay=weight_decay,
         adam_weight_decay=weight_decay,
         adam_beta_2=0.98,
+        adam_lr_ratio=0.5,
         momentum=0.9,
         ns_steps=4,
         global_clipnorm=1.0,

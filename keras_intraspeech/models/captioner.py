@@ -8,6 +8,7 @@ import keras_hub
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.linear import Linear
 from keras_intraspeech.layers.resnet import PatchEmbedding, ResNet
@@ -15,7 +16,7 @@ from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.models.base import SpeechModel
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.likelihood import log_likelihood
-from keras_intraspeech.objectives.naming import naming_loss
+from keras_intraspeech.objectives.naming import named_features, naming_loss
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD, START
 
@@ -72,17 +73,23 @@ class CaptionerBackbone(Backbone):
             dtype=policy,
             name="naming_head",
         )
+        self.modifier_head = Linear(
+            self.trunk.output_dim, vocabulary_size, dtype=policy, name="modifier_head"
+        )
 
     def logits(self, features: Tensor, tokens: Tensor) -> Tensor:
         """Maps the trunk's `[B, P, D]` and captions `[B * K, L]` to `[B * K, L, V]`."""
         return self.decoder.logits(tokens, self.patches(features))
 
-    def supervised_losses(self, features: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns each caption's negative log-likelihood, and its naming loss."""
-        return (
-            -log_likelihood(self.logits(features, tokens), tokens),
-            naming_loss(self.naming_head(features), tokens),
+    def word_logits(self, features: Tensor, words: Tensor) -> Tensor:
+        """Maps `[B, P, D]` to the log-odds that each patch is named by each token, `[B, P, W]`."""
+        head = self.naming_head
+        kernel, bias = (
+            ops.cast(ops.take(weight, words, axis=-1), features.dtype)
+            for weight in (head.kernel, head.bias[None])
         )
+        logits = ops.matmul(ops.reshape(features, (-1, head.input_dim)), kernel) + bias
+        return ops.reshape(logits, (-1, features.shape[1], len(words)))
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
@@ -129,8 +136,26 @@ class Captioner(SpeechModel):
         self._functions.by_key.clear()
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        features = self.backbone.trunk(inputs["images"])
-        return ops.add(*self.backbone.supervised_losses(features, inputs["captions"]))
+        features, tokens = self.backbone.trunk(inputs["images"]), inputs["captions"]
+        return self.caption_loss(features, tokens) + self.naming_loss(features, tokens)
+
+    def caption_loss(self, features: Tensor, tokens: Tensor) -> Tensor:
+        """Returns -log q(y|x) for the trunk's `[B, P, D]` and captions `[B, L]`."""
+        return -log_likelihood(self.backbone.logits(features, tokens), tokens)
+
+    def naming_loss(self, features: Tensor, tokens: Tensor, modifier_weight: float = 0.5) -> Tensor:
+        """Returns the loss on which words each caption holds, and on the word before each.
+
+        That word, as "red" in "a red ball", is predicted from where the ball seems to be.
+        """
+        backbone, words = self.backbone, content_tokens(self.preprocessor.tokenizer)
+        logits = backbone.word_logits(features, words)
+        seen, is_name = named_features(logits, words, tokens[:, 1:], features)
+        before = ops.cast(backbone.modifier_head(seen), "float32")
+        surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
+        return naming_loss(logits, words, tokens) + modifier_weight * ops.sum(
+            surprise * is_name, axis=1
+        )
 
     def generate(self, images: Any, max_length: int | None = None, seed: int = 0) -> list[str]:
         """Returns a caption for each image. The same call gives the same captions.

@@ -1,0 +1,77 @@
+"""How each shipped preset is made: its data, size and schedule. Importing this loads no Keras."""
+
+import dataclasses
+import importlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from keras_intraspeech.names import unknown_name
+from keras_intraspeech.recipes.settings import with_overrides
+
+_MODULES = {
+    "captioner_toyhouse": "speech",
+    "listener_toyhouse": "speech",
+    "prior_toyhouse": "speech",
+    "agent_toyhouse_paper": "paper_agent",
+    "agent_toyhouse_silent": "paper_agent",
+    "captioner_paper_size": "paper_size",
+    "listener_paper_size": "paper_size",
+    "prior_paper_size": "paper_size",
+    "agent_paper_size": "paper_size",
+}
+"""Each module has `SETTINGS`, a frozen dataclass for each of its names, and `build(job)`."""
+
+RECIPES = tuple(_MODULES)
+
+
+class Result(NamedTuple):
+    """How a call of `train` ended. `scores` is JSON-able, and empty until the run has finished."""
+
+    finished: bool
+    preset: Path
+    scores: dict[str, Any]
+
+
+def default_settings(name: str) -> dict[str, Any]:
+    """Returns the settings with which the shipped preset of that name was made."""
+    return dataclasses.asdict(_module(name).SETTINGS[name])
+
+
+def train(
+    name: str,
+    out: str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    overrides: Mapping[str, Any] | None = None,
+    max_minutes: float | None = None,
+    verbose: int = 1,
+) -> Result:
+    """Rebuilds a preset. Called again with the same arguments, it resumes.
+
+    Args:
+        name: One of `RECIPES`.
+        out: Becomes the preset. Checkpoints and TensorBoard logs go to its `run` folder.
+        seed: Decides the data, the first weights and all noise.
+        overrides: Settings to change, as values or as text; see `default_settings`.
+        max_minutes: Pause at the first checkpoint after this long. `out` then holds the model
+            as far as it has been trained.
+        verbose: As in `keras.Model.fit`.
+    """
+    from keras_intraspeech.recipes.job import Job, Paused
+
+    module = _module(name)
+    settings = with_overrides(module.SETTINGS[name], overrides or {})
+    job = Job(name, Path(out).expanduser(), seed, settings, max_minutes, verbose)
+    try:
+        return Result(True, job.out, module.build(job))
+    except Paused:
+        return Result(False, job.out, {})
+
+
+def _module(name: str) -> ModuleType:
+    if name not in _MODULES:
+        raise unknown_name("recipe", name, RECIPES)
+    return importlib.import_module(f"{__name__}.{_MODULES[name]}")

@@ -2,7 +2,8 @@
 
 from keras_intraspeech.training.agent import AgentTrainer
 from keras_intraspeech.training.contrastive import ContrastiveSpeech
+from keras_intraspeech.training.naming import NamingTrainer
 from keras_intraspeech.training.speech import SpeechTrainer
 from keras_intraspeech.training.trainer import Trainer
 
-__all__ = ["AgentTrainer", "ContrastiveSpeech", "SpeechTrainer", "Trainer"]
+__all__ = ["AgentTrainer", "ContrastiveSpeech", "NamingTrainer", "SpeechTrainer", "Trainer"]

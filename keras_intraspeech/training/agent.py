@@ -15,7 +15,7 @@ from keras_intraspeech.training.experience import EpisodeBatches, NarratedEpisod
 from keras_intraspeech.training.trainer import Trainer
 
 ExtraLoss = Callable[[dict[str, Tensor], dict[str, Tensor]], Tensor]
-"""Maps a batch and the agent's outputs (`"core"`, `"move_logits"`, each `[B, T, ...]`) to a scalar."""
+"""Maps a batch and the agent's `"core"` and `"move_logits"`, each `[B, T, ...]`, to a scalar."""
 
 
 class AgentTrainer(Trainer):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-from keras_intraspeech.data.batching import MixedBatches, caption_batches, caption_fit_arguments
+from keras_intraspeech.data.batching import MixedBatches
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel, default_optimizer
@@ -13,7 +13,7 @@ from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
-from keras_intraspeech.training.trainer import Trainer
+from keras_intraspeech.training.captions import CaptionTrainer
 
 ESTIMATORS = ("vmpo", "reinforce")
 WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
@@ -30,7 +30,7 @@ class Images(NamedTuple):
     features: Tensor
 
 
-class SpeechTrainer(Trainer):
+class SpeechTrainer(CaptionTrainer):
     """Trains a captioner on a few captions and many images that have none.
 
     On labeled pairs it maximises `log q(y|x)`. On unlabeled images it samples captions, and
@@ -48,6 +48,8 @@ class SpeechTrainer(Trainer):
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
     """
+
+    default_monitor = "val_caption_loss"
 
     def __init__(
         self,
@@ -69,8 +71,8 @@ class SpeechTrainer(Trainer):
         if num_samples < 2:
             raise ValueError("num_samples must be at least 2: samples are each other's baseline.")
         names = ["caption_loss", "naming_loss", "scorer_loss", "reward", "image_score"]
-        super().__init__([*names, "prior_score", "entropy", "kl", "temperature"], seed, **kwargs)
-        self.captioner = captioner
+        names += ["prior_score", "entropy", "kl", "temperature"]
+        super().__init__(captioner, names, seed, **kwargs)
         self.estimator, self.num_samples = estimator, num_samples
         self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
         self.target_rate = target_rate
@@ -119,22 +121,6 @@ class SpeechTrainer(Trainer):
         model.compile(default_optimizer(5e-3))
         model.fit(batches, steps_per_epoch=steps, verbose=0)
 
-    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
-        """Trains on what `kis.data.mix` returns, or on a `tf.data.Dataset` of the same parts.
-
-        With no unlabeled images, training is supervised. Beside Keras's arguments it takes
-        `run_dir`, `patience`, `monitor` and `max_minutes`: see `Trainer.fit_batches`.
-        """
-        kwargs.setdefault("monitor", "val_caption_loss")
-        return self.fit_batches(**caption_fit_arguments(x, y, self.captioner.preprocessor, kwargs))
-
-    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
-        """Returns the losses on data of any form that `fit` takes."""
-        batch_size = kwargs.pop("batch_size", None)
-        return super().evaluate(
-            caption_batches(x, y, self.captioner.preprocessor, batch_size), **kwargs
-        )
-
     def frozen_layers(self) -> list[keras.Layer]:
         return [self.prior]
 
@@ -155,10 +141,11 @@ class SpeechTrainer(Trainer):
         backbone, captions = self.captioner.backbone, batch["captions"]
         images = Images(batch["images"], backbone.trunk(batch["images"]))
         _, scorer_loss = self.score_captions(images, captions[:, None])
-        caption_loss, naming_loss = map(
-            ops.mean, backbone.supervised_losses(images.features, captions)
-        )
-        labeled = dict(caption_loss=caption_loss, naming_loss=naming_loss, scorer_loss=scorer_loss)
+        labeled = {
+            "caption_loss": ops.mean(self.captioner.caption_loss(images.features, captions)),
+            "naming_loss": ops.mean(self.captioner.naming_loss(images.features, captions)),
+            "scorer_loss": scorer_loss,
+        }
         figures = self._unlabeled_objective(batch["unlabeled"]) if "unlabeled" in batch else {}
         return {**labeled, **figures, "loss": sum(labeled.values()) + figures.get("loss", 0.0)}
 

@@ -1,0 +1,31 @@
+"""Which tokens can name a shape."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_intraspeech.data.tokenizer import Tokenizer
+
+STOP_WORDS = frozenset(
+    """
+    a an the this that these those some any its his her their my your i me you we he she it they
+    am is are was were be been has have had can could do does and or but while as there here
+    of to in on at by for from with into onto up down over under near next beside close front
+    behind see sees look looks looking holding carrying picked room picture photo image
+    red orange yellow green cyan blue purple pink brown white gray grey black
+    """.split()
+)
+"""English words that name no shape. In another language no word is left out.
+
+Colours are among them: they are soon learned from whole sentences, and with few captions they let
+a trunk memorise its pictures.
+"""
+
+
+def content_tokens(tokenizer: Tokenizer) -> NDArray[np.int32]:
+    """Returns the ids of the pieces that are words and not stop words, or else of every piece."""
+    ids = np.arange(tokenizer.vocabulary_size, dtype=np.int32)
+    kept = [
+        piece.isalpha() and piece not in STOP_WORDS and (len(piece) > 1 or not piece.isascii())
+        for piece in tokenizer.decode(ids[:, None])
+    ]
+    return ids[kept] if any(kept) else ids

@@ -1,0 +1,160 @@
+"""One run of a recipe: its folder, its clock and its stages."""
+
+import dataclasses
+import json
+import math
+import shlex
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.models.base import ZooModel, default_optimizer
+from keras_intraspeech.presets import check_destination, is_preset, model_card, preset_metadata
+from keras_intraspeech.recipes import default_settings
+from keras_intraspeech.training import Trainer
+
+FORMAT_VERSION = 1
+STEPS_PER_CHECKPOINT = 200
+_UNFINISHED = "Unfinished: run the command that started it again to resume."
+
+
+class Paused(Exception):
+    """The job ran out of time after a checkpoint."""
+
+
+def decaying_optimizer(steps: int, learning_rate: float, weight_decay: float) -> keras.Optimizer:
+    """Returns the default optimiser, with a short warm-up and a cosine decay to zero."""
+    warm_up = min(30, steps // 2)
+    schedule = keras.optimizers.schedules.CosineDecay(
+        learning_rate / 20, steps - warm_up, warmup_target=learning_rate, warmup_steps=warm_up
+    )
+    return default_optimizer(schedule, weight_decay)
+
+
+class Job:
+    """What a recipe's `build` is handed. The arguments are those of `recipes.train`."""
+
+    def __init__(
+        self,
+        name: str,
+        out: Path,
+        seed: int,
+        settings: Any,
+        max_minutes: float | None,
+        verbose: int,
+    ) -> None:
+        world_seeds("train", seed=seed)
+        check_destination(out)
+        self.name, self.out, self.seed = name, out, seed
+        self.settings, self.verbose = settings, verbose
+        self.folder = out / "run"
+        self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
+        self._record = {"recipe": name, "seed": seed, **dataclasses.asdict(settings)}
+        self._check_folder()
+        keras.utils.set_random_seed(seed)
+
+    @property
+    def command(self) -> str:
+        """The command line that repeats this job."""
+        defaults = default_settings(self.name)
+        words = ["intraspeech", "train", self.name, "--out", "DIR"]
+        words += ["--seed", str(self.seed)] if self.seed else []
+        for key, value in dataclasses.asdict(self.settings).items():
+            words += ["--set", f"{key}={value}"] if value != defaults[key] else []
+        return shlex.join(words)
+
+    def begin(self, model: ZooModel) -> None:
+        """Claims the folder for `model`, which is saved there if the job pauses."""
+        self._model = model
+        if not (self.folder / "settings.json").exists():
+            model.save_to_preset(self.out, weights=False, description=_UNFINISHED)
+            self.write("settings.json", {"format_version": FORMAT_VERSION, **self._record})
+
+    def tell(self, message: str) -> None:
+        """Prints progress."""
+        if self.verbose:
+            print(message, flush=True)
+
+    def fit(
+        self,
+        stage: str,
+        trainer: Trainer,
+        data: Any,
+        steps: int,
+        learning_rate: float,
+        weight_decay: float,
+        **kwargs: Any,
+    ) -> None:
+        """Runs or resumes one stage, and raises `Paused` if time runs out."""
+        if not steps:
+            return
+        self.tell(f"Stage: {stage}")
+        epochs = math.ceil(steps / STEPS_PER_CHECKPOINT)
+        trainer.compile(decaying_optimizer(steps, learning_rate, weight_decay))
+        history = trainer.fit(
+            data,
+            epochs=epochs,
+            steps_per_epoch=math.ceil(steps / epochs),
+            run_dir=self.folder / stage,
+            max_minutes=(self._deadline - time.monotonic()) / 60,
+            verbose=self.verbose,
+            **kwargs,
+        )
+        if not history.finished:
+            self._model.save_to_preset(self.out, description=_UNFINISHED)
+            raise Paused
+
+    def save(
+        self,
+        model: ZooModel,
+        summary: str,
+        sections: Mapping[str, str],
+        name: str | None = None,
+        weights: bool = True,
+    ) -> Path:
+        """Saves the preset in float16 with its card; one of another `name` goes inside `run`."""
+        name = name or self.name
+        folder = self.out if name == self.name else self.folder / name
+        recipe = f"```\n{self.command.replace(self.name, name, 1)}\n```"
+        card = model_card(
+            name,
+            type(model).__name__,
+            f"{summary} It has {model.backbone.count_params():,} parameters.",
+            {**sections, "Recipe": recipe},
+            has_weights=weights,
+        )
+        model.save_to_preset(folder, "float16", card, weights=weights, description=summary)
+        return folder
+
+    def write(self, name: str, content: Any) -> None:
+        """Stores JSON in the run's folder, atomically."""
+        self.folder.mkdir(exist_ok=True)
+        partial = self.folder / f"{name}.partial"
+        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        partial.replace(self.folder / name)
+
+    def _check_folder(self) -> None:
+        path = self.folder / "settings.json"
+        if not path.exists():
+            if is_preset(self.out) and preset_metadata(self.out)["has_weights"]:
+                raise ValueError(
+                    f"{self.out} holds a trained preset and no run to resume. Choose a new folder."
+                )
+            return
+        try:
+            earlier = json.loads(path.read_bytes())
+            is_newer = earlier["format_version"] > FORMAT_VERSION
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{path} is damaged. Choose a new folder.") from error
+        if is_newer:
+            raise ValueError(f"{path} was written by a newer keras-intraspeech. Upgrade to use it.")
+        for key, value in self._record.items():
+            if earlier.get(key, value) != value:
+                raise ValueError(
+                    f"{self.out} holds a run with {key}={earlier[key]}, not {value}. "
+                    "Resume it with the same arguments, or choose a new folder."
+                )

@@ -1,0 +1,121 @@
+"""`agent_toyhouse_paper`, and `agent_toyhouse_silent`: the same but for the two speech losses.
+
+Both see through the captioner's frozen trunk, so speech is all that tells them apart.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from keras_intraspeech.experience import stream_episodes, world_seeds
+from keras_intraspeech.models import Agent, Captioner
+from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.job import Job
+from keras_intraspeech.recipes.scoring import DEFAULT_TASKS, TaskScore, score_agent
+from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.training import AgentTrainer
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+
+_HARMLESS_MOVES = [
+    MOVES.index(move)
+    for move in ("forward", "backward", "turn_left", "turn_right", "nudge_left", "nudge_right")
+]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The losses' weights are described in `AgentTrainer`.
+
+    Attributes:
+        captioner: The preset that narrates, and lends its trunk and tokenizer.
+        episodes: Demonstrations, all about known toys. Each takes about 140 kB of memory.
+        noise: The share of the expert's moves that are replaced by a slip.
+        scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
+    """
+
+    captioner: str = "captioner_toyhouse"
+    episodes: int = setting(24_000, 1, 200_000)
+    noise: float = setting(0.15, 0, 0.9)
+    steps: int = setting(6000)
+    learning_rate: float = setting(4e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    batch_size: int = setting(4, 1, 1024)
+    caption_weight: float = setting(0.1, 0, 100)
+    matching_weight: float = setting(1.0, 0, 100)
+    scored_on: str = choice("test", "validation")
+    scored_episodes: int = setting(400, 1, 100_000)
+
+
+SETTINGS = {
+    "agent_toyhouse_paper": Settings(),
+    "agent_toyhouse_silent": Settings(caption_weight=0.0, matching_weight=0.0),
+}
+
+
+def demonstrations(env: ToyhouseEnv, settings: Settings, seed: int) -> Iterator[dict[str, Any]]:
+    """Yields every episode that the recipe trains on."""
+    seeds = world_seeds("train", "episodes", seed)[: settings.episodes]
+    options = [{"task": task} for task in DEFAULT_TASKS]
+    return stream_episodes(env, None, seeds, options, settings.noise, _HARMLESS_MOVES)
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the agent, saves it, and returns its scores."""
+    settings, env = job.settings, ToyhouseEnv()
+    captioner = Captioner.from_preset(settings.captioner)
+    trunk = captioner.backbone.trunk
+    agent = Agent.from_tokenizer(
+        captioner.preprocessor.tokenizer, num_moves=len(MOVES), **trunk.sizes
+    )
+    agent.backbone.trunk.set_weights(trunk.get_weights())
+    job.begin(agent)
+
+    agent.backbone.trunk.trainable = False
+    weights = dict(caption_weight=settings.caption_weight, matching_weight=settings.matching_weight)
+    trainer = AgentTrainer(agent, captioner, seed=job.seed, **weights)
+    job.tell("Recording demonstrations")
+    episodes = trainer.narrate(demonstrations(env, settings, job.seed))
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit("agent", trainer, episodes, *schedule, batch_size=settings.batch_size)
+    agent.backbone.trunk.trainable = True
+
+    job.tell("Scoring")
+    speech = "with" if episodes.captions is not None else "without"
+    summary = f"The paper's agent in Toyhouse, trained {speech} intra-agent speech."
+    stored = Agent.from_preset(job.save(agent, summary, {}))
+    targets = [None, *env.setting.held_out]
+    scores = score_agent(
+        stored, env, DEFAULT_TASKS, targets, settings.scored_episodes, settings.scored_on
+    )
+    job.save(agent, summary, _sections(settings, len(episodes.frames), scores))
+    return {
+        f"{task} {target or 'known'}": {k: v for k, v in s.as_dict().items() if k != "episodes"}
+        for (task, target), s in scores.items()
+    }
+
+
+def _sections(
+    settings: Settings, frames: int, scores: dict[tuple[str, str | None], TaskScore]
+) -> dict[str, str]:
+    header = ["Task", "Target", "Success", "Chance floor", "Right one of the two"]
+    rows = [
+        (task, target or "known", s.success, f"{s.chance_floor:.2f}", _right_of_two(s))
+        for (task, target), s in scores.items()
+    ]
+    unseen = [s.success_rate for (task, target), s in scores.items() if target and task != "go"]
+    return {
+        "Scores": f"{table(header, rows)}\n\n{settings.scored_episodes} {settings.scored_on} "
+        "episodes a row, with 95% intervals. The mean of `lift` and `ask_color` on the held-out "
+        f"toys is {fmean(unseen):.2f}. Their houses hold both of them. {SYNTHETIC}",
+        "Training": f"{settings.episodes:,} demonstrations ({frames:,} frames) of `go`, `lift` "
+        "and `ask_color` in one room. None names or acts on a held-out toy. The vision trunk is "
+        f"the captioner's, and stays frozen. {hardware()}",
+        "Limits": "It knows these three tasks, in one room, in lower-case wordings like "
+        "Toyhouse's own.",
+    }
+
+
+def _right_of_two(score: TaskScore) -> str:
+    share = score.right_of_two
+    return "" if share is None or not share.total else f"{share} of {share.total}"

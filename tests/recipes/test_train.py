@@ -1,0 +1,99 @@
+"""The real recipes, at a tiny size."""
+
+import json
+
+import numpy as np
+import pytest
+
+import keras_intraspeech as kis
+from keras_intraspeech import recipes
+from keras_intraspeech.recipes import job
+
+SPEECH = dict(
+    captions=8,
+    held_out_captions=1,
+    unlabeled=8,
+    naming_steps=4,
+    prior_steps=1,
+    supervised_steps=0,
+    semi_supervised_steps=1,
+    batch_size=2,
+    scored_frames=8,
+)
+
+
+def train(name, out, overrides, **options):
+    return recipes.train(name, out, overrides=overrides, verbose=0, **options)
+
+
+def weights(cls, folder):
+    return np.concatenate([w.ravel() for w in cls.from_preset(folder).backbone.get_weights()])
+
+
+@pytest.fixture(scope="module")
+def speech(tmp_path_factory):
+    """A run that is paused after two steps, and then resumed."""
+    out = tmp_path_factory.mktemp("speech")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(job, "STEPS_PER_CHECKPOINT", 2)
+        paused = train("captioner_toyhouse", out, SPEECH, max_minutes=0)
+        early = weights(kis.Captioner, out)
+        return paused, early, train("captioner_toyhouse", out, SPEECH)
+
+
+def test_a_paused_run_leaves_a_preset_and_resumes(speech):
+    paused, early, finished = speech
+    assert (paused.finished, finished.finished) == (False, True)
+    assert not np.allclose(early, weights(kis.Captioner, finished.preset), atol=1e-3)
+    assert finished.scores["pair_coverage"]["count"] <= 8
+
+
+def test_the_card_repeats_the_command_and_the_companions_are_kept(speech):
+    out = speech[2].preset
+    assert "--set captions=8 " in (out / "README.md").read_text()
+    assert kis.Listener.from_preset(out / "run" / "listener_toyhouse").backbone.count_params()
+    assert kis.LanguagePrior.from_preset(out / "run" / "prior_toyhouse").score(["a ball"]) < 0
+
+
+def test_a_run_is_not_resumed_with_other_settings(speech):
+    with pytest.raises(ValueError, match="captions=8, not 9"):
+        train("captioner_toyhouse", speech[2].preset, SPEECH | {"captions": 9})
+    with pytest.raises(ValueError, match="seed=0, not 1"):
+        train("captioner_toyhouse", speech[2].preset, SPEECH, seed=1)
+
+
+def test_neither_a_users_folder_nor_a_trained_preset_is_overwritten(speech, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="not empty"):
+        train("captioner_toyhouse", tmp_path, SPEECH)
+    with pytest.raises(ValueError, match="holds a trained preset"):
+        train("prior_toyhouse", speech[2].preset / "run" / "prior_toyhouse", SPEECH)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path):
+    captioner = speech[2].preset
+    settings = dict(captioner=captioner, episodes=6, steps=2, batch_size=1, scored_episodes=1)
+    result = train("agent_toyhouse_paper", tmp_path, settings)
+    assert json.loads(json.dumps(result.scores))["lift drum"]["chance_floor"] > 0
+    trunks = kis.Agent.from_preset(tmp_path), kis.Captioner.from_preset(captioner)
+    for ours, theirs in zip(*(m.backbone.trunk.get_weights() for m in trunks), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_the_silent_agent_differs_only_in_the_speech_losses():
+    speaking, silent = (
+        recipes.default_settings(f"agent_toyhouse_{n}") for n in ("paper", "silent")
+    )
+    changed = {key: value for key, value in silent.items() if value != speaking[key]}
+    assert changed == {"caption_weight": 0, "matching_weight": 0}
+
+
+def test_an_architecture_is_the_one_that_ships(tmp_path):
+    train("prior_paper_size", tmp_path, {})
+    built, shipped = (
+        kis.LanguagePrior.from_preset(preset, load_weights=False)
+        for preset in (tmp_path, "prior_paper_size")
+    )
+    assert built.backbone.config == shipped.backbone.config
+    assert built.backbone.config["hidden_dim"] == 256
