@@ -188,7 +188,7 @@ def caption_fit_arguments(
     batch_size = arguments.pop("batch_size", None)
     if (validation := arguments.get("validation_data")) is not None:
         arguments["validation_data"] = caption_batches(validation, None, preprocessor, batch_size)
-    return {**arguments, "x": caption_batches(x, y, preprocessor, batch_size)}
+    return {"shuffle": False, **arguments, "x": caption_batches(x, y, preprocessor, batch_size)}
 
 
 def has_unlabeled(batches: Any) -> bool:

@@ -35,9 +35,9 @@ class Settings:
     """
 
     captioner: str = "captioner_toyhouse"
-    episodes: int = setting(24_000, 1, 200_000)
+    episodes: int = setting(15_000, 1, 200_000)
     noise: float = setting(0.15, 0, 0.9)
-    steps: int = setting(6000)
+    steps: int = setting(4000)
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
     batch_size: int = setting(4, 1, 1024)

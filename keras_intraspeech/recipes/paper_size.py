@@ -1,13 +1,15 @@
-"""Architectures of the paper's sizes. They hold no weights, and a tokenizer of bytes."""
+"""Architectures of the paper's sizes. They hold no weights."""
 
+import itertools
+import string
 from dataclasses import dataclass
 from typing import Any
 
-from keras_intraspeech.data import Preprocessor, Tokenizer
+from keras_intraspeech.data import Tokenizer
 from keras_intraspeech.models import Agent, Captioner, LanguagePrior, Listener
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import setting
-from keras_intraspeech.worlds.toyhouse import MOVES
+from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
 
 _TRUNK = dict(channels=(64, 64, 128, 256), strides=(1, 1, 2, 2), blocks=(2, 2, 2, 2))
 _TEXT = dict(num_layers=4, hidden_dim=256, num_heads=4, intermediate_dim=1024)
@@ -34,7 +36,7 @@ _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
 class Settings:
     """The paper has 4,000 tokens; it does not say how long a caption may be."""
 
-    vocabulary_size: int = setting(4000, 287, 100_000)
+    vocabulary_size: int = setting(4000, 1000, 100_000)
     sequence_length: int = setting(32, 2, 1024)
 
 
@@ -44,17 +46,26 @@ SETTINGS = dict.fromkeys(_MODELS, Settings())
 def build(job: Job) -> dict[str, Any]:
     """Writes the architecture. There is nothing to train, and so no score."""
     cls, sizes = _MODELS[job.name]
-    length = job.settings.sequence_length
-    backbone = cls.backbone_cls(job.settings.vocabulary_size, sequence_length=length, **sizes)
-    image_size = backbone.config.get("image_size")
-    model = cls(backbone, Preprocessor(Tokenizer.bytes_only(), length, image_size))
+    tokenizer = _tokenizer(job.settings.vocabulary_size)
+    model = cls.from_tokenizer(tokenizer, sequence_length=job.settings.sequence_length, **sizes)
     tokens = (
-        "The paper's vocabulary was never released, so the tokenizer spells text in bytes. For "
-        "real training, learn one from your captions and give it to the model:\n\n```python\n"
-        f"tokenizer = kis.data.Tokenizer.train(captions, {job.settings.vocabulary_size})\n"
-        f"model = kis.{cls.__name__}.from_tokenizer(tokenizer, **sizes)\n```\n\n"
-        "Here `sizes` is `model.backbone.config` without its `vocabulary_size`."
+        "The paper's vocabulary was never released. This one has as many pieces: Toyhouse's words, "
+        "short beginnings of words, letters and bytes. For other text, learn one of your own:\n\n"
+        "```python\nsizes = {k: v for k, v in model.backbone.config.items() "
+        'if k != "vocabulary_size"}\n'
+        f"tokenizer = kis.data.Tokenizer.train(captions, {tokenizer.vocabulary_size})\n"
+        f"model = kis.{cls.__name__}.from_tokenizer(tokenizer, **sizes)\n```"
     )
     summary = f"The {cls.__name__} at the paper's size, without weights."
     job.save(model, summary, {"Tokens": tokens}, weights=False)
     return {}
+
+
+def _tokenizer(size: int) -> Tokenizer:
+    beginnings = (
+        "".join(letters)
+        for length in (1, 2, 3, 4)
+        for letters in itertools.product(string.ascii_lowercase, repeat=length)
+    )
+    words = list(dict.fromkeys([*vocabulary(), *KINDS, *beginnings]))
+    return Tokenizer.from_words(words[: size - Tokenizer.bytes_only().vocabulary_size])

@@ -4,6 +4,7 @@ Each recipe leaves the other two presets in its `run` folder.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Settings:
         held_out_captions: Captioned frames of each held-out toy.
         held_out_repeats: How often each of those is shown in a pass over the captions.
         unlabeled: Random frames without captions. With none, the last stage is supervised too.
+        zoom: See `kis.data.jitter`.
+        estimator, kl_weight, unlabeled_weight, target_rate: See `SpeechTrainer`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
@@ -51,9 +54,11 @@ class Settings:
     semi_supervised_rate: float = setting(2e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
     batch_size: int = setting(32, 2, 4096)
+    zoom: float = setting(0.12, 0, 0.9)
     estimator: str = choice("vmpo", "reinforce")
     kl_weight: float = setting(0.3, 0, 100)
     unlabeled_weight: float = setting(1.0, 0, 100)
+    target_rate: float = setting(0.05, 0, 1)
     scored_on: str = choice("test", "validation")
     scored_frames: int = setting(5000, 1, 1_000_000)
 
@@ -98,12 +103,19 @@ def build(job: Job) -> dict[str, Any]:
     size, decay = settings.batch_size, settings.weight_decay
 
     def batches(stage: int, size: int, unlabeled: np.ndarray | None = None) -> Any:
-        return mix(labeled, unlabeled, size, augment=jitter, seed=3 * seed + stage)
+        augment = partial(jitter, zoom=settings.zoom)
+        return mix(labeled, unlabeled, size, augment=augment, seed=3 * seed + stage)
 
     def speech() -> ContrastiveSpeech:
-        weights = dict(kl_weight=settings.kl_weight, unlabeled_weight=settings.unlabeled_weight)
         return ContrastiveSpeech(
-            captioner, settings.estimator, listener, prior, seed=seed, **weights
+            captioner,
+            settings.estimator,
+            listener,
+            prior,
+            kl_weight=settings.kl_weight,
+            unlabeled_weight=settings.unlabeled_weight,
+            target_rate=settings.target_rate,
+            seed=seed,
         )
 
     steps, rate = settings.naming_steps, settings.naming_rate

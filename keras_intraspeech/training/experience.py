@@ -42,7 +42,8 @@ def narrate(
     rng = np.random.default_rng(seed)
     text, num_moves = agent.preprocessor.text, agent.backbone.config["num_moves"]
     frames: list[np.ndarray] = []
-    instructions, words, moves, captions, lengths = [], [], [], [], []
+    lengths: list[int] = []
+    instructions, words, moves, captions = [], [], [], []
     for group in _groups(read_episodes(episodes)):
         images = [image for episode in group for image in episode.images]
         frozen = not agent.backbone.trunk.trainable

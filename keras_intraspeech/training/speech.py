@@ -99,7 +99,8 @@ class SpeechTrainer(CaptionTrainer):
         """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""
         ours = self.captioner.preprocessor
         if model is None:
-            return cls.from_tokenizer(ours.tokenizer, sequence_length=ours.sequence_length, **sizes)
+            sizes |= dict(sequence_length=ours.sequence_length, dtype=self.captioner.dtype_policy)
+            return cls.from_tokenizer(ours.tokenizer, **sizes)
         theirs = model.preprocessor
         if (theirs.tokenizer.proto, theirs.sequence_length) != (
             ours.tokenizer.proto,

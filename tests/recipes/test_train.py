@@ -97,3 +97,13 @@ def test_an_architecture_is_the_one_that_ships(tmp_path):
     )
     assert built.backbone.config == shipped.backbone.config
     assert built.backbone.config["hidden_dim"] == 256
+    assert built.preprocessor.tokenizer.vocabulary_size == 4000
+
+
+def test_the_paper_size_captioner_writes_text_and_has_no_weights():
+    with pytest.raises(ValueError, match="no weights"):
+        kis.Captioner.from_preset("captioner_paper_size")
+    captioner = kis.Captioner.from_preset("captioner_paper_size", load_weights=False)
+    assert captioner.backbone.trunk.grid == (18, 24)
+    (caption,) = captioner.generate(np.zeros((1, 72, 96, 3), np.uint8), max_length=2)
+    assert isinstance(caption, str)
