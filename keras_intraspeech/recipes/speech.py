@@ -37,7 +37,7 @@ class Settings:
         held_out_repeats: How often each of those is shown in a pass over the captions.
         unlabeled: Random frames without captions. With none, the last stage is supervised too.
         zoom: See `kis.data.jitter`.
-        estimator, kl_weight, unlabeled_weight, target_rate: See `SpeechTrainer`.
+        estimator, kl_weight, ..., naming_reward: See `SpeechTrainer` and `ContrastiveSpeech`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
@@ -53,12 +53,15 @@ class Settings:
     supervised_rate: float = setting(4e-3, 0, 1)
     semi_supervised_rate: float = setting(2e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
+    semi_supervised_decay: float = setting(0.02, 0, 10)
     batch_size: int = setting(32, 2, 4096)
     zoom: float = setting(0.12, 0, 0.9)
     estimator: str = choice("vmpo", "reinforce")
     kl_weight: float = setting(0.3, 0, 100)
     unlabeled_weight: float = setting(1.0, 0, 100)
     target_rate: float = setting(0.05, 0, 1)
+    temperature_bound: float = setting(0.1, 0, 10)
+    naming_reward: float = setting(0.0, 0, 100)
     scored_on: str = choice("test", "validation")
     scored_frames: int = setting(5000, 1, 1_000_000)
 
@@ -115,6 +118,8 @@ def build(job: Job) -> dict[str, Any]:
             kl_weight=settings.kl_weight,
             unlabeled_weight=settings.unlabeled_weight,
             target_rate=settings.target_rate,
+            temperature_bound=settings.temperature_bound,
+            naming_reward=settings.naming_reward,
             seed=seed,
         )
 
@@ -129,7 +134,8 @@ def build(job: Job) -> dict[str, Any]:
         job.tell("Drawing frames without captions")
         frames = unlabeled_frames(env, world_seeds("train", "frames", seed))
         data = batches(2, size, stack(frames, settings.unlabeled)[0])
-        job.fit("semi_supervised", speech(), data, steps, settings.semi_supervised_rate, decay)
+        rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
+        job.fit("semi_supervised", speech(), data, steps, rate, decay)
 
     job.tell("Scoring")
     saved = {name: job.save(model, _SUMMARIES[name], {}, name) for name, model in models.items()}

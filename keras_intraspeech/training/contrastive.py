@@ -5,6 +5,7 @@ from typing import Any
 from keras import ops
 
 from keras_intraspeech.data.batching import has_unlabeled
+from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.objectives.contrastive import contrastive_loss, image_log_probability
@@ -20,6 +21,8 @@ class ContrastiveSpeech(SpeechTrainer):
         listener: Trained in place too. By default a new one shares the captioner's trunk,
             which halves the cost of a step.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
+        naming_reward: Adds to f(x)·g(y) this multiple of the naming head's log-odds of each of
+            the caption's nouns. With few captions that head knows shapes better than a listener.
         **kwargs: See `SpeechTrainer`.
 
     Example:
@@ -34,9 +37,12 @@ class ContrastiveSpeech(SpeechTrainer):
         estimator: str = "vmpo",
         listener: Listener | None = None,
         prior: LanguagePrior | None = None,
+        *,
+        naming_reward: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(captioner, estimator, prior, **kwargs)
+        self.naming_reward = naming_reward
         self._listener_is_new = listener is None
         trunk = captioner.backbone.trunk
         companion = self.companion(listener, Listener, **trunk.sizes)
@@ -51,7 +57,14 @@ class ContrastiveSpeech(SpeechTrainer):
         _, samples, length = captions.shape
         g = listener.embed_tokens(ops.reshape(captions, (-1, length)))
         g = ops.reshape(g, (-1, samples, g.shape[-1]))
-        return image_log_probability(f, g), contrastive_loss(f, g)
+        loss = contrastive_loss(f, g)
+        if self.naming_reward:
+            words = content_tokens(self.captioner.preprocessor.tokenizer)
+            odds = ops.logsumexp(self.captioner.backbone.word_logits(images.features, words), 1)
+            said = ops.any(ops.equal(captions[..., None], words), axis=2)
+            f = ops.concatenate([f, self.naming_reward * ops.cast(odds, f.dtype)], axis=-1)
+            g = ops.concatenate([g, ops.cast(said, g.dtype)], axis=-1)
+        return image_log_probability(f, g), loss
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)
