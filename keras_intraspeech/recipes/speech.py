@@ -109,10 +109,10 @@ def build(job: Job) -> dict[str, Any]:
         augment = partial(jitter, zoom=settings.zoom)
         return mix(labeled, unlabeled, size, augment=augment, seed=3 * seed + stage)
 
-    def speech() -> ContrastiveSpeech:
+    def speech(estimator: str = "vmpo") -> ContrastiveSpeech:
         return ContrastiveSpeech(
             captioner,
-            settings.estimator,
+            estimator,
             listener,
             prior,
             kl_weight=settings.kl_weight,
@@ -135,7 +135,7 @@ def build(job: Job) -> dict[str, Any]:
         frames = unlabeled_frames(env, world_seeds("train", "frames", seed))
         data = batches(2, size, stack(frames, settings.unlabeled)[0])
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
-        job.fit("semi_supervised", speech(), data, steps, rate, decay)
+        job.fit("semi_supervised", speech(settings.estimator), data, steps, rate, decay)
 
     job.tell("Scoring")
     saved = {name: job.save(model, _SUMMARIES[name], {}, name) for name, model in models.items()}
