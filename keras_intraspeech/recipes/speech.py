@@ -68,7 +68,7 @@ SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
 
 def toyhouse_tokenizer() -> Tokenizer:
     """Returns a tokenizer with a piece for each word of Toyhouse."""
-    return Tokenizer.from_words([*vocabulary(), *KINDS])
+    return Tokenizer.from_words([*vocabulary(tasks=("go", "lift", "ask_color")), *KINDS])
 
 
 def labeled_frames(env: ToyhouseEnv, settings: Settings, seed: int) -> tuple[np.ndarray, list[str]]:

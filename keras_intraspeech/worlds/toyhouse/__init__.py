@@ -1,5 +1,7 @@
 """Toyhouse: a first-person 3D house of toys, with tasks, a scripted expert and captions."""
 
+from collections.abc import Iterable
+
 from keras_intraspeech.worlds.toyhouse.captions import caption_words
 from keras_intraspeech.worlds.toyhouse.catalogue import COLORS, FURNITURE, HELD_OUT, KINDS
 from keras_intraspeech.worlds.toyhouse.env import ToyhouseEnv
@@ -7,11 +9,13 @@ from keras_intraspeech.worlds.toyhouse.houses import Needs
 from keras_intraspeech.worlds.toyhouse.objects import load_objects
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
-from keras_intraspeech.worlds.toyhouse.tasks import TASKS, Task, task_words
+from keras_intraspeech.worlds.toyhouse.task import Task
+from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS, task_words
 
 __all__ = [
     "COLORS",
     "FURNITURE",
+    "GOALS",
     "HELD_OUT",
     "KINDS",
     "MOVES",
@@ -25,6 +29,11 @@ __all__ = [
 ]
 
 
-def vocabulary() -> tuple[str, ...]:
-    """Every word of the built-in wordings, answers and captions, apart from the kinds of toy."""
-    return tuple(sorted(caption_words() | task_words()))
+def vocabulary(tasks: Iterable[str] | None = None) -> tuple[str, ...]:
+    """Every word of the captions, training wordings and answers, apart from the kinds of toy.
+
+    Args:
+        tasks: The names of the built-in tasks whose words are wanted. By default, all.
+    """
+    names = TASKS if tasks is None else [tasks] if isinstance(tasks, str) else tasks
+    return tuple(sorted(caption_words() | task_words(names)))

@@ -35,6 +35,11 @@ def caption_words() -> set[str]:
     return {*" ".join(phrases).split(), *COLORS, *FURNITURE, *ROOM_NAMES, AVATAR}
 
 
+def article(phrase: str) -> str:
+    """The indefinite article that goes before a phrase."""
+    return "an" if _SOUNDS_LIKE_A_VOWEL.match(phrase) else "a"
+
+
 def describe(
     world: World, rng: np.random.Generator, known: Collection[str], mention: str | None = None
 ) -> str:
@@ -107,7 +112,7 @@ def _opener(world: World, rng: np.random.Generator, named: list[Thing]) -> str:
 def _noun(world: World, rng: np.random.Generator, thing: Thing, colored: float = 0.92) -> str:
     color = world.color(thing) if thing.kind != AVATAR and rng.random() < colored else None
     phrase = f"{color} {thing.kind}" if color else thing.kind
-    return f"{'an' if _SOUNDS_LIKE_A_VOWEL.match(phrase) else 'a'} {phrase}"
+    return f"{article(phrase)} {phrase}"
 
 
 def _support(world: World, rng: np.random.Generator, toy: Thing, chance: float) -> str:
@@ -116,12 +121,15 @@ def _support(world: World, rng: np.random.Generator, toy: Thing, chance: float) 
     if toy.support is None:
         return "on the floor"
     piece = world.house.things[toy.support]
-    if world.pixels(piece) < NOTICEABLE:
+    # A toy underneath may be of a kind that must not be named.
+    if piece.kind not in FURNITURE or world.pixels(piece) < NOTICEABLE:
         return ""
     return f"on {_noun(world, rng, piece, 1.0)}" if rng.random() < 0.3 else f"on the {piece.kind}"
 
 
 def _nearness(rng: np.random.Generator, a: Thing, b: Thing) -> str:
+    if a.support == b.id or b.support == a.id:
+        return "on" if a.support == b.id else ""
     distance = math.hypot(a.x - b.x, a.z - b.z)
     if distance <= NEXT_TO:
         return pick(rng, ("next to", "next to", "beside", "near"))

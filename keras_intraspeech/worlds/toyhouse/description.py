@@ -218,6 +218,14 @@ def _thing(
 
 
 def _support(toy: Thing, things: list[Thing]) -> int:
+    below = [t for t in things if is_toy(t) and (t.x, t.z) == (toy.x, toy.z) and t.y < toy.y]
+    if len(below) > 1:
+        raise ValueError(
+            f"The scene object {toy.id} ({toy.kind}) stands on {len(below)} toys, "
+            "but a stack is two high at most."
+        )
+    if below:
+        return below[0].id
     for piece in things:
         if (
             piece.kind in SURFACES

@@ -18,17 +18,17 @@ from keras_intraspeech.worlds.toyhouse.floorplan import MAX_ROOMS
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.names import resolve
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
-from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH
 from keras_intraspeech.worlds.toyhouse.setting import Setting
-from keras_intraspeech.worlds.toyhouse.tasks import Action, Task, action
+from keras_intraspeech.worlds.toyhouse.task import Action, Task, action
 from keras_intraspeech.worlds.toyhouse.world import World
 
 Observation = dict[str, Any]
 Info = dict[str, Any]
 
 STEPS_PER_ROOM = 100
-_OPTIONS = ("task", "target", "present", "scene", "instruction")
+_OPTIONS = ("task", "target", "destination", "present", "scene", "instruction", "wordings")
+_WORDINGS = ("train", "held_out")
 _STATE_KEYS = {"scene", "task", "arguments", "task_memory", "progress", "expert", "rng"}
 _HOLDING_CHANCE = 0.06
 _ANSWERING_CHANCE = 0.1
@@ -44,6 +44,7 @@ class _Progress:
     steps: int = 0
     verdict: bool | None = None
     chosen: str | None = None
+    chosen_destination: str | None = None
 
 
 class ToyhouseEnv(gymnasium.Env[Observation, Action]):
@@ -53,7 +54,8 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
     `{"move": int, "text": str}`, where `move` indexes `MOVES` and `""` says nothing. The reward is
     1 on success and otherwise 0. A task is truncated after 100 steps for each room.
 
-    `reset` takes the options `task`, `target`, `present`, `scene` and `instruction`.
+    `reset` takes the options `task`, `target`, `destination`, `present`, `scene`, `instruction`
+    and `wordings`.
 
     Args:
         rooms: 1, 2 or 3. By default, as few as the task needs.
@@ -85,7 +87,6 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         self.render_mode = render_mode
         specs = catalogue(extra_objects)
         self.setting = Setting(specs, None if rooms is None else int(rooms), held_out, tasks)
-        self._renderer = Renderer(specs)
         self._world: World | None = None
         image = spaces.Box(0, 255, (FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         self.observation_space = spaces.Dict(image=image, text=Sentence())
@@ -105,37 +106,62 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         super().reset(seed=seed)
         options = {resolve(key, _OPTIONS, "option"): v for key, v in (options or {}).items()}
         options = {key: value for key, value in options.items() if value is not None}
-        task, house = self.setting.draw(self.np_random, options)
-        world = World(house, self.setting.specs, self._renderer)
-        return self._begin(world, task, options.get("instruction"))
+        task, world = self.setting.draw(self.np_random, options)
+        return self._begin(
+            world, task, options.get("instruction"), options.get("wordings", "train")
+        )
 
     def instruct(
-        self, task: str | type[Task], *arguments: str, instruction: str | None = None
+        self,
+        task: str | type[Task] | None = None,
+        *arguments: str | None,
+        instruction: str | None = None,
+        wordings: str = "train",
     ) -> tuple[Observation, Info]:
         """Starts a new task in the same house, with a fresh step limit.
 
         Args:
-            task: Its name or class.
-            *arguments: What it is about. Any left out are drawn from the house's known kinds.
+            task: Its name or class. By default, one of `possible_tasks()`.
+            *arguments: What it is about. Any left out or `None` are drawn from the known kinds.
             instruction: Text to show instead of one of the task's wordings.
+            wordings: `"train"`, or `"held_out"` for the wordings that are kept out of training.
+
+        Raises:
+            ValueError: If the task is impossible in the house as it is. The present one goes on.
         """
-        cls = self.setting.task_class(task)
-        made = self.setting.assign(self.np_random, cls, arguments, self.world.house)
-        return self._begin(self.world, made, instruction)
+        if task is None:
+            if arguments:
+                raise ValueError(f"The arguments {arguments} need a task.")
+            if not (possible := self.possible_tasks()):
+                raise ValueError("No task about a known toy is possible in this house.")
+            task = pick(self.np_random, possible)
+        made = self.setting.assign(
+            self.np_random, self.setting.task_class(task), arguments, self.world
+        )
+        return self._begin(self.world, made, instruction, wordings)
+
+    def possible_tasks(self) -> tuple[str, ...]:
+        """The tasks that `instruct` can set now about known toys, leaving out `free`."""
+        return self.setting.possible(self.world)
 
     def step(self, action: Action) -> tuple[Observation, float, bool, bool, Info]:
         """Moves and speaks. Once a task has ended, moves still work but its verdict stands."""
         world = self.world
         event = world.act(*_unpack(action))
+        lifted = self.task.carries and event.grabbed is not None
+        if lifted:
+            # A fresh search for the destination can be imitated from the view; a memory cannot.
+            self._expert = Expert(world)
         self._expert.observe()
         progress, limit = self._progress, STEPS_PER_ROOM * len(world.house.rooms)
         progress.steps += 1
         reward = 0.0
         if progress.verdict is None and progress.steps <= limit:
             verdict = self.task.check(world, event)
+            if verdict is not None or lifted:
+                progress.chosen = self.task.chosen(world, event)
             if verdict is not None:
-                toy = event.grabbed or event.stopped_at
-                progress.chosen = toy.kind if toy and not self.task.answers else None
+                progress.chosen_destination = self.task.chosen_destination(world, event)
                 progress.verdict = bool(verdict)
                 reward = float(progress.verdict)
         terminated = progress.verdict is not None
@@ -164,7 +190,8 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         Now and then the agent holds a known toy, which the next call returns to its place.
         """
         world, rng = self.world, self.np_random
-        known = [toy for toy in world.toys if toy.kind in self.setting.known]
+        bases = {toy.support for toy in world.toys}
+        known = [t for t in world.toys if t.kind in self.setting.known and t.id not in bases]
         world.jump(rng, pick(rng, known) if rng.random() < _HOLDING_CHANCE and known else None)
         self._expert = Expert(world)
         self._expert.observe()
@@ -212,14 +239,15 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
             rng.bit_generator.state = state["rng"]
         except (TypeError, KeyError) as error:
             raise ValueError(f"This state did not come from get_state(): {error}") from error
-        self._world = World(house, self.setting.specs, self._renderer)
+        self._world = self.setting.world(house)
+        self._world.stackable = task.stackable(self._world)
         self.task, self._progress, self._expert = task, progress, Expert(self._world, memory)
         self.np_random = rng
         return self._observation(), self._info()
 
     def view(self, width: int = 384, height: int = 288) -> np.ndarray:
         """The first-person view at any size, as uint8 `[height, width, 3]`."""
-        return self._renderer.draw(self.world.house, width, height).image
+        return self.setting.renderer.draw(self.world.house, width, height).image
 
     def depth(self) -> np.ndarray:
         """Metres to what each pixel of the current frame shows, as `[72, 96]`."""
@@ -227,19 +255,23 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
 
     def top_down(self, size: int = 384) -> np.ndarray:
         """The house from above, as a uint8 image."""
-        return self._renderer.top_down(self.world.house, size)
+        return self.setting.renderer.top_down(self.world.house, size)
 
     def render(self) -> Any:
         """A larger first-person view, if `render_mode` is `"rgb_array"`."""
         return self.view() if self.render_mode else None
 
-    def _begin(self, world: World, task: Task, instruction: Any) -> tuple[Observation, Info]:
+    def _begin(
+        self, world: World, task: Task, instruction: Any, wordings: Any
+    ) -> tuple[Observation, Info]:
+        held_out = resolve(wordings, _WORDINGS, "set of wordings") == "held_out"
         # The wording is drawn even if it is overridden, so the random stream stays the same.
-        wording = task.instruction(self.np_random)
+        wording = task.instruction(self.np_random, held_out)
         text = wording if instruction is None else instruction
         if not isinstance(text, str) or len(text) > MAX_TEXT_LENGTH:
             raise ValueError(f"An instruction is text of at most {MAX_TEXT_LENGTH} characters.")
         self._world, self.task, self._progress = world, task, _Progress(text)
+        world.stackable = task.stackable(world)
         self._expert = Expert(world)
         self._expert.observe()
         return self._observation(), self._info()
@@ -254,7 +286,9 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
             "success": self._progress.verdict is True,
             "task": self.task.name,
             "target": self.task.target,
+            "destination": self.task.destination,
             "chosen": self._progress.chosen,
+            "chosen_destination": self._progress.chosen_destination,
             "held": None if world.house.held is None else _Id(world.house.held),
             "objects": [
                 {

@@ -19,6 +19,9 @@ _CLEAR_LOOK = 150  # Pixels.
 _SECTORS = 36
 _ARRIVED = 0.5  # Metres from a viewpoint.
 _NO_RIVALS = np.empty((0, 2))
+_SURVEY_RANGE = 1.8  # Metres from a room's middle within which a look round shows its toys.
+_SURVEY_GAP = 5  # Sectors between headings. One full turn leaves gaps of three.
+_DOORWAY_IN_VIEW = 30.0  # Degrees.
 
 
 @dataclass
@@ -30,12 +33,16 @@ class Memory:
         looked: The 10-degree sectors that it has looked at from where it stands.
         searched: The viewpoints from which it has looked all round.
         bound_for: The viewpoint that it is walking to, or `None` while it looks round.
+        swept: Each heading that it has had near a room's middle, as `36 * room + sector`.
+        doorways: The index of each doorway that it has seen through.
     """
 
     seen: list[int] = field(default_factory=list)
     looked: list[int] = field(default_factory=list)
     searched: list[int] = field(default_factory=list)
     bound_for: int | None = None
+    swept: list[int] = field(default_factory=list)
+    doorways: list[int] = field(default_factory=list)
 
 
 class Expert:
@@ -50,12 +57,18 @@ class Expert:
         memory, pose = self.memory, self.world.house.pose
         shown = np.flatnonzero(self.world.view.pixels >= SEEN).tolist()
         memory.seen = sorted({*memory.seen, *shown})
+        ahead, here = int(pose.heading * _SECTORS / 360.0), self._here()
+        if self._can_survey(here):
+            memory.swept = sorted({*memory.swept, here * _SECTORS + ahead % _SECTORS})
+        for index, doorway in enumerate(self.world.house.doorways):
+            angle = self.world.locate(doorway.x, doorway.z)[1]
+            if here in doorway.rooms and abs(angle) <= _DOORWAY_IN_VIEW:
+                memory.doorways = sorted({*memory.doorways, index})
         if memory.bound_for is not None:
             if self.world.locate(*self._viewpoints[memory.bound_for])[0] > _ARRIVED:
                 return
             memory.searched.append(memory.bound_for)
             memory.bound_for = None
-        ahead = int(pose.heading * _SECTORS / 360.0)
         memory.looked = sorted({*memory.looked, *((ahead + i) % _SECTORS for i in range(-3, 4))})
         if len(memory.looked) == _SECTORS:
             memory.looked = []
@@ -71,6 +84,30 @@ class Expert:
             return physics.TURN_RIGHT
         move = self.walk_to(*self._viewpoints[self.memory.bound_for])
         return physics.TURN_RIGHT if move is None else move
+
+    def survey(self) -> int | None:
+        """Makes one full turn in each room, whatever it sees. Returns `None` once it has."""
+        routes = self._routes(self._here())
+        room = next((room for room in routes if not self._is_surveyed(room)), None)
+        if room is None:
+            return None
+        if self._can_survey(room):
+            return physics.TURN_RIGHT
+        return self.walk_to(*self._viewpoints[room]) or physics.TURN_RIGHT
+
+    def enter(self, name: str) -> int | None:
+        """Walks to the middle of a room. Returns `None` on arrival.
+
+        It turns until it has seen through the next doorway, since only a floor tells a name.
+        """
+        house = self.world.house
+        room = [room.name for room in house.rooms].index(name)
+        route = self._routes(self._here()).get(room)
+        if route:
+            if house.doorways.index(route[0]) not in self.memory.doorways:
+                return physics.TURN_RIGHT
+            room = sum(route[0].rooms) - self._here()
+        return self.walk_to(*self._viewpoints[room])
 
     def walk_to(self, x: float, z: float) -> int | None:
         """Walks to a point on the floor, in any room. Returns `None` on arrival."""
@@ -89,9 +126,10 @@ class Expert:
             return self.search()
         distance, angle = world.locate(toy.x, toy.z)
         lined_up = distance <= physics.SURE_REACH and abs(angle) <= physics.SURE_ANGLE
-        if lined_up and world.toy_in_front() is toy:
+        if lined_up and world.toy_in_front() is (world.toy_on(toy) or toy):
             return None
-        rivals = [(t.x, t.z) for t in world.toys if t is not toy and t is not world.held]
+        places = [(t.x, t.z) for t in world.toys if t is not world.held]
+        rivals = [place for place in places if place != (toy.x, toy.z)]
         near = physics.TOO_CLOSE if toy.support is None else physics.TOO_CLOSE / 2
         move = self._travel((toy.x, toy.z, near, physics.SURE_REACH), np.reshape(rivals, (-1, 2)))
         # Arriving without the toy in front means that something hides it from here.
@@ -112,10 +150,21 @@ class Expert:
             return None
         return physics.PUT_DOWN if self.world.landing() else physics.TURN_RIGHT
 
+    def _here(self) -> int:
+        house = self.world.house
+        return room_at(house.rooms, house.pose.x, house.pose.z)
+
+    def _can_survey(self, room: int) -> bool:
+        near = self.world.locate(*self._viewpoints[room])[0] <= _SURVEY_RANGE
+        return near and room == self._here()
+
+    def _is_surveyed(self, room: int) -> bool:
+        swept = [sector for sector in self.memory.swept if sector // _SECTORS == room]
+        return bool(swept) and np.diff([*swept, swept[0] + _SECTORS]).max() <= _SURVEY_GAP
+
     def _travel(self, goal: tuple[float, float, float, float], rivals: np.ndarray) -> int:
         """Goes straight if that works; else by the next doorway; else round what is in the way."""
-        house = self.world.house
-        here = room_at(house.rooms, house.pose.x, house.pose.z)
+        house, here = self.world.house, self._here()
         route = self._routes(here).get(room_at(house.rooms, goal[0], goal[1]))
         move = self._steer(goal, rivals, detour=not route)
         if move < 0 and route:

@@ -47,7 +47,7 @@ class Needs:
     Attributes:
         unique: Kinds that appear exactly once.
         present: Kinds that appear at least as often as they are listed.
-        absent: Kinds that do not appear.
+        absent: Kinds that do not appear, except as often as `present` lists them.
     """
 
     unique: tuple[str, ...] = ()
@@ -71,7 +71,11 @@ def draw_house(rng: np.random.Generator, rooms: int, kinds: Sequence[str], needs
     low, high = _TOYS_IN_ONLY_ROOM if rooms == 1 else _TOYS_IN_EACH_ROOM
     for named, limit, what in (
         (named_toys, high * rooms, "toys"),
-        (named_furniture, _MAX_NAMED_FURNITURE * rooms, "named pieces of furniture"),
+        (
+            named_furniture,
+            max(_MAX_NAMED_FURNITURE * rooms, len(FURNITURE)),
+            "named pieces of furniture",
+        ),
     ):
         if len(named) > limit:
             raise ValueError(

@@ -71,6 +71,11 @@ class ObjectSpec:
         """Whether the colour drawn for the object shows on any part."""
         return any(part.color == "main" for part in self.parts)
 
+    @property
+    def height(self) -> float:
+        """How far up the unit box its highest part reaches."""
+        return max(part.center[1] + part.size[1] / 2 for part in self.parts)
+
 
 ObjectSource = (
     str

@@ -52,7 +52,7 @@ class Thing:
         x, y, z: The middle of its base.
         heading: Where its own +z side points.
         size: Metres that the unit box spans along its own x, y and z.
-        support: The `id` of the furniture under it, or `None` on the floor.
+        support: The `id` of the furniture or toy under it, or `None` on the floor.
     """
 
     id: int

@@ -1,8 +1,8 @@
 """Turning a user's options into a task and a house that is a fair test of it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import product, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,14 @@ from keras_intraspeech.worlds.toyhouse.description import build_house
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick
 from keras_intraspeech.worlds.toyhouse.names import resolve
 from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
+from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, House
-from keras_intraspeech.worlds.toyhouse.tasks import TASKS, Task
+from keras_intraspeech.worlds.toyhouse.task import SLOTS, Task
+from keras_intraspeech.worlds.toyhouse.tasks import TASKS, Free
+from keras_intraspeech.worlds.toyhouse.world import World
 
 _DEFAULT_TASKS = ("go", "lift", "ask_color")
+_MAX_HOUSES = 1000
 
 
 class Setting:
@@ -36,6 +40,7 @@ class Setting:
         tasks: Iterable[type[Task]],
     ) -> None:
         self.specs = specs
+        self.renderer = Renderer(specs)
         self.rooms = rooms
         self.toys = tuple(kind for kind in specs if kind not in FURNITURE and kind != AVATAR)
         self.held_out = tuple(dict.fromkeys(_kinds(held_out, self.toys, "held_out")))
@@ -53,85 +58,127 @@ class Setting:
             return task
         return self.tasks[resolve(task, self.tasks, "task")]
 
-    def draw(self, rng: np.random.Generator, options: Mapping[str, Any]) -> tuple[Task, House]:
+    def draw(self, rng: np.random.Generator, options: Mapping[str, Any]) -> tuple[Task, World]:
         """Draws whatever the options of `reset` leave open."""
         cls = self.task_class(options["task"] if "task" in options else pick(rng, _DEFAULT_TASKS))
         present = _kinds(options.get("present", ()), (*self.toys, *FURNITURE), "present")
-        given = [options["target"]] if "target" in options else []
+        given = [options.get("target"), options.get("destination")]
+        if given[1] is not None and len(cls.slots) < 2:
+            raise ValueError(f"The task {cls.name!r} has no 'destination'.")
         wanted = Needs(present=present)
-        if given and not cls.slots:
-            wanted = Needs((resolve(given.pop(), self.toys, "target"),), present)
+        if given[0] is not None and not cls.slots:
+            wanted = Needs((resolve(given[0], self.toys, "target"),), present)
+        given = given[: len(cls.slots)]
 
         if "scene" in options:
-            house = build_house(options["scene"], self.specs, rng)
-            _verify(house, wanted)
-            return self.assign(rng, cls, given, house), house
+            world = self.world(build_house(options["scene"], self.specs, rng))
+            if lack := _lack(world, wanted):
+                raise ValueError(lack)
+            return self.assign(rng, cls, given, world), world
 
-        single = [kind for kind in self.known if present.count(kind) < 2]
-        task = self._make(rng, cls, given, single, FURNITURE, ROOM_NAMES)
-        needs = task.needs()
-        needs = replace(
-            needs, unique=needs.unique + wanted.unique, present=needs.present + wanted.present
-        )
-        needs = self._with_decoys(rng, needs)
+        single = [kind for kind in self._askable(cls) if present.count(kind) < 2]
+        task = cls.draw(rng, self._resolve(cls, given), _by_slot(single, ROOM_NAMES))
+        needs = task.cast(rng, self.known, present)
+        unique = needs.unique + wanted.unique
+        present_too = needs.present + wanted.present
+        # A kind that is counted stays out of `unique`, but needs a decoy all the same.
+        counted = [kind for kind in task.arguments if kind in needs.absent]
+        decoys = [
+            k for k in self._decoys(rng, (*unique, *counted), present_too) if k not in counted
+        ]
+        needs = Needs((*unique, *decoys), present_too, needs.absent)
         for kind in needs.unique:
             if present.count(kind) > 1:
                 raise ValueError(f"'present' repeats {kind!r}, but this task needs exactly one.")
         rooms = self.rooms or pick(rng, cls.rooms)
-        named_rooms = {
-            a for a, slot in zip(task.arguments, cls.slots, strict=True) if slot == "room"
-        }
-        if rooms < max(min(cls.rooms), len(named_rooms)):
+        if rooms < max(min(cls.rooms), len(set(_named_rooms(task)))):
             raise ValueError(f"The task {cls.name!r} needs more rooms than {rooms}.")
-        while True:
-            house = draw_house(rng, rooms, self.toys, needs)
-            if named_rooms <= {room.name for room in house.rooms}:
-                return task, house
+        for _ in range(_MAX_HOUSES):
+            world = self.world(draw_house(rng, rooms, self.toys, needs))
+            if not _missing_room(task, world) and task.stage(rng, world, decoys):
+                return task, world
+        raise ValueError(
+            _refusal(task, world) or f"Found no house in which {cls.name!r} is a fair test."
+        )
+
+    def world(self, house: House) -> World:
+        """Sets a house in motion."""
+        return World(house, self.specs, self.renderer)
 
     def assign(
-        self, rng: np.random.Generator, cls: type[Task], given: Sequence[str], house: House
+        self, rng: np.random.Generator, cls: type[Task], given: Sequence[Any], world: World
     ) -> Task:
         """Makes a task for a house that exists already, drawing the arguments not given."""
-        counts = Counter(thing.kind for thing in house.things)
-        toys = [kind for kind in self.known if counts[kind] == 1]
-        furniture = [kind for kind in FURNITURE if counts[kind] == 1]
-        rooms = [room.name for room in house.rooms]
-        task = self._make(rng, cls, given, toys, furniture, rooms)
-        _verify(house, task.needs())
-        return task
+        arguments = self._resolve(cls, given)
+        candidates = list(self._candidates(cls, arguments, world))
+        possible = [task for task in candidates if not _refusal(task, world)]
+        if not possible:
+            raise ValueError(_why_none(cls, arguments, candidates, world))
+        if None not in arguments:
+            return possible[0]
+        strata: dict[Hashable, list[Task]] = {}
+        for task in [task for task in possible if not task.is_trivial(world)] or possible:
+            strata.setdefault(task.stratum(world), []).append(task)
+        groups = list(strata.values())
+        return pick(rng, groups[0] if len(groups) == 1 else pick(rng, groups))
 
-    def _make(
-        self,
-        rng: np.random.Generator,
-        cls: type[Task],
-        given: Sequence[str],
-        toys: Sequence[str],
-        furniture: Sequence[str],
-        rooms: Sequence[str],
-    ) -> Task:
+    def possible(self, world: World) -> tuple[str, ...]:
+        """The tasks with a goal that can be set in a house now, about known toys only."""
+        return tuple(
+            name
+            for name, cls in self.tasks.items()
+            if name != Free.name
+            and any(
+                not (_refusal(task, world) or task.is_trivial(world))
+                for task in self._candidates(cls, [None] * len(cls.slots), world)
+            )
+        )
+
+    def _askable(self, cls: type[Task]) -> list[str]:
+        return [kind for kind in self.known if not cls.objection(self.specs[kind])]
+
+    def _candidates(
+        self, cls: type[Task], arguments: Sequence[str | None], world: World
+    ) -> Iterator[Task]:
+        """The task with every way to fill its open slots, whether possible or not."""
+        choices = _by_slot(self._askable(cls), [room.name for room in world.house.rooms])
+        pools = [[a] if a else choices[slot] for a, slot in zip(arguments, cls.slots, strict=True)]
+        return (cls(*names) for names in product(*pools) if len(set(names)) == len(names))
+
+    def _resolve(self, cls: type[Task], given: Sequence[Any]) -> list[str | None]:
+        """A valid name for each slot, or `None` where one is to be drawn."""
         if len(given) > len(cls.slots):
             raise ValueError(
                 f"The task {cls.name!r} takes {len(cls.slots)} argument(s), not {len(given)}."
             )
-        valid = {"toy": self.toys, "furniture": FURNITURE, "room": rooms}
-        arguments = []
-        for name, slot in zip(given, cls.slots, strict=False):
-            arguments.append(name := resolve(name, valid[slot], slot))
-            if slot == "toy" and (reason := cls.objection(self.specs[name])):
-                raise ValueError(f"The task {cls.name!r} cannot be about {name!r}: {reason}.")
-        toys = [kind for kind in toys if not cls.objection(self.specs[kind])]
-        return cls.draw(rng, arguments, {"toy": toys, "furniture": furniture, "room": rooms})
+        valid = _by_slot(self.toys, ROOM_NAMES)
+        arguments: list[str | None] = []
+        for name, slot in zip_longest(given, cls.slots):
+            if name is not None:
+                name = resolve(name, valid[slot], slot)
+                if name in arguments:
+                    raise ValueError(f"The task {cls.name!r} cannot name {name!r} twice.")
+                if name in self.toys and (reason := cls.objection(self.specs[name])):
+                    raise ValueError(f"The task {cls.name!r} cannot be about {name!r}: {reason}.")
+            arguments.append(name)
+        return arguments
 
-    def _with_decoys(self, rng: np.random.Generator, needs: Needs) -> Needs:
-        """Puts another unfamiliar toy beside an unfamiliar target, so strangeness is no clue."""
-        decoys = self.held_out if set(needs.unique) & set(self.held_out) else ()
-        extras = [kind for kind in self.extra if kind in needs.unique]
+    def _decoys(
+        self, rng: np.random.Generator, named: Sequence[str], present: Sequence[str]
+    ) -> tuple[str, ...]:
+        """The unfamiliar toys that come with an unfamiliar one, so that strangeness is no clue."""
+        decoys = self.held_out if set(named) & set(self.held_out) else ()
+        extras = [kind for kind in self.extra if kind in named]
         if len(extras) == 1:
             others = [kind for kind in self.extra if kind not in extras] or list(self.held_out)
-            asked = [kind for kind in others if kind in needs.present]
-            if others and not any(needs.present.count(kind) > 1 for kind in asked):
-                decoys += (pick(rng, asked or others),)
-        return replace(needs, unique=needs.unique + decoys)
+            asked = [kind for kind in others if kind in present]
+            if others and not any(present.count(kind) > 1 for kind in asked):
+                decoys += (*extras, pick(rng, asked or others))
+        return decoys
+
+
+def _by_slot(toys: Sequence[str], rooms: Sequence[str]) -> dict[str, Sequence[str]]:
+    return dict(zip(SLOTS, (toys, FURNITURE, (*toys, *FURNITURE), rooms), strict=True))
 
 
 def _kinds(names: Any, valid: Sequence[str], option: str) -> tuple[str, ...]:
@@ -149,17 +196,53 @@ def _checked(task: Any) -> type[Task]:
         if not isinstance(value := getattr(task, attribute, None), expected) or not value:
             raise ValueError(f"{task.__name__} needs a 'name' and a tuple of 'wordings'.")
     for slot in task.slots:
-        resolve(slot, ("toy", "furniture", "room"), f"slot of {task.__name__}")
+        resolve(slot, SLOTS, f"slot of {task.__name__}")
     return task
 
 
-def _verify(house: House, needs: Needs) -> None:
-    counts = Counter(thing.kind for thing in house.things)
+def _named_rooms(task: Task) -> list[str]:
+    return [name for name, slot in zip(task.arguments, task.slots, strict=True) if slot == "room"]
+
+
+def _missing_room(task: Task, world: World) -> str | None:
+    rooms = [room.name for room in world.house.rooms]
+    for name in _named_rooms(task):
+        if name not in rooms:
+            return f"The house has no {name}, only: {', '.join(rooms)}."
+    return None
+
+
+def _lack(world: World, needs: Needs) -> str | None:
     for kind in needs.unique:
-        if counts[kind] != 1:
-            raise ValueError(
-                f"The task needs exactly one {kind!r}, but the house holds {counts[kind]}."
-            )
-    for kind, count in Counter(needs.present).items():
-        if counts[kind] < count:
-            raise ValueError(f"The house must hold {count} of {kind!r}, but holds {counts[kind]}.")
+        if (count := len(world.find(kind))) != 1:
+            return f"The task needs exactly one {kind!r}, but the house holds {count}."
+    for kind, wanted in Counter(needs.present).items():
+        if (count := len(world.find(kind))) < wanted:
+            return f"The house must hold {wanted} of {kind!r}, but holds {count}."
+    return None
+
+
+def _refusal(task: Task, world: World) -> str | None:
+    """Why a task cannot be set in a house now, or `None` if it can."""
+    if reason := _lack(world, task.needs()) or _missing_room(task, world):
+        return reason
+    if reason := task.obstacle(world):
+        return f"The task {task.name!r} is impossible here: {reason}."
+    return None
+
+
+def _why_none(
+    cls: type[Task], arguments: Sequence[str | None], candidates: list[Task], world: World
+) -> str | None:
+    """Why every way to fill a task's open slots was refused."""
+    equipped = [task for task in candidates if not _lack(world, task.needs())]
+    if equipped:
+        return _refusal(equipped[0], world)
+    if candidates:
+        needed = [kind for kind in candidates[0].needs().unique if kind in arguments]
+        if lack := _lack(world, Needs(tuple(needed))):
+            return lack
+    if None not in arguments:
+        return _refusal(candidates[0], world)
+    slots = [slot for slot, name in zip(cls.slots, arguments, strict=True) if name is None]
+    return f"The house has no {' and '.join(slots)} that {cls.name!r} could be about."

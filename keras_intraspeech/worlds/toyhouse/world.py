@@ -1,7 +1,9 @@
 """A house in motion: what each move does, and what the agent sees afterwards."""
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,12 +18,25 @@ from keras_intraspeech.worlds.toyhouse.floorplan import (
 )
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
-from keras_intraspeech.worlds.toyhouse.renderer import Renderer
+from keras_intraspeech.worlds.toyhouse.renderer import Renderer, View
 from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Thing
 
 IN_VIEW = 2  # Pixels.
 _SPOT_ANGLE = 30.0
 _TOY_ROOM = 0.3  # Metres of free floor that a toy needs around its centre.
+_BY_PERSON = 0.7  # Metres from the person at which a toy that is handed over is left.
+_STACK_HEIGHTS = (
+    0.2,
+    0.9,
+)  # Of the lower toy's box: the upper one stays off the floor and in view.
+
+
+class Landing(NamedTuple):
+    """Where a toy is put down, and the furniture, toy or person that takes it."""
+
+    x: float
+    z: float
+    receiver: Thing | None
 
 
 @dataclass(frozen=True)
@@ -52,9 +67,9 @@ class World:
 
     Attributes:
         house: The rooms, the things and the agent's pose.
-        view: The current frame, with the pixels that show each thing.
         toys, furniture: The things of each sort.
         person: The second avatar, if the house has one.
+        stackable: The toy, if any, that `put_down` stands on top of the toy in front.
     """
 
     def __init__(self, house: House, specs: dict[str, ObjectSpec], renderer: Renderer) -> None:
@@ -65,8 +80,16 @@ class World:
         self.walls = wall_obstacles(house.rooms, house.doorways)
         self._specs = specs
         self._renderer = renderer
+        self._view: View | None = None
+        self.stackable: Thing | None = None
         self._update_obstacles()
-        self.view = renderer.draw(house)
+
+    @property
+    def view(self) -> View:
+        """The current frame, with the pixels that show each thing."""
+        if self._view is None:
+            self._view = self._renderer.draw(self.house)
+        return self._view
 
     @property
     def held(self) -> Thing | None:
@@ -76,6 +99,20 @@ class World:
     def find(self, kind: str) -> list[Thing]:
         """Every thing of a kind."""
         return [thing for thing in self.house.things if thing.kind == kind]
+
+    def under(self, toy: Thing) -> Thing | None:
+        """The furniture or toy that a toy stands on, or `None` for the floor."""
+        return None if toy.support is None else self.house.things[toy.support]
+
+    def toy_on(self, toy: Thing) -> Thing | None:
+        """The toy that is stacked on another."""
+        return next((t for t in self.toys if t.support == toy.id and t is not self.held), None)
+
+    def seen_from(self, pose: Pose) -> Self:
+        """This world with the agent elsewhere. It shares the things, so it is only for looking."""
+        other = copy.copy(self)
+        other.house, other._view = replace(self.house, pose=pose), None
+        return other
 
     def pixels(self, thing: Thing) -> int:
         """How many pixels show a thing now."""
@@ -91,9 +128,9 @@ class World:
             return self.house.pose.x, 0.0, self.house.pose.z
         return thing.x, thing.y, thing.z
 
-    def room(self, thing: Thing | None = None) -> str:
+    def room(self, thing: Thing | Landing | None = None) -> str:
         """The name of the room that a thing is in, or else the agent."""
-        place = self.house.pose if thing is None or thing.id == self.house.held else thing
+        place = self.house.pose if thing is None or thing is self.held else thing
         return self.house.rooms[room_at(self.house.rooms, place.x, place.z)].name
 
     def locate(self, x: float, z: float) -> tuple[float, float]:
@@ -104,13 +141,15 @@ class World:
         )
 
     def toy_in_front(self) -> Thing | None:
-        """The best aligned of the visible toys that are within reach and near the centre."""
+        """The best aligned of the visible toys within reach, or the top one if it is a stack."""
         aligned = [(self._misalignment(toy), toy.id) for toy in self.toys if toy is not self.held]
         angle, id = min(aligned, default=(math.inf, 0))
-        return self.house.things[id] if angle < math.inf else None
+        if angle == math.inf:
+            return None
+        return self.toy_on(self.house.things[id]) or self.house.things[id]
 
     def act(self, move: int, text: str = "") -> Event:
-        """Makes a move and draws the new frame."""
+        """Makes a move."""
         house, name = self.house, physics.MOVES[move]
         if move == physics.STOP:
             return Event(name, text, stopped_at=self.toy_in_front())
@@ -127,14 +166,14 @@ class World:
                 if receiver is None or handed:
                     toy.y, toy.support = 0.0, None
                 else:
-                    toy.y, toy.support = SURFACES[receiver.kind][0], receiver.id
+                    toy.y, toy.support = self._top(receiver), receiver.id
                 house.held = None
                 event = Event(name, text, released=toy, handed=handed)
                 self._update_obstacles()
         else:
             pose = house.pose
             house.pose = Pose(*physics.walk(self.obstacles, pose.x, pose.z, pose.heading, move))
-        self.view = self._renderer.draw(house)
+        self._view = None
         return event
 
     def free_spots(self, piece: Thing) -> list[tuple[float, float]]:
@@ -143,8 +182,12 @@ class World:
         spots = [to_house(piece, *spot) for spot in SURFACES[piece.kind][1]]
         return [(x, z) for x, z in spots if all(math.hypot(x - t.x, z - t.z) > 0.4 for t in taken)]
 
-    def landing(self) -> tuple[float, float, Thing | None] | None:
+    def landing(self) -> Landing | None:
         """Where `put_down` would leave a toy and who or what would take it, if there is room."""
+        if self.held and self.held is self.stackable:
+            base = self.toy_in_front()
+            if base and self.under(base) not in self.toys:
+                return Landing(base.x, base.z, base)
         offers = []
         for piece in self.furniture:
             for x, z in self.free_spots(piece) if self.pixels(piece) >= IN_VIEW else ():
@@ -155,13 +198,27 @@ class World:
         if person and (angle := self._misalignment(person)) < math.inf:
             facing = physics.bearing(person.x, person.z, 0.0, pose.x, pose.z)
             turns = (60, -60, 90, -90, 30, -30, 120, -120, 0)
-            if place := self._free_floor(person, [(0.7, facing + turn) for turn in turns]):
+            if place := self._free_floor(person, [(_BY_PERSON, facing + turn) for turn in turns]):
                 offers.append((angle, *place, person))
         if offers:
-            return min(offers, key=lambda offer: offer[0])[1:]
+            return Landing(*min(offers, key=lambda offer: offer[0])[1:])
         ahead = [(run, pose.heading + turn) for turn in (0, 12, -12) for run in (1.1, 0.9, 1.3)]
         place = self._free_floor(pose, ahead)
-        return (*place, None) if place else None
+        return Landing(*place, None) if place else None
+
+    def has_room_by_person(self, toy: Thing) -> bool:
+        """Whether the person has free floor on which to leave a toy, once it has been lifted."""
+        if (person := self.person) is None:
+            return False
+        others = (t for t in self.house.things if t is not toy and t is not self.held)
+        solid = np.concatenate([self.walls, thing_obstacles(others)])
+        for angle in np.radians(np.arange(0, 360, 15)):
+            x, z = person.x + _BY_PERSON * math.sin(angle), person.z + _BY_PERSON * math.cos(angle)
+            if physics.clearance(solid, x, z) >= _TOY_ROOM and physics.in_sight(
+                self.walls, person.x, person.z, x, z
+            ):
+                return True
+        return False
 
     def jump(self, rng: np.random.Generator, holding: Thing | None) -> None:
         """Moves the agent to a random free pose, chosen by geometry alone."""
@@ -183,7 +240,14 @@ class World:
         if holding:
             house.held = holding.id
             self._update_obstacles()
-        self.view = self._renderer.draw(house)
+        self._view = None
+
+    def _top(self, thing: Thing) -> float:
+        """The height at which a toy stands on a piece of furniture or on another toy."""
+        if thing.kind in SURFACES:
+            return SURFACES[thing.kind][0]
+        low, high = _STACK_HEIGHTS
+        return thing.y + thing.size[1] * min(max(self._specs[thing.kind].height, low), high)
 
     def _update_obstacles(self) -> None:
         standing = (thing for thing in self.house.things if thing.id != self.house.held)
