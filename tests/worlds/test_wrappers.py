@@ -2,6 +2,7 @@ import gymnasium
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from keras_intraspeech.worlds.toyhouse import GOALS
 from keras_intraspeech.worlds.wrappers import PADDING, UNKNOWN, TokensAndDiscreteActions
 
 
@@ -22,7 +23,7 @@ def test_tokens_spell_the_instruction(env):
     assert tokens[3:] == [UNKNOWN] + [PADDING] * 12
 
 
-@pytest.mark.parametrize("task", ["go", "lift", "ask_color"])
+@pytest.mark.parametrize("task", GOALS)
 def test_discrete_actions_can_win(env, task):
     for seed in range(10):
         observation, _ = env.reset(seed=seed, options={"task": task})
@@ -36,5 +37,5 @@ def test_discrete_actions_can_win(env, task):
 def test_bad_input(env):
     with pytest.raises(ValueError, match="17 words"):
         env.reset(options={"instruction": "go " * 17})
-    with pytest.raises(ValueError, match="integer from 0 to 18"):
-        env.step(19)
+    with pytest.raises(ValueError, match="integer from 0 to 29"):
+        env.step(30)

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import GOALS, MOVES, ToyhouseEnv
 
 
 def play(env, noise=0.0, rng=None):
     """Follows the expert, with some moves replaced by others that cannot end the task."""
-    deciding = {"go": "stop", "lift": "grab"}.get(env.task.name)
-    harmless = [index for index, move in enumerate(MOVES) if move != deciding]
+    deciding = {"go": ["stop"], "lift": ["grab"], "ask_where": ["grab"]}.get(env.task.name, [])
+    if env.task.carries:
+        deciding = ["grab", "put_down"]
+    harmless = [index for index, move in enumerate(MOVES) if move not in deciding]
     moves = []
     while True:
         action = env.expert_action()
@@ -27,6 +29,22 @@ def test_the_expert_succeeds(task, rooms, noise):
     for seed in range(40):
         env.reset(seed=seed, options={"task": task})
         assert play(env, noise, rng)[0], seed
+
+
+@pytest.mark.parametrize(
+    ("task", "rooms"),
+    [
+        (task, rooms)
+        for task in GOALS
+        for rooms in (1, 2, 3)
+        if task not in ("go", "lift", "ask_color") and (task, rooms) != ("take_to_room", 1)
+    ],
+)
+def test_the_expert_delivers_and_answers_about_known_and_held_out_toys(task, rooms):
+    env, rng = ToyhouseEnv(rooms=rooms), np.random.default_rng(0)
+    for seed in range(24 // rooms):
+        env.reset(seed=seed, options={"task": task, "target": "teddy" if seed % 2 else None})
+        assert play(env, 0.2 * (seed % 4 > 1), rng)[0], seed
 
 
 def test_a_chain_of_orders_with_full_hands():

@@ -1,8 +1,11 @@
+import zlib
+
 import numpy as np
 import pytest
 
 from keras_intraspeech.worlds.toyhouse import (
     COLORS,
+    GOALS,
     KINDS,
     MOVES,
     TASKS,
@@ -11,7 +14,7 @@ from keras_intraspeech.worlds.toyhouse import (
     vocabulary,
 )
 
-GOALS = ("go", "lift", "ask_color")
+PAPER_TASKS = ("go", "lift", "ask_color")
 SCENE = {
     "objects": [
         {"kind": "ball", "color": "red", "position": [2.5, 0, 2.2]},
@@ -76,14 +79,72 @@ def test_a_task_is_cut_off_and_instruct_starts_afresh(task, rooms):
 
 @pytest.mark.parametrize("task", GOALS)
 def test_wordings(task):
-    assert len(set(TASKS[task].wordings)) >= 20
-    for wording in TASKS[task].wordings:
+    cls = TASKS[task]
+    assert len(set(cls.wordings)) >= 20 and len(set(cls.held_out_wordings)) >= 5
+    blanks = [f"{{{index}}}" for index in range(len(cls.slots))]
+    for wording in (*cls.wordings, *cls.held_out_wordings):
         words = wording.split()
-        assert len(words) <= 9 and words.count("{0}") == 1
-        assert set(words) - {"{0}"} <= set(vocabulary()) - {*COLORS, *KINDS}
+        assert len(words) <= 11 and [word for word in words if "{" in word] == blanks
+        assert set(words) - set(blanks) <= set(vocabulary()) - {*COLORS, *KINDS, *cls.answers}
 
 
-@pytest.mark.parametrize("task", GOALS)
+def test_no_wording_is_used_twice():
+    wordings = [
+        w for task in GOALS for w in (*TASKS[task].wordings, *TASKS[task].held_out_wordings)
+    ]
+    assert len(set(wordings)) == len(wordings)
+
+
+def test_the_vocabulary_of_the_shipped_tokenizer_stays_as_it_is():
+    words = vocabulary(tasks=PAPER_TASKS)
+    assert (len(words), zlib.crc32(" ".join(words).encode())) == (91, 627435952)
+    assert {"yes", "three", "onto"} <= set(vocabulary()) - set(words)
+    with pytest.raises(ValueError, match="Did you mean 'lift'"):
+        vocabulary(tasks=["lfit"])
+
+
+@pytest.mark.parametrize(
+    ("seed", "options", "text", "last_kinds", "moves"),
+    [
+        (0, {}, "hold the car", "car ball elephant boat boat", "444444441117"),
+        (1, {"task": "go"}, "go to the guitar", "guitar car teapot bottle duck", "4444444441610"),
+        (
+            2,
+            {"task": "lift", "target": "drum"},
+            "could you pick up the drum please",
+            "boot drum teddy hat castle",
+            "44444411116117",
+        ),
+        (3, {"task": "ask_color"}, "what color is the boat please", "drum boat train", "440"),
+    ],
+)
+def test_the_episodes_that_shipped_weights_learned_from_stay_as_they_are(
+    seed, options, text, last_kinds, moves
+):
+    env = ToyhouseEnv()
+    observation, info = env.reset(seed=seed, options=options)
+    assert observation["text"] == text
+    assert " ".join(entry["kind"] for entry in info["objects"]).endswith(last_kinds)
+    for move in moves:
+        assert (action := env.expert_action())["move"] == int(move)
+        reward = env.step(action)[1]
+    assert reward == 1.0
+
+
+@pytest.mark.parametrize("task", [task for task in GOALS if task not in PAPER_TASKS])
+def test_random_play_earns_little(task):
+    env, rng, wins = ToyhouseEnv(), np.random.default_rng(0), []
+    for seed in range(100 if TASKS[task].answers else 25):
+        env.reset(seed=seed, options={"task": task})
+        terminated = truncated = False
+        while not (terminated or truncated):
+            _, _, terminated, truncated, info = env.step(env.random_action(rng))
+        wins.append(info["success"] - env.chance_floor())
+    # A random answer wins at the floor itself, give or take two standard errors.
+    assert np.mean(wins) <= (0.1 if TASKS[task].answers else 0.0)
+
+
+@pytest.mark.parametrize("task", PAPER_TASKS)
 def test_random_play_stays_near_the_chance_floor(task):
     env, rng, wins = ToyhouseEnv(), np.random.default_rng(0), []
     for seed in range(150):
@@ -124,6 +185,11 @@ def test_a_users_task_by_name_and_by_class():
         assert observation["text"] == "stack the duck on the table"
         env.set_state(env.get_state())
         assert sum(env.step(env.expert_action())[1] for _ in range(60)) == 1.0
+
+
+def test_a_users_task_may_lack_held_out_wordings():
+    with pytest.raises(ValueError, match="'stack' has no 'held_out_wordings'"):
+        ToyhouseEnv().reset(seed=0, options={"task": PutOn, "wordings": "held_out"})
 
 
 def test_a_drawn_house_holds_one_of_each_argument():
