@@ -132,6 +132,15 @@ class PutNear(Delivery):
         "could you drop the {0} next to the {1}",
     )
 
+    def obstacle(self, world: World) -> str | None:
+        toy, other = self.thing(world), self.thing(world, 1)
+        base = world.under(other)
+        has_spot = base and base.kind in FURNITURE and world.free_spots(base)
+        has_floor = any(world.has_floor_by(other, toy, metres) for metres in (0.6, 0.8))
+        if other is world.held or has_spot or has_floor:
+            return super().obstacle(world)
+        return f"the {other.kind} has no free place beside it"
+
     def stage(self, rng: np.random.Generator, world: World, decoys: Sequence[str]) -> bool:
         # No one place may be near both an unfamiliar destination and its decoy.
         other = self.thing(world, 1)
@@ -215,7 +224,7 @@ class HandMe(Delivery):
     def obstacle(self, world: World) -> str | None:
         if world.person is None:
             return "nobody is there to take it"
-        if not world.has_room_by_person(self.thing(world)):
+        if not world.has_floor_by(world.person, self.thing(world)):
             return "the person has no free floor to put it on"
         return super().obstacle(world)
 

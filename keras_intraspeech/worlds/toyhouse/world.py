@@ -206,16 +206,14 @@ class World:
         place = self._free_floor(pose, ahead)
         return Landing(*place, None) if place else None
 
-    def has_room_by_person(self, toy: Thing) -> bool:
-        """Whether the person has free floor on which to leave a toy, once it has been lifted."""
-        if (person := self.person) is None:
-            return False
+    def has_floor_by(self, thing: Thing, toy: Thing, metres: float = _BY_PERSON) -> bool:
+        """Whether a toy, once lifted, would fit on the floor at some distance from a thing."""
         others = (t for t in self.house.things if t is not toy and t is not self.held)
         solid = np.concatenate([self.walls, thing_obstacles(others)])
         for angle in np.radians(np.arange(0, 360, 15)):
-            x, z = person.x + _BY_PERSON * math.sin(angle), person.z + _BY_PERSON * math.cos(angle)
+            x, z = thing.x + metres * math.sin(angle), thing.z + metres * math.cos(angle)
             if physics.clearance(solid, x, z) >= _TOY_ROOM and physics.in_sight(
-                self.walls, person.x, person.z, x, z
+                self.walls, thing.x, thing.z, x, z
             ):
                 return True
         return False

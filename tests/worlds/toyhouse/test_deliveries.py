@@ -212,3 +212,10 @@ def test_the_expert_finds_another_side_when_the_straight_way_has_no_room():
     env = start("put_near", "ball", "bus", "ball", ball=(4, 0, 1), bus=FAR, hat=(2.5, 0, 2.0))
     assert env.world.landing() is None
     assert finish(env)[0]["success"]
+
+
+def test_put_near_needs_a_free_place_by_the_destination():
+    corner = {"bus": (0.4, 0, 4.6), "hat": (1.1, 0, 4.5), "car": (0.5, 0, 3.9)}
+    with pytest.raises(ValueError, match="the bus has no free place beside it"):
+        start("put_near", "ball", "bus", ball=AHEAD, **corner)
+    assert start("put_near", "hat", "bus", **corner).task.arguments == ("hat", "bus")
