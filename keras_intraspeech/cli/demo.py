@@ -75,7 +75,6 @@ def _print(result: "Demo", episodes: int) -> None:
     )
     say()
     say(CAVEAT)
-    say("They are not the paper's human data, so the scores are not directly comparable.")
     say()
     say(f"Wrote {result.gif}, which shows the speaking agent:")
     for episode in result.filmed:

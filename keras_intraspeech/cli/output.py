@@ -13,7 +13,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-CAVEAT = "Toyhouse's captions come from a grammar and its demonstrations from a script."
+CAVEAT = (
+    "Toyhouse's captions come from a grammar and its demonstrations from a script. "
+    "They are not the paper's human data, so the scores are not directly comparable."
+)
 _NO_WRAPPING = 10_000
 
 

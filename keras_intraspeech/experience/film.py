@@ -47,8 +47,9 @@ def film_episode(agent: Any, env: ToyhouseEnv, seed: int, options: Mapping[str, 
 
     if truncated:
         ending = "ran out of time"
-    elif info["chosen"]:
-        ending = f"{'went to' if info['held'] is None else 'lifted'} the {info['chosen']}"
+    elif info["chosen"] and not action["text"]:
+        verb = "went to" if info["task"] == "go" else "moved" if info["held"] is None else "lifted"
+        ending = f"{verb} the {info['chosen']}"
     else:
         ending = f'answered "{action["text"]}"'
     (last,), _ = agent.act([observation], state, details=True)

@@ -63,7 +63,9 @@ class FrameFolder:
                 "Either name kinds to show, or leave out the captions."
             )
         stream = "held_out" if self.show else "captions" if captions else "frames"
-        self.seeds = world_seeds("train", stream, seed)
+        seeds = world_seeds("train", stream, seed)
+        # The recipes count up from the start, and their own frames would flatter their models.
+        self.seeds = seeds[len(seeds) // 2 :]
         check_folder(folder)
         if folder.exists() and any(folder.iterdir()):
             raise ValueError(

@@ -75,7 +75,7 @@ SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
 
 
 def toyhouse_tokenizer() -> Tokenizer:
-    """Returns a tokenizer with a piece for each word of Toyhouse."""
+    """Returns a tokenizer with a piece for each word of the captions and of the first tasks."""
     return Tokenizer.from_words([*vocabulary(tasks=("go", "lift", "ask_color")), *KINDS])
 
 
@@ -149,7 +149,8 @@ def build(job: Job) -> dict[str, Any]:
 def _sections(name: str, settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
     training = (
         f"{settings.captions:,} captioned frames of known toys, {settings.held_out_captions} of "
-        f"each held-out toy, and {settings.unlabeled:,} frames without captions. {hardware()}"
+        f"each held-out toy (shown {settings.held_out_repeats} times as often), and "
+        f"{settings.unlabeled:,} frames without captions. {hardware()}"
     )
     limits = "It knows only Toyhouse's words and pictures: on photographs it means nothing."
     if name != "captioner_toyhouse":

@@ -18,7 +18,7 @@ def metadata(folder):
 def test_frames_and_captions_come_from_training_houses(run):
     report = run("render", "--count", 6, "--out", "a/b", "--seed", 3, "--rooms", 2, "--json").json
     assert report == {"folder": "a/b", "frames": 6, "metadata": "a/b/metadata.jsonl"}
-    frames = captioned_frames(ToyhouseEnv(rooms=2), world_seeds("train", "captions", 3))
+    frames = captioned_frames(ToyhouseEnv(rooms=2), world_seeds("train", "captions", 3)[2**23 :])
     for row, frame in zip(metadata("a/b"), islice(frames, 6), strict=True):
         assert row["text"] == frame.caption
         np.testing.assert_array_equal(read_image(Path("a/b", row["file_name"])), frame.image)
@@ -34,7 +34,7 @@ def test_each_shown_kind_gets_its_own_frames(run, mushroom):
 
 def test_frames_without_captions_are_not_filtered(run):
     assert run("render", "--count", 12, "--out", ".", "--no-captions").status == 0
-    frames = islice(unlabeled_frames(ToyhouseEnv(), world_seeds("train", "frames")), 12)
+    frames = islice(unlabeled_frames(ToyhouseEnv(), world_seeds("train", "frames")[2**23 :]), 12)
     for path, frame in zip(sorted(Path().iterdir()), frames, strict=True):
         np.testing.assert_array_equal(read_image(path), frame.image)
 

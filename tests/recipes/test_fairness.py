@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
+from keras_intraspeech.experience.folders import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
 from keras_intraspeech.recipes import paper_agent, speech
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
@@ -91,3 +92,13 @@ def test_narration_comes_from_the_captioner_alone(weights, monkeypatch):
     else:
         assert narrated.captions is None
     assert {frame.dtype for frame in narrated.frames} == {np.dtype(np.uint8)}
+
+
+def test_rendered_frames_are_not_the_recipes_own(tmp_path):
+    settings = replace(speech.SETTINGS["captioner_toyhouse"], captions=4, held_out_captions=2)
+    trained_on = {image.tobytes() for image in speech.labeled_frames(ToyhouseEnv(), settings, 0)[0]}
+    for name, show in (("any", []), ("drums", ["drum"])):
+        FrameFolder(ToyhouseEnv(), tmp_path / name, 2, show).write()
+    rendered = {kis.data.read_image(path).tobytes() for path in tmp_path.glob("*/*.png")}
+    assert len(rendered) == 4
+    assert not rendered & trained_on
