@@ -5,6 +5,7 @@ Each recipe leaves the other two presets in its `run` folder.
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ class Settings:
     """Training has three stages: naming, supervised and semi-supervised.
 
     Attributes:
+        start_from: The folder of a finished `captioner_toyhouse` run, to train its models further.
         captions: Captioned frames of known toys. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy.
         held_out_repeats: How often each of those is shown in a pass over the captions.
@@ -41,6 +43,7 @@ class Settings:
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
+    start_from: str = ""
     captions: int = setting(28_000, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(8, 1, 100)
@@ -93,11 +96,8 @@ def labeled_frames(env: ToyhouseEnv, settings: Settings, seed: int) -> tuple[np.
 def build(job: Job) -> dict[str, Any]:
     """Trains the three models, saves them, and returns the captioner's scores."""
     settings, seed, env = job.settings, job.seed, ToyhouseEnv()
-    tokenizer = toyhouse_tokenizer()
-    captioner = Captioner.from_tokenizer(tokenizer)
-    listener = Listener.from_tokenizer(tokenizer)
+    captioner, listener, prior = _first_models(settings.start_from)
     listener.backbone.trunk = captioner.backbone.trunk
-    prior = LanguagePrior.from_tokenizer(tokenizer)
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
     job.begin(models[job.name])
 
@@ -144,6 +144,22 @@ def build(job: Job) -> dict[str, Any]:
     for name, model in models.items():
         job.save(model, _SUMMARIES[name], _sections(name, settings, scores), name)
     return {name: share.as_dict() for name, share in scores.items()}
+
+
+def _first_models(start_from: str) -> tuple[Captioner, Listener, LanguagePrior]:
+    if start_from:
+        folder = Path(start_from)
+        return (
+            Captioner.from_preset(folder),
+            Listener.from_preset(folder / "run" / "listener_toyhouse"),
+            LanguagePrior.from_preset(folder / "run" / "prior_toyhouse"),
+        )
+    tokenizer = toyhouse_tokenizer()
+    return (
+        Captioner.from_tokenizer(tokenizer),
+        Listener.from_tokenizer(tokenizer),
+        LanguagePrior.from_tokenizer(tokenizer),
+    )
 
 
 def _sections(name: str, settings: Settings, scores: dict[str, Share]) -> dict[str, str]:

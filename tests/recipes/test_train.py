@@ -55,6 +55,16 @@ def test_the_card_repeats_the_command_and_the_companions_are_kept(speech):
     assert kis.LanguagePrior.from_preset(out / "run" / "prior_toyhouse").score(["a ball"]) < 0
 
 
+def test_a_run_can_start_from_anothers_models(speech, tmp_path):
+    earlier = speech[2].preset
+    no_steps = {key: 0 for key in SPEECH if key.endswith("_steps")}
+    train("prior_toyhouse", tmp_path, SPEECH | no_steps | {"start_from": earlier})
+    np.testing.assert_array_equal(
+        weights(kis.Captioner, tmp_path / "run" / "captioner_toyhouse"),
+        weights(kis.Captioner, earlier),
+    )
+
+
 def test_a_run_is_not_resumed_with_other_settings(speech):
     with pytest.raises(ValueError, match="captions=8, not 9"):
         train("captioner_toyhouse", speech[2].preset, SPEECH | {"captions": 9})
