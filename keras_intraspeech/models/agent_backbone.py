@@ -31,7 +31,7 @@ class AgentBackbone(Backbone):
         image_size, channels, strides, blocks: See `ResNet`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The multimodal transformer's sizes.
         fusion: "joint" is the paper's: words and patches all attend to each other. With "cross"
-            the patches are attended to but not updated, which is about five times cheaper.
+            the patches are attended to but not updated, which is cheaper.
         memory_dim, memory_layers: The LSTM's sizes.
         speech_layers: The depth of the language policy.
     """

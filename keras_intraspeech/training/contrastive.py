@@ -19,10 +19,11 @@ class ContrastiveSpeech(SpeechTrainer):
         captioner: q(y|x). It is trained in place.
         estimator: "vmpo" or "reinforce".
         listener: Trained in place too. By default a new one shares the captioner's trunk,
-            which halves the cost of a step.
+            which then runs once for both.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
         naming_reward: Adds to f(x)·g(y) this multiple of the naming head's log-odds of each of
             the caption's nouns. With few captions that head knows shapes better than a listener.
+            Much above 1 it drowns the reward for the other words.
         **kwargs: See `SpeechTrainer`.
 
     Example:
