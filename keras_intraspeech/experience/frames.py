@@ -38,7 +38,7 @@ def captioned_frames(env: ToyhouseEnv, seeds: range) -> Iterator[Frame]:
     rng = np.random.default_rng(seeds.start)
     unfamiliar = {*env.setting.held_out, *env.setting.extra}
     for frame in unlabeled_frames(env, seeds):
-        if not _shows(frame, unfamiliar):
+        if not shows(frame, unfamiliar):
             yield frame._replace(caption=env.caption(rng))
 
 
@@ -54,7 +54,7 @@ def frames_showing(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]
         for _ in range(50):
             observation, info = env.wander()
             frame = Frame(observation["image"], info["objects"])
-            if _shows(frame, {kind}, POINTED_OUT) and not _shows(frame, others):
+            if shows(frame, {kind}, POINTED_OUT) and not shows(frame, others):
                 yield frame._replace(caption=env.caption(rng, mention=kind))
                 break
 
@@ -70,5 +70,6 @@ def stack(frames: Iterable[Frame], count: int) -> tuple[np.ndarray, list[str]]:
     return images[: len(captions)], captions
 
 
-def _shows(frame: Frame, kinds: Collection[str], pixels: int = 1) -> bool:
+def shows(frame: Frame, kinds: Collection[str], pixels: int = 1) -> bool:
+    """Says whether a thing of one of those kinds shows so many pixels."""
     return any(thing["kind"] in kinds and thing["pixels"] >= pixels for thing in frame.objects)
