@@ -1,15 +1,21 @@
 """Letting an agent play, in many copies of an environment at once."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
 
 import gymnasium
 
 from keras_intraspeech.evaluation.intervals import Share
 
 HOUSES_AT_ONCE = 64
+
+Result = TypeVar("Result")
+Game = Generator[Any, Mapping[str, Any], Result]
+"""Yields each observation, is sent the action taken on it, and returns what came of them."""
 
 
 class Outcome(NamedTuple):
@@ -66,41 +72,66 @@ def evaluate(
     """
     if episodes < 1:
         raise ValueError(f"episodes must be at least 1. Got {episodes}.")
-    waiting = iter(range(first_seed, first_seed + episodes))
-    players = [
-        _Player(copy.deepcopy(env), next(waiting), options)
-        for _ in range(min(episodes, HOUSES_AT_ONCE))
-    ]
-    state, outcomes = agent.initial_state(len(players)), []
+
+    def episode(seed: int, env: gymnasium.Env) -> Game[Outcome]:
+        observation, _ = env.reset(seed=seed, options=dict(options) if options else None)
+        outcome = yield from until_it_ends(env, observation, seed)
+        if on_episode is not None:
+            on_episode(outcome)
+        return outcome
+
+    seeds = range(first_seed, first_seed + episodes)
+    return Evaluation(play_together(agent, env, (partial(episode, seed) for seed in seeds)))
+
+
+def until_it_ends(env: gymnasium.Env, observation: Any, seed: int) -> Game[Outcome]:
+    """Plays the task that has just begun with `observation`."""
+    only_moves = isinstance(env.action_space, gymnasium.spaces.Discrete)
+    steps, terminated, truncated = 0, False, False
+    while not (terminated or truncated):
+        action = yield observation
+        observation, reward, terminated, truncated, info = env.step(
+            action["move"] if only_moves else action
+        )
+        steps += 1
+    success = bool(info.get("success", float(reward) > 0))
+    return Outcome(seed, success, steps, copy.deepcopy(info))
+
+
+def play_together(
+    agent: Any, env: gymnasium.Env, games: Iterable[Callable[[Any], Game[Result]]]
+) -> list[Result]:
+    """Plays many games, with one call of `agent.act` for a step of each.
+
+    Args:
+        agent: As for `evaluate`. Its state starts afresh in each game, and lasts to the end of it.
+        env: It is copied, and left as it is.
+        games: Each is given a copy, which another may have used, and takes at least one step.
+
+    Returns:
+        What each game returned, in their order.
+    """
+    waiting, results = enumerate(games), {}
+    players = [_Player(copy.deepcopy(env), *game) for game in islice(waiting, HOUSES_AT_ONCE)]
+    state = agent.initial_state(len(players))
     while players:
         actions, state = agent.act([player.observation for player in players], state)
         playing = []
         for index, (player, action) in enumerate(zip(players, actions, strict=True)):
-            if (outcome := player.step(action)) is not None:
-                outcomes.append(outcome)
-                if on_episode is not None:
-                    on_episode(outcome)
-                if (seed := next(waiting, None)) is None:
+            try:
+                player.observation = player.game.send(action)
+            except StopIteration as ending:
+                results[player.number] = ending.value
+                if (following := next(waiting, None)) is None:
                     continue
-                players[index] = _Player(player.env, seed, options)
+                players[index] = _Player(player.env, *following)
                 state[index] = agent.initial_state(1)[0]
             playing.append(index)
         players, state = [players[index] for index in playing], state[playing]
-    return Evaluation(sorted(outcomes, key=lambda outcome: outcome.seed))
+    return [results[number] for number in range(len(results))]
 
 
 class _Player:
-    def __init__(self, env: gymnasium.Env, seed: int, options: Mapping[str, Any] | None) -> None:
-        self.env, self.seed, self.steps = env, seed, 0
-        self.observation, _ = env.reset(seed=seed, options=dict(options) if options else None)
-
-    def step(self, action: Mapping[str, Any]) -> Outcome | None:
-        only_moves = isinstance(self.env.action_space, gymnasium.spaces.Discrete)
-        self.observation, reward, terminated, truncated, info = self.env.step(
-            action["move"] if only_moves else action
-        )
-        self.steps += 1
-        if not (terminated or truncated):
-            return None
-        success = bool(info.get("success", float(reward) > 0))
-        return Outcome(self.seed, success, self.steps, copy.deepcopy(info))
+    def __init__(self, env: gymnasium.Env, number: int, begin: Callable[[Any], Game[Any]]) -> None:
+        self.env, self.number, self.game = env, number, begin(env)
+        self.observation = next(self.game)

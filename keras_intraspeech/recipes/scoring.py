@@ -1,19 +1,24 @@
 """Scores of captioners and agents in Toyhouse, on houses that no recipe trains on."""
 
 import copy
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.evaluation import Evaluation, Outcome, Share, caption_scores, evaluate
+from keras_intraspeech.evaluation import Evaluation, Outcome, Share, caption_scores
+from keras_intraspeech.evaluation.episodes import Game, Result, play_together, until_it_ends
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.worlds.toyhouse import COLORS, MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.houses import pick
+from keras_intraspeech.worlds.toyhouse.names import resolve
 
 DEFAULT_TASKS = ("go", "lift", "ask_color")
 BASELINES = ("expert", "random")
@@ -27,7 +32,9 @@ class TaskScore(Evaluation):
     Attributes:
         chance_floor: The success of guessing the toy or the answer, averaged over the episodes.
         right_of_two: Of the episodes in which the target or its unfamiliar decoy was lifted or
-            stopped at, those in which it was the target. None for known toys and for questions.
+            stopped at, those in which it was the target. If only the destination is unfamiliar:
+            of those in which the toy was left at it or at its decoy, those in which it was the
+            destination. None for known toys and for questions.
     """
 
     chance_floor: float
@@ -37,6 +44,13 @@ class TaskScore(Evaluation):
         """Returns the score as JSON-able data."""
         right = None if self.right_of_two is None else self.right_of_two.as_dict()
         return {"chance_floor": self.chance_floor, "right_of_two": right, **super().as_dict()}
+
+
+class SwapScore(NamedTuple):
+    """The episodes whose first toy lifted was the one named, and the one the house was made for."""
+
+    named: Share
+    original: Share
 
 
 def score_captioner(
@@ -88,6 +102,9 @@ def score_agent(
     episodes: int = 200,
     split: str = "test",
     *,
+    destination: str | None = None,
+    wordings: str = "train",
+    present: Sequence[str] = (),
     seed: int = 0,
     on_episode: Callable[[Outcome], None] | None = None,
 ) -> dict[tuple[str, str | None], TaskScore]:
@@ -100,29 +117,136 @@ def score_agent(
         targets: Kinds of toy. None stands for a known toy, drawn anew in each episode.
         episodes: How many for each task and target.
         split, seed: Choose the houses; see `world_seeds`.
+        destination: The second thing named, which every task must then have. By default, drawn.
+        wordings: "train", or "held_out" for those that are kept out of training.
+        present: More kinds that every house must hold.
         on_episode: Called as each episode ends.
 
     Returns:
         A score for each `(task, target)`.
     """
-    if isinstance(agent, str) and agent not in BASELINES:
-        raise unknown_name("baseline", agent, BASELINES)
-    if episodes < 1:
-        raise ValueError(f"episodes must be at least 1. Got {episodes}.")
     env, targets = copy.deepcopy(env), list(targets)
-    seeds = world_seeds(split, "episodes", seed)[:episodes]
-    cells = [(task, target) for task in tasks for target in targets]
-    check_tasks(env, cells)
-    return {cell: _score(agent, env, *cell, seeds, on_episode) for cell in dict.fromkeys(cells)}
+    seeds = _seeds(split, seed, episodes, "episodes")
+    cells = list(dict.fromkeys((task, target) for task in tasks for target in targets))
+    shared: dict[str, Any] = {"destination": destination, "wordings": wordings, "present": present}
+    check_tasks(env, cells, **shared)
+
+    def episode(
+        task: str, target: str | None, seed: int, house: ToyhouseEnv
+    ) -> Game[tuple[Outcome, float]]:
+        observation, _ = house.reset(seed=seed, options={"task": task, "target": target, **shared})
+        floor = house.chance_floor()
+        outcome = yield from until_it_ends(house, observation, seed)
+        if on_episode is not None:
+            on_episode(outcome)
+        return outcome, floor
+
+    played = _play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
+    scores = {}
+    for (task, target), results in zip(cells, played, strict=True):
+        outcomes, floors = map(list, zip(*results, strict=True))
+        scores[task, target] = TaskScore(outcomes, fmean(floors), _right_of_two(env, outcomes))
+    return scores
 
 
-def check_tasks(env: ToyhouseEnv, cells: Iterable[tuple[str, str | None]]) -> None:
-    """Raises unless each `(task, target)` can be played and judged. It draws no frame."""
+def score_swapped_nouns(
+    agent: Any,
+    env: ToyhouseEnv,
+    episodes: int = 200,
+    split: str = "test",
+    targets: Iterable[str | None] = (None,),
+    *,
+    seed: int = 0,
+) -> dict[str | None, SwapScore]:
+    """Draws a house for lifting one toy, and then asks for another, to see which decides.
+
+    The toy named is any other that the house holds once, held-out kinds included. One of the
+    user's own kinds is named only if it is among `targets`, since the agent may not know it.
+
+    Args:
+        agent, env, episodes, split, seed: As for `score_agent`.
+        targets: The kinds that houses are drawn for. None stands for a known toy.
+
+    Returns:
+        A score for each target.
+    """
+    env, targets = copy.deepcopy(env), list(dict.fromkeys(targets))
+    seeds = _seeds(split, seed, episodes, "episodes")
+    check_tasks(env, [("lift", target) for target in targets])
+    setting = env.setting
+    asked = [resolve(target, setting.toys, "target") for target in targets if target is not None]
+    nameable = {*setting.known, *setting.held_out, *asked}
+
+    def episode(target: str | None, seed: int, house: ToyhouseEnv) -> Game[tuple[bool, bool]]:
+        others: list[str] = []
+        start: int | None = seed
+        while not others:
+            _, info = house.reset(seed=start, options={"task": "lift", "target": target})
+            counts = Counter(thing["kind"] for thing in info["objects"])
+            others = sorted(kind for kind in nameable - {info["target"]} if counts[kind] == 1)
+            start = None  # The generator runs on to another house.
+        named = pick(house.np_random, others)
+        text = type(house.task)(named).instruction(house.np_random)
+        observation, _ = house.instruct("lift", info["target"], instruction=text)
+        outcome = yield from until_it_ends(house, observation, seed)
+        return outcome.info["chosen"] == named, outcome.info["chosen"] == info["target"]
+
+    played = _play(agent, env, [partial(episode, target) for target in targets], seeds)
+    return {
+        target: SwapScore(*_shares(results))
+        for target, results in zip(targets, played, strict=True)
+    }
+
+
+def score_chains(
+    agent: Any,
+    env: ToyhouseEnv,
+    houses: int,
+    orders: int = 3,
+    split: str = "test",
+    *,
+    seed: int = 0,
+) -> list[Share]:
+    """Gives several orders in each house. The agent keeps its state, and a failure ends no chain.
+
+    Each order is drawn by `instruct` from all that are possible then, about known toys. So
+    `take_to_room` is among them only if `env` has two or three rooms.
+
+    Args:
+        agent, env, split, seed: As for `score_agent`.
+        houses: How many chains.
+        orders: The length of each.
+
+    Returns:
+        The success of the first order, of the second, and so on.
+    """
+    if orders < 1:
+        raise ValueError(f"orders must be at least 1. Got {orders}.")
+
+    def chain(seed: int, house: ToyhouseEnv) -> Game[list[bool]]:
+        house.reset(seed=seed, options={"task": "free"})
+        successes = []
+        for _ in range(orders):
+            outcome = yield from until_it_ends(house, house.instruct()[0], seed)
+            successes.append(outcome.success)
+        return successes
+
+    (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses, "houses"))
+    return _shares(results)
+
+
+def check_tasks(env: ToyhouseEnv, cells: Iterable[tuple[str, str | None]], **options: Any) -> None:
+    """Raises unless each `(task, target)` can be played and judged. It draws no frame.
+
+    `options` are any more for `env.reset`.
+    """
     for task, target in cells:
-        options = {"task": task} if target is None else {"task": task, "target": target}
-        drawn, _ = env.setting.draw(np.random.default_rng(0), options)
+        given = {"task": task, "target": target, **options}
+        rng = np.random.default_rng(0)
+        drawn, _ = env.setting.draw(rng, {k: v for k, v in given.items() if v is not None})
         if drawn.name == "free":
             raise ValueError("The task 'free' has no goal, so it has no score.")
+        drawn.instruction(rng, held_out=options.get("wordings") == "held_out")
 
 
 def check_plays_toyhouse(agent: Any) -> None:
@@ -133,57 +257,51 @@ def check_plays_toyhouse(agent: Any) -> None:
         )
 
 
-def _score(
-    agent: Any,
-    env: ToyhouseEnv,
-    task: str,
-    target: str | None,
-    seeds: range,
-    on_episode: Callable[[Outcome], None] | None,
-) -> TaskScore:
-    options = {"task": task, "target": target}
-    if isinstance(agent, str):
-        outcomes = [_play_baseline(agent, env, seed, options, on_episode) for seed in seeds]
-    else:
-        outcomes = evaluate(
-            agent, env, len(seeds), options=options, first_seed=seeds.start, on_episode=on_episode
-        ).episodes
-    floors = []
-    for seed in seeds:
-        env.reset(seed=seed, options=options)
-        floors.append(env.chance_floor())
-    right_of_two = None
-    if target is not None and not env.task.answers:
-        right_of_two = _right_of_two(env, outcomes)
-    return TaskScore(outcomes, fmean(floors), right_of_two)
+def _seeds(split: str, seed: int, count: int, name: str) -> range:
+    if count < 1:
+        raise ValueError(f"{name} must be at least 1. Got {count}.")
+    return world_seeds(split, "episodes", seed)[:count]
+
+
+def _shares(rows: Sequence[Sequence[bool]]) -> list[Share]:
+    return [Share(sum(column), len(column)) for column in zip(*rows, strict=True)]
 
 
 def _right_of_two(env: ToyhouseEnv, outcomes: list[Outcome]) -> Share | None:
-    setting, target = env.setting, outcomes[0].info["target"]
-    if target in setting.known:
+    setting, first = env.setting, outcomes[0].info
+    if setting.task_class(first["task"]).answers:
         return None
-    # These are the kinds from which the house draws the target's decoy.
-    among_extras = target in setting.extra and len(setting.extra) > 1
-    unfamiliar = {target, *(setting.extra if among_extras else setting.held_out)}
-    chosen = [e.info["chosen"] for e in outcomes if e.info["chosen"] in unfamiliar]
-    return Share(chosen.count(target), len(chosen))
+    for slot, choice in (("target", "chosen"), ("destination", "chosen_destination")):
+        if (kind := first[slot]) in (*setting.held_out, *setting.extra):
+            # These are the kinds from which the house draws its decoy.
+            among_extras = kind in setting.extra and len(setting.extra) > 1
+            unfamiliar = {kind, *(setting.extra if among_extras else setting.held_out)}
+            chosen = [e.info[choice] for e in outcomes if e.info[choice] in unfamiliar]
+            return Share(chosen.count(kind), len(chosen))
+    return None
 
 
-def _play_baseline(
-    name: str,
+def _play(
+    agent: Any,
     env: ToyhouseEnv,
-    seed: int,
-    options: dict[str, Any],
-    on_episode: Callable[[Outcome], None] | None,
-) -> Outcome:
+    games: Sequence[Callable[[int, ToyhouseEnv], Game[Result]]],
+    seeds: range,
+) -> list[list[Result]]:
+    """Returns each game's result on each seed."""
+    if isinstance(agent, str):
+        if agent not in BASELINES:
+            raise unknown_name("baseline", agent, BASELINES)
+        return [[_play_baseline(agent, env, game(s, env), s) for s in seeds] for game in games]
+    # In one pool, the batch stays full while one game's slowest episodes run out their time.
+    results = play_together(agent, env, (partial(game, s) for game in games for s in seeds))
+    return [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
+
+
+def _play_baseline(name: str, env: ToyhouseEnv, game: Game[Result], seed: int) -> Result:
     rng = np.random.default_rng([seed, 1])
-    env.reset(seed=seed, options=options)
-    steps, terminated, truncated = 0, False, False
-    while not (terminated or truncated):
-        action = env.expert_action() if name == "expert" else env.random_action(rng)
-        _, _, terminated, truncated, info = env.step(action)
-        steps += 1
-    outcome = Outcome(seed, info["success"], steps, info)
-    if on_episode is not None:
-        on_episode(outcome)
-    return outcome
+    next(game)
+    try:
+        while True:
+            game.send(env.expert_action() if name == "expert" else env.random_action(rng))
+    except StopIteration as ending:
+        return ending.value
