@@ -7,7 +7,11 @@ from keras_intraspeech.lazy import lazy_exports
 if TYPE_CHECKING:
     from keras_intraspeech.data.augmentation import jitter
     from keras_intraspeech.data.batching import mix
-    from keras_intraspeech.data.images import find_images, read_image
+    from keras_intraspeech.data.caption_records import Caption
+    from keras_intraspeech.data.captions import read_captions
+    from keras_intraspeech.data.image_names import ImageFolder, resolve_images
+    from keras_intraspeech.data.images import find_images, images_in, read_image
+    from keras_intraspeech.data.lessons import Lesson, read_lesson
     from keras_intraspeech.data.preprocessor import Preprocessor
     from keras_intraspeech.data.tokenizer import END, PAD, START, Tokenizer
 
@@ -15,12 +19,19 @@ __all__ = [
     "END",
     "PAD",
     "START",
+    "Caption",
+    "ImageFolder",
+    "Lesson",
     "Preprocessor",
     "Tokenizer",
     "find_images",
+    "images_in",
     "jitter",
     "mix",
+    "read_captions",
     "read_image",
+    "read_lesson",
+    "resolve_images",
 ]
 
 __getattr__, __dir__ = lazy_exports(
@@ -28,7 +39,11 @@ __getattr__, __dir__ = lazy_exports(
     {
         "jitter": "augmentation",
         "mix": "batching",
-        **dict.fromkeys(["find_images", "read_image"], "images"),
+        "Caption": "caption_records",
+        "read_captions": "captions",
+        **dict.fromkeys(["ImageFolder", "resolve_images"], "image_names"),
+        **dict.fromkeys(["find_images", "images_in", "read_image"], "images"),
+        **dict.fromkeys(["Lesson", "read_lesson"], "lessons"),
         "Preprocessor": "preprocessor",
         **dict.fromkeys(["END", "PAD", "START", "Tokenizer"], "tokenizer"),
     },

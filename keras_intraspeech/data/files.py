@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the old one as it was."""
+"""Listing files, and writing one so that a failure leaves the old one as it was."""
 
 import os
 import shutil
@@ -6,6 +6,21 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Yields the files in a folder and its subfolders, without hidden ones."""
+    seen = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        # Data sets are often put together from links, and a link may lead back up.
+        if (real := os.path.realpath(parent)) in seen:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in names:
+            if not name.startswith("."):
+                yield Path(parent, name)
 
 
 def check_folder(folder: Path) -> None:

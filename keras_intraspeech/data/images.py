@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from keras_intraspeech.data.files import files_under
+
 MAX_PIXELS = 150_000_000
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")
@@ -81,15 +83,19 @@ def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     return found
 
 
+def images_in(folder: str | os.PathLike[str]) -> list[Path]:
+    """Returns `find_images` of one folder. Anything but a folder of images is a `ValueError`."""
+    if not os.path.exists(folder):
+        raise ValueError(f"There is no folder at {folder}.")
+    if not os.path.isdir(folder):
+        raise ValueError(f"{folder} is a file, but a folder of images is needed.")
+    return find_images(folder)
+
+
+def is_image_name(name: str) -> bool:
+    """Whether a file name ends in an image's extension."""
+    return os.path.splitext(name)[1].lower() in _EXTENSIONS
+
+
 def _images_under(folder: Path) -> Iterator[Path]:
-    seen = set()
-    for parent, subfolders, names in os.walk(folder, followlinks=True):
-        # Data sets are often put together from links, and a link may lead back up.
-        if (real := os.path.realpath(parent)) in seen:
-            subfolders.clear()
-            continue
-        seen.add(real)
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in names:
-            if not name.startswith(".") and Path(name).suffix.lower() in _EXTENSIONS:
-                yield Path(parent, name)
+    return (path for path in files_under(folder) if is_image_name(path.name))

@@ -50,10 +50,18 @@ def _write_csv(file: TextIO, rows: Iterable[Row]) -> None:
 
 def _inert(cell: Any) -> Any:
     """An apostrophe stops a spreadsheet from running text as a formula; quotes do not."""
-    if not isinstance(cell, str):
-        return cell
-    risky = cell.lstrip().startswith(_STARTS_A_FORMULA) or cell.startswith(("\t", "\r", "\n"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if isinstance(cell, str) and _risky(cell) else cell
+
+
+def as_written(cell: str) -> str:
+    """Takes off the apostrophe that `write_table` puts before a formula in CSV."""
+    return cell[1:] if cell.startswith("'") and _risky(cell) else cell
+
+
+def _risky(cell: str) -> bool:
+    # Text that only looks guarded is guarded too, so that it reads back as it was.
+    cell = cell.lstrip("'")
+    return cell.lstrip().startswith(_STARTS_A_FORMULA) or cell.startswith(("\t", "\r", "\n"))
 
 
 _WRITERS: dict[str, Callable[[TextIO, Iterable[Row]], None]] = {

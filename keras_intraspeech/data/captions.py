@@ -1,0 +1,149 @@
+"""Caption files and folders, as people have them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from keras_intraspeech.data.caption_json import json_captions
+from keras_intraspeech.data.caption_records import Caption, Columns, captions_of
+from keras_intraspeech.data.caption_tables import table_captions
+from keras_intraspeech.data.files import files_under
+from keras_intraspeech.data.image_names import folded
+from keras_intraspeech.data.images import is_image_name
+
+MAX_FILE_BYTES = 1_000_000_000
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv")
+_SUFFIXES = (*_JSON, *_TABLES, ".txt", ".token")
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{)')
+_NOT_CAPTIONS = re.compile(r"(readme|licen[cs]e|copying|credits|notice|notes?)\b.*", re.IGNORECASE)
+_SPLIT_FOLDERS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
+
+
+def read_captions(
+    path: str | os.PathLike[str], image_column: str | None = None, text_column: str | None = None
+) -> list[Caption]:
+    """Returns a record for each caption, in the file's order. It opens no image.
+
+    Args:
+        path: A UTF-8 file: COCO or Karpathy JSON, JSON Lines, CSV, TSV, or Flickr8k's or
+            Flickr30k's text file. Or a folder that holds one, or a `.txt` beside each image.
+        image_column: The column or key of the images' names, where it is not a usual one.
+        text_column: That of the captions.
+
+    Raises:
+        ValueError: If the file is malformed or ambiguous, or holds no captions.
+    """
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"There is no caption file or folder at {path}.")
+    path, columns = Path(path), Columns(image_column, text_column)
+    captions = list(_in_folder(path, columns) if path.is_dir() else _in_file(path, columns))
+    if not captions:
+        raise ValueError(f"{path} holds no captions.")
+    return captions
+
+
+def _in_file(path: Path, columns: Columns) -> Iterator[Caption]:
+    text, suffix = _read_text(path), path.suffix.lower()
+    if not text or text.isspace():
+        raise ValueError(f"{path} is empty: it holds no captions.")
+    is_json = suffix in _JSON or _STARTS_AS_JSON.match(text)
+    return (json_captions if is_json else table_captions)(text, path, columns)
+
+
+def _read_text(path: Path) -> str:
+    advice = 'Save it as UTF-8 text; in a spreadsheet, choose "CSV UTF-8".'
+    try:
+        if not path.is_file():
+            raise ValueError(f"Cannot read {path}: it is not a plain file.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path}, line {line} is not UTF-8. {advice}") from error
+    except OSError as error:
+        raise ValueError(f"Cannot read {path}: {error.strerror}.") from error
+    if "\0" in text:
+        raise ValueError(f"{path} is not UTF-8 text: it holds zero bytes. {advice}")
+    return text
+
+
+def _in_folder(folder: Path, columns: Columns) -> Iterator[Caption]:
+    files = sorted(files_under(folder))
+    if not files:
+        raise ValueError(f"The folder {folder} is empty.")
+    texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
+    metadata = [file for file in texts if file.name.lower() in ("metadata.jsonl", "metadata.csv")]
+    if metadata:
+        return _in_metadata(folder, metadata, columns)
+    at_top = [
+        file for file in texts if file.parent == folder and not _NOT_CAPTIONS.fullmatch(file.stem)
+    ]
+    named = [file for file in at_top if file.stem.lower() in ("captions", "metadata")]
+    if not named and (sidecars := _sidecars(folder, files)):
+        return _in_sidecars(sidecars)
+    if at_top:
+        return _in_file(_only(named or at_top), columns)
+    raise ValueError(
+        f"The folder {folder} holds no captions. It needs a metadata.jsonl or a metadata.csv with "
+        "a file_name and a text for each image, or a .txt file beside each image."
+    )
+
+
+def _only(files: list[Path]) -> Path:
+    if len(files) > 1:
+        names = ", ".join(file.name for file in files[:5]) + ", ..." * (len(files) > 5)
+        raise ValueError(
+            f"The captions in {files[0].parent} could be in any of {names}. "
+            "Keep one, or give its path instead of the folder's."
+        )
+    return files[0]
+
+
+def _in_metadata(folder: Path, files: list[Path], columns: Columns) -> Iterator[Caption]:
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[file.parent].append(file)
+    for parent, rivals in by_folder.items():
+        # A file further up already speaks for these images.
+        if any(above in by_folder for above in parent.parents):
+            continue
+        inner = parent.relative_to(folder)
+        split = next((p.lower() for p in inner.parts if p.lower() in _SPLIT_FOLDERS), None)
+        for caption in _in_file(_only(rivals), columns):
+            name = (inner / caption.image).as_posix() if inner.parts else caption.image
+            yield Caption(name, caption.text, caption.split or split)
+
+
+def _sidecars(folder: Path, files: list[Path]) -> dict[Path, str]:
+    """Returns each `.txt` file's image, or nothing if none of them has one."""
+    images = defaultdict(list)
+    for file in files:
+        if is_image_name(file.name):
+            for name in (file.stem, file.name):
+                images[file.parent, folded(name)].append(file)
+    sidecars, paired = {}, False
+    for file in (file for file in files if file.suffix.lower() == ".txt"):
+        beside = images.get((file.parent, folded(file.stem)), [])
+        beside = [image for image in beside if file.stem in (image.stem, image.name)] or beside
+        if len(beside) > 1:
+            raise ValueError(
+                f"{file} could belong to {' or '.join(image.name for image in beside)}. "
+                f"Name it after one of them, as {beside[0].name}.txt."
+            )
+        paired = paired or bool(beside)
+        # A caption whose image is gone is kept, so that the image is reported as missing.
+        if beside or not _NOT_CAPTIONS.fullmatch(file.stem):
+            image = beside[0] if beside else file.with_suffix("")
+            sidecars[file] = image.relative_to(folder).as_posix()
+    return sidecars if paired else {}
+
+
+def _in_sidecars(sidecars: dict[Path, str]) -> Iterator[Caption]:
+    for file, image in sidecars.items():
+        lines = [line for line in _read_text(file).split("\n") if line.strip()]
+        yield from captions_of(image, lines, None, str(file))
