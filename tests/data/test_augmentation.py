@@ -28,3 +28,17 @@ def test_the_generator_decides_and_the_input_is_spared():
     np.testing.assert_array_equal(first, again)
     np.testing.assert_array_equal(images, IMAGES[:4])
     assert (first != other).any()
+
+
+def test_about_half_are_shrunk_whole_and_in_proportion():
+    changed = jitter(IMAGES, np.random.default_rng(0), zoom=0, mirror=False, shrink=0.5).astype(int)
+    columns, rows = changed[:, 0, :, 0], changed[:, :, 0, 1]
+    # Only the margins repeat the first and the last column, so the rest show the scale.
+    widths = ((columns > 0) & (columns < 99)).sum(axis=1) / 98
+    heights = ((rows > 0) & (rows < 49)).sum(axis=1) / 48
+    assert 0.35 < (changed != IMAGES).any(axis=(1, 2, 3)).mean() < 0.65
+    assert 0.49 <= widths.min() < 0.55
+    np.testing.assert_allclose(widths, heights, atol=0.035)
+    assert (np.diff(columns) >= 0).all() and (np.diff(rows) >= 0).all()
+    assert columns[:, 0].max() <= 1 and columns[:, -1].min() >= 98
+    assert len(set((columns == 0).sum(axis=1))) > 10
