@@ -24,6 +24,7 @@ _TEXT_NAMES = (
 )
 _SPLIT_NAMES = (re.compile("split"), re.compile("set|subset|partition"))
 _NUMBERED_TEXT = re.compile(r"(caption|text|sentence|description|comment)\d*")
+_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -48,11 +49,12 @@ def captions_of(image: Any, texts: Any, split: Any, where: str) -> Iterator[Capt
         raise ValueError(f"{where} names no image.")
     if split is not None and type(split) not in (str, int):
         raise ValueError(f"{where}: the split must be a name, not {split!r:.60}.")
-    split = None if split is None else str(split).strip().lower() or None
+    if split is not None:
+        split = unicodedata.normalize("NFKC", str(split)).strip().rstrip(".").lower() or None
     for text in (texts or [""]) if isinstance(texts, list) else [texts]:
         if not isinstance(text, str | None):
             raise ValueError(f"{where}: a caption must be text, not {text!r:.60}.")
-        text = (text or "").strip()
+        text = _NO_BREAK_SPACE.sub(" ", text or "").strip()
         if len(text) > MAX_CAPTION_LENGTH:
             raise ValueError(
                 f"{where}: the caption has {len(text):,} characters, "
@@ -142,7 +144,7 @@ def _check_one(role: str, found: list[int], names: Sequence[str], wanted: str | 
     if found:
         fault = f"{_listed(names, found)} could each be the {role} column"
     else:
-        fault = f"none of {_listed(names, range(len(names)))} is a usual name for the {role} column"
+        fault = f"no {role} column was found among {_listed(names, range(len(names)))}"
     raise ValueError(f"{fault}. Choose it with --{role}-column ({role}_column= in Python).")
 
 

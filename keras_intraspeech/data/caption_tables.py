@@ -18,9 +18,8 @@ from keras_intraspeech.data.tables import as_written
 MAX_TITLE_LINES = 50
 
 _SEPARATORS = "\t|;,"
-_FLICKR_NAME = re.compile(r"(.+)#\d+")
-_FLICKR30K_HEADER = ["image_name", "comment_number", "comment"]
-_FLICKR30K_JOINED = re.compile(r"(\d+)\s+(.*)")
+_FLICKR30K_NUMBER = re.compile("comment.?number", re.IGNORECASE)
+_FLICKR30K_JOINED = re.compile(r"\d+\s+(.*)")
 _A_LIST = re.compile(r"""\[\s*["'].*["']\s*\]""", re.DOTALL)
 
 Row = tuple[int, list[str]]
@@ -32,6 +31,7 @@ class _Line(NamedTuple):
     number: int
     separator: str
     cells: list[str]
+    quoted: bool
 
     @property
     def filled(self) -> int:
@@ -45,32 +45,40 @@ def table_captions(text: str, path: Path, columns: Columns) -> Iterator[Caption]
         layout = columns.layout(first.cells, f"{path}, line {first.number}")
     else:
         layout = _unnamed_layout(first, path, columns)
-    flickr8k = not is_header and _FLICKR_NAME.fullmatch(first.cells[layout.image]) is not None
-    flickr30k = first.cells == _FLICKR30K_HEADER
-    rows = _rows(text, first, path, published=flickr8k or flickr30k)
+    counter = next((i for i, c in enumerate(first.cells) if _FLICKR30K_NUMBER.fullmatch(c)), None)
+    flickr = counter is not None or _without_number(first.cells[0]) != first.cells[0]
     width = max(i for i, cell in enumerate(first.cells) if cell) + 1
-    for number, cells in rows:
+    for number, cells in _rows(text, first, path, seldom_quoted=flickr and not first.quoted):
         where = f"{path}, line {number}"
         if is_header and cells[:width] == first.cells[:width]:
             continue
-        # One row of the published Flickr30k file lacks its second separator.
-        if flickr30k and len(cells) > 1 and not any(cells[2:]):
-            if joined := _FLICKR30K_JOINED.fullmatch(cells[1]):
-                cells = [cells[0], *joined.groups()]
-        values: list[str | list[str]] = [*_fitted(cells, width, layout, first.separator, where)]
-        if flickr8k and (numbered := _FLICKR_NAME.fullmatch(str(values[layout.image]))):
-            values[layout.image] = numbered[1]
+        padded = cells + [""] * (width - len(cells))
+        # One row of the published Flickr30k file lacks the separator after its number.
+        if counter is not None and not padded[layout.texts[0]]:
+            if joined := _FLICKR30K_JOINED.fullmatch(padded[counter]):
+                cells, padded[layout.texts[0]] = padded, joined[1]
+        _check_width(cells, width, layout, first.separator, where)
+        values: list[str | list[str]] = [*padded]
+        values[layout.image] = _without_number(padded[layout.image])
         for position in layout.texts:
-            values[position] = _one_or_several(str(values[position]))
+            values[position] = _one_or_several(padded[position])
         yield from layout.read(values, where)
 
 
 def _first_row(text: str, path: Path, columns: Columns) -> tuple[_Line, bool]:
     """Returns the header and True, or else the first row of a table without one and False."""
     above: list[_Line] = []
+    header = None
     for number, line in islice(_filled_lines(text), MAX_TITLE_LINES + 1):
-        ways = [_Line(number, mark, _split(line, mark)) for mark in _SEPARATORS]
+        ways = [_Line(number, mark, _split(line, mark), line[0] == '"') for mark in _SEPARATORS]
         ways = [way for way in ways if way.filled > 1]
+        headers = [way for way in ways if columns.count_in(way.cells) == 2]
+        # A title can read like a header, so the last in a run of them is taken.
+        if headers and not any(map(_names_image, headers[0].cells)):
+            header = headers[0]
+            continue
+        if header:
+            break
         if rows := [way for way in ways if any(map(_names_image, way.cells))]:
             # A caption may hold a separator, but the one that follows the name comes first.
             row = min(rows, key=lambda way: len(next(filter(_names_image, way.cells))))
@@ -80,10 +88,9 @@ def _first_row(text: str, path: Path, columns: Columns) -> tuple[_Line, bool]:
             ):
                 return headers[-1], True
             return row, False
-        for way in ways:
-            if columns.count_in(way.cells) == 2:
-                return way, True
         above += ways
+    if header:
+        return header, True
     if not above:
         raise ValueError(
             f"{path} is not a caption file: no line near its start has an image's name and a "
@@ -105,8 +112,14 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _names_image(cell: str) -> bool:
-    numbered = _FLICKR_NAME.fullmatch(cell)
-    return is_image_name(numbered[1] if numbered else cell)
+    return is_image_name(_without_number(cell))
+
+
+def _without_number(cell: str) -> str:
+    """Flickr8k's file calls the captions of a.jpg `a.jpg#0`, `a.jpg#1` and so on."""
+    name, _, number = cell.rpartition("#")
+    # One of its names ends in ".jpg.1".
+    return name if number.isdigit() and is_image_name(name.removesuffix(".1")) else cell
 
 
 def _unnamed_layout(first: _Line, path: Path, columns: Columns) -> Layout:
@@ -120,23 +133,25 @@ def _unnamed_layout(first: _Line, path: Path, columns: Columns) -> Layout:
     return Layout(image, (texts[0],))
 
 
-def _rows(text: str, first: _Line, path: Path, published: bool) -> list[Row]:
+def _rows(text: str, first: _Line, path: Path, seldom_quoted: bool) -> list[Row]:
     if first.separator in ",;":
-        return list(_parsed(text, first, path, csv.QUOTE_MINIMAL))
+        return list(_parsed(text, first, path, quoted=True))
     # Between tabs or bars, quotation marks are often just part of the caption, as in Flickr's own
     # files. They are CSV's quoting only if the whole file follows its rules.
-    if not published or '""' in text or text.startswith('"'):
-        with suppress(ValueError):
-            return list(_parsed(text, first, path, csv.QUOTE_MINIMAL))
-    return list(_parsed(text, first, path, csv.QUOTE_NONE))
+    with suppress(ValueError):
+        rows = list(_parsed(text, first, path, quoted=True))
+        needed = (first.separator in cell or "\n" in cell for _, cells in rows for cell in cells)
+        if not seldom_quoted or '""' in text or any(needed):
+            return rows
+    return list(_parsed(text, first, path, quoted=False))
 
 
-def _parsed(text: str, first: _Line, path: Path, quoting: int) -> Iterator[Row]:
+def _parsed(text: str, first: _Line, path: Path, quoted: bool) -> Iterator[Row]:
     lines = islice(io.StringIO(text), first.number - 1, None)
     reader = csv.reader(
         (line.rstrip(" \n") + "\n" for line in lines),
         delimiter=first.separator,
-        quoting=quoting,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=True,
     )
@@ -161,7 +176,7 @@ def _swallows_a_row(cell: str, separator: str) -> bool:
     return any(mark and _names_image(name.strip()) for name, mark, _ in parts)
 
 
-def _fitted(cells: list[str], width: int, layout: Layout, separator: str, where: str) -> list[str]:
+def _check_width(cells: list[str], width: int, layout: Layout, separator: str, where: str) -> None:
     if any(cells[width:]):
         raise ValueError(
             f"{where} has {len(cells)} cells, but the table has {width} columns. "
@@ -169,7 +184,6 @@ def _fitted(cells: list[str], width: int, layout: Layout, separator: str, where:
         )
     if len(cells) <= layout.texts[0] and not _names_image(cells[-1]):
         raise ValueError(f"{where} has no {separator!r} before a caption: {cells[-1]!r:.80}.")
-    return cells + [""] * (width - len(cells))
 
 
 def _one_or_several(cell: str) -> str | list[str]:

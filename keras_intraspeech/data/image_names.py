@@ -27,8 +27,8 @@ def resolve_images(captions: Iterable[Caption], folder: str | os.PathLike[str]) 
 
 
 def folded(name: str) -> str:
-    """A name as macOS and Windows compare it: without letter case, accents composed."""
-    return unicodedata.normalize("NFC", name.casefold())
+    """A name without what copying or typing it may change: case, accents' form, kind of space."""
+    return unicodedata.normalize("NFKC", name.casefold())
 
 
 class ImageFolder:
@@ -75,7 +75,7 @@ class ImageFolder:
         for root in (self._root, self._root.resolve()) if inner.is_absolute() else ():
             if inner.is_relative_to(root):
                 return inner.relative_to(root)
-        if PureWindowsPath(inner).root or inner.parts[:1] == ("..",):
+        if PureWindowsPath(str(inner)).root or inner.parts[:1] == ("..",):
             raise ValueError(
                 f"The image {name!r} lies outside {self.folder}. "
                 "Name images by their paths within that folder."
