@@ -22,11 +22,12 @@ TASK = "task.json"
 PREPROCESSOR = "preprocessor.json"
 TOKENIZER = "tokenizer.json"
 VOCABULARY = "assets/tokenizer/vocabulary.spm"
+KEEPSAKES = "assets/keepsakes.npz"
 WEIGHTS = "model.weights.h5"
 CARD = "README.md"
 METADATA = "metadata.json"
 
-_MODEL_FILES = (CONFIG, TASK, PREPROCESSOR, TOKENIZER, VOCABULARY, WEIGHTS)
+_MODEL_FILES = (CONFIG, TASK, PREPROCESSOR, TOKENIZER, VOCABULARY, KEEPSAKES, WEIGHTS)
 _METADATA_TYPES = {
     "format_version": int,
     "class": str,

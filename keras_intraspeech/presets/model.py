@@ -13,6 +13,8 @@ from keras_intraspeech.presets.cards import model_card
 from keras_intraspeech.presets.configs import build_model, config_files
 from keras_intraspeech.presets.weights import load_weights_file, pack_weights
 
+_KEEPSAKES = Path(folders.KEEPSAKES).name
+
 
 class _BuiltinPresets:
     """`Model.presets`: each built-in preset of that class, as name -> metadata."""
@@ -34,6 +36,10 @@ class PresetModel(keras.Model):
         backbone: The network, a `backbone_cls`.
         preprocessor: A `kis.data.Preprocessor`, or None for a model that is fed arrays.
         **kwargs: Passed to `keras.Model`.
+
+    Attributes:
+        keepsakes: The content of a NumPy `.npz` file that is saved and loaded with the weights, or
+            nothing. A taught agent keeps frames of its lessons there.
     """
 
     backbone_cls: ClassVar[type[Backbone]] = Backbone
@@ -48,6 +54,7 @@ class PresetModel(keras.Model):
         super().__init__(**{"dtype": backbone.dtype_policy, **kwargs})
         self.backbone = backbone
         self.preprocessor = preprocessor
+        self.keepsakes = b""
         self.built = True
 
     @classmethod
@@ -79,6 +86,9 @@ class PresetModel(keras.Model):
         if load_weights:
             path = folders.checked_file(folder, folders.WEIGHTS, metadata)
             load_weights_file(model.backbone, path)
+            if folders.KEEPSAKES in metadata["checksums"]:
+                path = folders.checked_file(folder, folders.KEEPSAKES, metadata)
+                model.keepsakes = path.read_bytes()
         return model
 
     def save_to_preset(
@@ -113,6 +123,8 @@ class PresetModel(keras.Model):
         files = config_files(self)
         if weights:
             files[folders.WEIGHTS] = pack_weights(self.backbone, dtype or "float32")
+            if self.keepsakes:
+                files[folders.KEEPSAKES] = self.keepsakes
         if card is None and not folders.has_edited_card(path):
             summary = f"{description}\n\n{class_name} with {parameters:,} parameters."
             card = model_card(path.resolve().name, class_name, summary, has_weights=weights)
@@ -127,6 +139,16 @@ class PresetModel(keras.Model):
             "keras_hub_version": keras_hub.version(),
         }
         folders.write_preset(path, files, metadata)
+
+    def save_assets(self, dir_path: str) -> None:
+        """Adds the keepsakes to a `.keras` file."""
+        if self.keepsakes:
+            Path(dir_path, _KEEPSAKES).write_bytes(self.keepsakes)
+
+    def load_assets(self, dir_path: str | None) -> None:
+        """Reads what `save_assets` wrote."""
+        if dir_path is not None and Path(dir_path, _KEEPSAKES).is_file():
+            self.keepsakes = Path(dir_path, _KEEPSAKES).read_bytes()
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -1,10 +1,9 @@
 """A backbone's weights as a compact Keras weights file."""
 
-import io
 import math
 import tempfile
 import warnings
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import h5py
@@ -17,18 +16,15 @@ from keras_intraspeech.presets.folders import WEIGHTS
 
 def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
     """Returns what `save_weights` writes, with floats as `dtype`, less optimisers and padding."""
-    packed = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
-        backbone.save_weights(Path(scratch, WEIGHTS))
-        # HDF5's oldest layout, the default, spends kilobytes on each group.
-        with (
-            h5py.File(Path(scratch, WEIGHTS)) as source,
-            h5py.File(packed, "w", libver=("v108", "v108")) as target,
-        ):
+        loose, packed = Path(scratch, WEIGHTS), Path(scratch, "packed")
+        backbone.save_weights(loose)
+        with h5py.File(loose) as source, _timeless_file(packed) as target:
             for name, dataset in _datasets(source).items():
                 if "optimizer" not in name.split("/"):
+                    _add_timeless_groups(target, name)
                     target.create_dataset(name, data=_cast(dataset, dtype), track_times=False)
-    return packed.getvalue()
+        return packed.read_bytes()
 
 
 def load_weights_file(backbone: keras.Model, path: Path) -> None:
@@ -46,6 +42,23 @@ def load_weights_file(backbone: keras.Model, path: Path) -> None:
     except (OSError, ValueError, UserWarning) as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"{path} does not fit {type(backbone).__name__}: {cause}") from error
+
+
+def _timeless_file(path: Path) -> h5py.File:
+    """Creates a file that does not record when, so that the same weights give the same bytes."""
+    creation, access = h5py.h5p.create(h5py.h5p.FILE_CREATE), h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    creation.set_obj_track_times(False)
+    # HDF5's oldest layout, the default, spends kilobytes on each group.
+    access.set_libver_bounds(h5py.h5f.LIBVER_V18, h5py.h5f.LIBVER_V18)
+    return h5py.File(h5py.h5f.create(bytes(path), fcpl=creation, fapl=access))
+
+
+def _add_timeless_groups(file: h5py.File, dataset: str) -> None:
+    creation = h5py.h5p.create(h5py.h5p.GROUP_CREATE)
+    creation.set_obj_track_times(False)
+    for group in map(str, reversed(PurePosixPath(dataset).parents[:-1])):
+        if group not in file:
+            h5py.h5g.create(file.id, group.encode(), gcpl=creation)
 
 
 def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:

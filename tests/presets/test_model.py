@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 
 import h5py
 import huggingface_hub
@@ -104,6 +105,7 @@ def test_keras_file_round_trip(model, tmp_path):
 
 
 def test_files_are_repeatable_and_hold_no_local_path(saved, tmp_path):
+    time.sleep(1)  # HDF5 can record the time, in whole seconds.
     Tiny.from_preset(saved).save_to_preset(tmp_path / "again" / "tiny")
     assert contents(tmp_path / "again" / "tiny") == contents(saved)
     assert not any(str(tmp_path).encode() in content for content in contents(saved).values())
