@@ -12,12 +12,17 @@ from keras_intraspeech.tokens import END
 
 
 class Episode(NamedTuple):
-    """The steps of one episode at which the demonstrator acted."""
+    """The steps of one episode at which the demonstrator acted.
+
+    `previous_moves` are those made just before each step, with -1 at the first.
+    """
 
     images: np.ndarray
     instructions: list[str]
     moves: np.ndarray
     words: list[str]
+    previous_moves: np.ndarray
+    features: np.ndarray | None
 
 
 def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
@@ -27,7 +32,8 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
         episodes: Each has `"steps"`: a sequence or data set of steps, or one dict of arrays. A
             step has an `"observation"` (`"image"`, `"text"`) and an `"action"` (`"move"` and
             optionally `"text"`, or just the move). As in RLDS, the action of a step marked
-            `"is_last"` means nothing.
+            `"is_last"` means nothing. A step may add `"made_move"`, if the action is only a label
+            and another move was made; and `"features"`, from the agent's own `features`.
     """
     if isinstance(episodes, Mapping):
         raise ValueError("Expected a list of episodes, but got one: pass [episode].")
@@ -45,7 +51,8 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
 class PaddedEpisodes(SteppedBatches):
     """Batches of whole episodes, one a row, padded to the longest.
 
-    A batch holds `"images"`, `"instructions"`, `"moves"`, `"words"` and `"mask"`: `[B, T, ...]`.
+    A batch holds `"images"`, `"instructions"`, `"moves"`, `"previous_moves"`, `"words"` and
+    `"mask"`: `[B, T, ...]`.
     """
 
     def __init__(
@@ -65,6 +72,7 @@ class PaddedEpisodes(SteppedBatches):
                     "images": preprocessor.images(episode.images),
                     "instructions": preprocessor.text(episode.instructions),
                     "moves": episode.moves,
+                    "previous_moves": episode.previous_moves,
                     "words": preprocessor.text(episode.words),
                     "mask": np.ones(len(episode.moves), bool),
                 }
@@ -99,11 +107,15 @@ def _at(columns: Any, index: int) -> Any:
 def _episode(steps: list[Mapping[str, Any]]) -> Episode:
     actions = [step["action"] for step in steps]
     actions = [action if isinstance(action, Mapping) else {"move": action} for action in actions]
+    moves = [_move(action["move"]) for action in actions]
+    made = [_move(step.get("made_move", move)) for step, move in zip(steps, moves, strict=True)]
     return Episode(
         np.stack([step["observation"]["image"] for step in steps]),
         [_text(step["observation"]["text"]) for step in steps],
-        np.array([_move(action["move"]) for action in actions], np.int32),
+        np.array(moves, np.int32),
         [_text(action.get("text", "")) for action in actions],
+        np.array([-1, *made[:-1]], np.int32),
+        np.stack([step["features"] for step in steps]) if "features" in steps[0] else None,
     )
 
 

@@ -21,14 +21,19 @@ class Preprocessor:
         tokenizer: Turns text into ids.
         sequence_length: Tokens in a row, counting the end token.
         image_size: `(height, width)`, or None for a model that takes no images.
+        punctuation: False reads punctuation and symbols as spaces.
     """
 
     def __init__(
-        self, tokenizer: Tokenizer, sequence_length: int, image_size: Sequence[int] | None = None
+        self,
+        tokenizer: Tokenizer,
+        sequence_length: int,
+        image_size: Sequence[int] | None = None,
+        punctuation: bool = True,
     ) -> None:
         if sequence_length < 1:
             raise ValueError(f"sequence_length must be at least 1. Got {sequence_length}.")
-        self.tokenizer = tokenizer
+        self.tokenizer, self.punctuation = tokenizer, punctuation
         self.sequence_length = int(sequence_length)
         self.image_size: tuple[int, int] | None = None
         if image_size is not None:
@@ -38,7 +43,7 @@ class Preprocessor:
 
     def text(self, texts: Iterable[str]) -> NDArray[np.int32]:
         """Returns ids `[N, sequence_length]` for N strings; see `Tokenizer.encode`."""
-        return self.tokenizer.encode(texts, self.sequence_length)
+        return self.tokenizer.encode(texts, self.sequence_length, self.punctuation)
 
     def images(self, images: Any) -> NDArray[np.uint8]:
         """Returns pixels `[N, height, width, 3]`. An array that is already so is not copied.
@@ -70,6 +75,7 @@ class Preprocessor:
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "sequence_length": self.sequence_length,
             "image_size": self.image_size and list(self.image_size),
+            "punctuation": self.punctuation,
         }
 
     @classmethod

@@ -5,13 +5,15 @@ from numpy.typing import NDArray
 
 from keras_intraspeech.data.tokenizer import Tokenizer
 
-STOP_WORDS = frozenset(
+COLOR_WORDS = frozenset(
+    "red orange yellow green cyan blue purple pink brown white gray grey black".split()
+)
+STOP_WORDS = COLOR_WORDS | frozenset(
     """
     a an the this that these those some any its his her their my your i me you we he she it they
     am is are was were be been has have had can could do does and or but while as there here
     of to in on at by for from with into onto up down over under near next beside close front
     behind see sees look looks looking holding carrying picked room picture photo image
-    red orange yellow green cyan blue purple pink brown white gray grey black
     """.split()
 )
 """English words that name no shape. In another language no word is left out.
@@ -29,3 +31,9 @@ def content_tokens(tokenizer: Tokenizer) -> NDArray[np.int32]:
         for piece in tokenizer.decode(ids[:, None])
     ]
     return ids[kept] if any(kept) else ids
+
+
+def named_tokens(tokenizer: Tokenizer, captions: NDArray[np.int32]) -> list[int]:
+    """Returns the content tokens that at least one in 5,000 of some tokenised captions holds."""
+    counts = np.bincount(captions.ravel(), minlength=tokenizer.vocabulary_size)
+    return [int(word) for word in content_tokens(tokenizer) if 5000 * counts[word] >= len(captions)]

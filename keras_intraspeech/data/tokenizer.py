@@ -95,10 +95,7 @@ class Tokenizer:
         Args:
             words: Single words. Their order, letter case and repeats do not matter.
         """
-        vocabulary = sorted(set(_normalized(words)))
-        for word in vocabulary:
-            if not word or " " in word:
-                raise ValueError(f"Expected single words, but got {word!r}.")
+        vocabulary = _single_words(words)
         proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         proto.trainer_spec.model_type = proto.trainer_spec.UNIGRAM
         proto.trainer_spec.byte_fallback = True
@@ -119,6 +116,18 @@ class Tokenizer:
         """Returns a tokenizer that knows no word, and spells everything out."""
         return cls.from_words([])
 
+    def with_words(self, words: Iterable[str]) -> Self:
+        """Returns a tokenizer in which each word is one piece. Every id keeps its meaning."""
+        proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
+        proto.ParseFromString(self.proto)
+        # Byte pairs reach a piece only by merges, unless it is user-defined.
+        is_bpe = proto.trainer_spec.model_type == proto.trainer_spec.BPE
+        kind = proto.SentencePiece.USER_DEFINED if is_bpe else proto.SentencePiece.NORMAL
+        for word in _single_words(words):
+            if self._model.piece_to_id(_WORD_START + word) == UNKNOWN:
+                proto.pieces.add(piece=_WORD_START + word, score=-1.0, type=kind)
+        return type(self)(proto.SerializeToString(deterministic=True))
+
     @property
     def vocabulary_size(self) -> int:
         """The number of token ids."""
@@ -128,19 +137,27 @@ class Tokenizer:
         """Returns the number of pieces in `text`. `encode` needs one more, for the end token."""
         return len(self._model.encode(_normalized([text])[0]))
 
-    def encode(self, texts: Iterable[str], length: int) -> NDArray[np.int32]:
+    def encode(
+        self, texts: Iterable[str], length: int, punctuation: bool = True
+    ) -> NDArray[np.int32]:
         """Returns ids `[N, length]`: each text's pieces, then `END`, then `PAD`.
 
         Args:
             texts: N strings.
             length: The row length. A longer text is cut, and keeps its end token.
+            punctuation: False reads punctuation and symbols as spaces.
         """
         if length < 1:
             raise ValueError(f"length must be at least 1, for the end token. Got {length}.")
         rows = _normalized(texts)
         ids = np.full((len(rows), length), PAD, np.int32)
+        # An episode repeats its instruction at every step.
+        encoded = {
+            text: self._model.encode(text if punctuation else " ".join(words_of(text)))
+            for text in set(rows)
+        }
         for row, text in zip(ids, rows, strict=True):
-            pieces = [*self._model.encode(text)[: length - 1], END]
+            pieces = [*encoded[text][: length - 1], END]
             row[: len(pieces)] = pieces
         return ids
 
@@ -167,6 +184,20 @@ class Tokenizer:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(base64.b64decode(config["proto"]))
+
+
+def words_of(text: str) -> list[str]:
+    """Returns a text's words in lower case, without punctuation or symbols."""
+    letters = _normalized([text])[0]
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
+
+
+def _single_words(words: Iterable[str]) -> list[str]:
+    vocabulary = sorted(set(_normalized(words)))
+    for word in vocabulary:
+        if not word or " " in word:
+            raise ValueError(f"Expected single words, but got {word!r}.")
+    return vocabulary
 
 
 def _normalized(texts: Iterable[str]) -> list[str]:

@@ -44,9 +44,9 @@ def stream_episodes(
                 move = int(rng.choice(noise_moves))
                 made = {"move": move, "text": ""} if isinstance(action, Mapping) else move
             following, reward, terminated, truncated, _ = env.step(made)
-            steps.append(_step(observation, action, float(reward), not steps, False, False))
+            steps.append(rlds_step(observation, action, made, float(reward), not steps))
             observation = following
-        steps.append(_step(copy.deepcopy(observation), action, 0.0, False, True, terminated))
+        steps.append(last_step(copy.deepcopy(observation), action, terminated))
         yield {"episode_id": seed, "steps": steps}
 
 
@@ -79,15 +79,23 @@ def record_episodes(
     return list(stream_episodes(env, expert, seeds, options, noise, noise_moves))
 
 
-def _step(
-    observation: Any, action: Any, reward: float, is_first: bool, is_last: bool, is_terminal: bool
+def rlds_step(
+    observation: Any, action: Any, made: Any, reward: float, is_first: bool
 ) -> dict[str, Any]:
+    """Returns a step whose label is `action`, and at which the action `made` was carried out."""
     return {
         "observation": observation,
         "action": action,
+        "made_move": made["move"] if isinstance(made, Mapping) else made,
         "reward": reward,
         "discount": 1.0,
         "is_first": is_first,
-        "is_last": is_last,
-        "is_terminal": bool(is_terminal),
+        "is_last": False,
+        "is_terminal": False,
     }
+
+
+def last_step(observation: Any, action: Any, terminated: bool) -> dict[str, Any]:
+    """Returns the step that closes an episode. Its action is there only to give it a shape."""
+    step = rlds_step(observation, action, action, 0.0, False)
+    return {**step, "is_last": True, "is_terminal": bool(terminated)}

@@ -22,7 +22,7 @@ class WordEmbedding(keras.Layer):
         self, vocabulary_size: int, sequence_length: int, hidden_dim: int, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.hidden_dim = hidden_dim
+        self.hidden_dim, self.length = hidden_dim, sequence_length
         self.words = add_table(self, "words", vocabulary_size, hidden_dim, 0.5)
         self.positions = add_table(self, "positions", sequence_length, hidden_dim, 0.25)
         self.built = True

@@ -3,6 +3,7 @@
 from keras_intraspeech.models.agent import Agent
 from keras_intraspeech.models.agent_backbone import AgentBackbone
 from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
+from keras_intraspeech.models.grounded_backbone import GroundedBackbone
 from keras_intraspeech.models.listener import Listener, ListenerBackbone
 from keras_intraspeech.models.prior import LanguagePrior, PriorBackbone
 
@@ -11,6 +12,7 @@ __all__ = [
     "AgentBackbone",
     "Captioner",
     "CaptionerBackbone",
+    "GroundedBackbone",
     "LanguagePrior",
     "Listener",
     "ListenerBackbone",

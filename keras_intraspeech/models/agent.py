@@ -2,17 +2,22 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
 from keras import ops
 
 from keras_intraspeech.data.episodes import PaddedEpisodes
+from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.models.agent_backbone import ANSWERING, CAPTIONING, AgentBackbone
+from keras_intraspeech.models.agent_backbone import AgentBackbone
+from keras_intraspeech.models.agent_networks import ANSWERING, CAPTIONING, AgentNetworks, merged
 from keras_intraspeech.models.base import ZooModel, default_optimizer
+from keras_intraspeech.models.captioner import Captioner
 from keras_intraspeech.models.compiled import retrace_if_reshaped
+from keras_intraspeech.models.grounded_backbone import GroundedBackbone
+from keras_intraspeech.objectives.cloning import action_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
 from keras_intraspeech.tokens import END
 
@@ -21,20 +26,62 @@ from keras_intraspeech.tokens import END
 class Agent(ZooModel):
     """Follows instructions and answers questions, from pixels and text alone.
 
-    Build a new one with `Agent.from_tokenizer(tokenizer, num_moves=..., image_size=...)`. Its
-    own `fit` clones demonstrations; `kis.AgentTrainer` adds the speech losses.
+    There are two designs. `Agent.from_tokenizer` builds the paper's, and `Agent.from_captioner`
+    the grounded one, which can be taught new words. Its own `fit` clones demonstrations;
+    `kis.AgentTrainer` adds the speech losses.
 
     Example:
-        >>> agent = kis.Agent.from_preset("agent_toyhouse_paper")
+        >>> agent = kis.Agent.from_preset("agent_toyhouse")
         >>> state = agent.initial_state(1)
         >>> (action,), state = agent.act([observation], state)
     """
 
-    backbone_cls = AgentBackbone
+    backbone_cls = AgentNetworks
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Self:
+        """Builds the paper's agent, untrained. `sizes` are `AgentBackbone`'s arguments."""
+        backbone = AgentBackbone(tokenizer.vocabulary_size, **sizes)
+        config = backbone.config
+        return cls(
+            backbone, Preprocessor(tokenizer, config["sequence_length"], config["image_size"])
+        )
+
+    @classmethod
+    def from_captioner(cls, captioner: Captioner, **sizes: Any) -> Self:
+        """Builds a grounded agent with an untrained policy, around a copy of a captioner.
+
+        `sizes` are `GroundedBackbone`'s arguments. The captioner's tokenizer must have a piece
+        for each name, and should have one for each word of the instructions.
+        """
+        tokenizer, speech = captioner.preprocessor.tokenizer, captioner.backbone.config
+        backbone = GroundedBackbone(tokenizer.vocabulary_size, speech=speech, **sizes)
+        backbone.speech.set_weights(captioner.backbone.get_weights())
+        length = backbone.config["sequence_length"]
+        return cls(backbone, Preprocessor(tokenizer, length, speech["image_size"], False))
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether it has the grounded design."""
+        return isinstance(self.backbone, GroundedBackbone)
+
+    @property
+    def names(self) -> list[str]:
+        """The words that a grounded agent's speech has tied to things."""
+        tokens = np.array(self.backbone.config.get("names", []), np.int32)
+        return sorted(self.preprocessor.tokenizer.decode(tokens[:, None]))
+
+    def as_captioner(self) -> Captioner:
+        """Returns a grounded agent's speech as a model of its own, which shares its weights."""
+        if not self.is_grounded:
+            raise ValueError("Only a grounded agent, such as agent_toyhouse, holds a captioner.")
+        speech, tokenizer = self.backbone.speech, self.preprocessor.tokenizer
+        length, size = speech.config["sequence_length"], speech.config["image_size"]
+        return Captioner(speech, Preprocessor(tokenizer, length, size, False))
 
     def initial_state(self, batch_size: int) -> np.ndarray:
         """Returns an empty memory for each of `batch_size` episodes, one a row."""
-        return np.zeros((batch_size, *self.backbone.memory.state_shape), np.float32)
+        return np.zeros((batch_size, *self.backbone.state_shape), np.float32)
 
     def act(
         self, observations: Sequence[Mapping[str, Any]], state: np.ndarray, details: bool = False
@@ -46,6 +93,8 @@ class Agent(ZooModel):
             state: From `initial_state`, or from the last call. It is not changed.
             details: Adds the moves' `"logits"`, and the `"inner_speech"` with which the agent
                 describes the frame to itself. That is gibberish if it never learned to caption.
+                `"match_map"` is `[slots, rows, columns]`, from 0 to 1: where it sees the first
+                thing that the text names, and the second. The paper's design gives None.
 
         Returns:
             A `{"move": int, "text": str}` for each episode, and the next state.
@@ -54,29 +103,50 @@ class Agent(ZooModel):
             raise ValueError("act() takes a list of observations: pass [observation].")
         if not all(isinstance(o, Mapping) and {"image", "text"} <= set(o) for o in observations):
             raise ValueError('Each observation must be a dict with "image" and "text".')
-        state = np.asarray(state, np.float32)
-        if state.shape != (len(observations), *self.backbone.memory.state_shape):
-            raise ValueError(
-                f"This state does not fit {len(observations)} observations. "
-                f"Start from initial_state({len(observations)})."
-            )
         images = self.preprocessor.images([o["image"] for o in observations])
-        tokens = self.preprocessor.text([o["text"] for o in observations])
-        logits, gate, patches, core, state = self._compiled("act", self._act)(images, tokens, state)
-        actions = [{"move": int(move), "text": ""} for move in logits.argmax(axis=-1)]
-        if len(speakers := np.flatnonzero(gate > 0)):
-            answers = self._speak(patches[speakers], core[speakers], ANSWERING)
+        return self.act_on(images, [o["text"] for o in observations], state, details)
+
+    def act_on(
+        self,
+        frames: np.ndarray,
+        texts: Sequence[str],
+        state: np.ndarray,
+        details: bool = False,
+        speak: bool = True,
+    ) -> tuple[list[dict[str, Any]], np.ndarray]:
+        """Is `act` for pixels of the agent's own size, or for what `features` gave.
+
+        Without `speak` it only moves, which is faster.
+        """
+        state = np.asarray(state, np.float32)
+        if state.shape != (len(texts), *self.backbone.state_shape):
+            raise ValueError(
+                f"This state does not fit {len(texts)} observations. "
+                f"Start from initial_state({len(texts)})."
+            )
+        tokens = self.preprocessor.text(texts)
+        logits, gate, features, core, state = self._compiled("act", self._act)(
+            frames, tokens, state
+        )
+        moves = logits.argmax(axis=-1)
+        actions = [{"move": int(move), "text": ""} for move in moves]
+        if speak and len(speakers := np.flatnonzero(gate > 0)):
+            answers = self._speak(features[speakers], core[speakers], ANSWERING)
             for index, text in zip(speakers, answers, strict=True):
                 actions[index]["text"] = text
         if details:
-            thoughts = self._speak(patches, core, CAPTIONING)
-            for action, row, thought in zip(actions, logits, thoughts, strict=True):
-                action.update(logits=row, inner_speech=thought)
-        return actions, state
+            thoughts = self._speak(features, core, CAPTIONING)
+            maps = [None] * len(actions)
+            if self.is_grounded:
+                maps = self._compiled("match_map", self._match_map)(features, tokens)
+            for action, row, thought, found in zip(actions, logits, thoughts, maps, strict=True):
+                action.update(logits=row, inner_speech=thought, match_map=found)
+        return actions, self.backbone.after_moves(state, moves)
 
     def features(self, images: Any) -> np.ndarray:
-        """Returns the trunk's vectors for images or paths, as float16 `[N, P, D]`."""
-        run = self._compiled("features", lambda x: ops.cast(self.backbone.trunk(x), "float16"))
+        """Returns what the agent sees in images or paths, compactly, as `[N, P, D]`."""
+        backbone = self.backbone
+        run = self._compiled("features", lambda x: backbone.compress(backbone.perceive(x)))
         return np.concatenate([run(batch) for batch in self._image_batches(images)])
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
@@ -110,21 +180,15 @@ class Agent(ZooModel):
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         """Returns the cloning loss of each step of a batch of `PaddedEpisodes`, `[B * T]`."""
-        backbone = self.backbone
-        steps = {name: ops.reshape(x, (-1, *x.shape[2:])) for name, x in inputs.items()}
-        patches = backbone.see(backbone.trunk(steps["images"]))
-        summaries = backbone.encode(patches, steps["instructions"])
-        summaries = ops.reshape(summaries, (-1, inputs["mask"].shape[1], summaries.shape[-1]))
-        core = backbone.unroll(summaries, ops.zeros_like(inputs["mask"]))
-        core = ops.reshape(core, (-1, core.shape[-1]))
-        logits, gate = backbone.policy(core)
-        words, offset = steps["words"], backbone.speech_offset(core, ANSWERING)
-        speaks = ops.cast(ops.not_equal(words[:, 0], END), "float32")
-        return (
-            ops.sparse_categorical_crossentropy(steps["moves"], logits, from_logits=True)
-            + ops.binary_crossentropy(speaks, gate, from_logits=True)
-            - speaks * log_likelihood(backbone.decoder.logits(words, patches, offset), words)
+        backbone, words = self.backbone, merged(inputs["words"])
+        features = backbone.perceive(merged(inputs["images"]))
+        core = merged(
+            backbone.follow(features, {**inputs, "is_first": ops.zeros_like(inputs["mask"])})
         )
+        logits, gate = backbone.policy(core)
+        speaks = ops.cast(ops.not_equal(words[:, 0], END), "float32")
+        saying = -log_likelihood(backbone.speech_logits(words, features, core, ANSWERING), words)
+        return action_loss(logits, gate, merged(inputs["moves"]), speaks) + speaks * saying
 
     def compute_loss(
         self,
@@ -142,18 +206,19 @@ class Agent(ZooModel):
         num_moves = self.backbone.config["num_moves"]
         return PaddedEpisodes(episodes, self.preprocessor, num_moves, batch_size)
 
-    def _act(self, images: Tensor, tokens: Tensor, state: Tensor) -> tuple[Tensor, ...]:
-        backbone = self.backbone
-        patches = backbone.see(backbone.trunk(images))
-        core, state = backbone.step(backbone.encode(patches, tokens), state)
-        return *backbone.policy(core), patches, core, state
+    def _act(self, frames: Tensor, tokens: Tensor, state: Tensor) -> tuple[Tensor, ...]:
+        features = self.backbone.expand(frames)
+        core, state = self.backbone.advance(features, tokens, state)
+        return *self.backbone.policy(core), features, core, state
 
-    def _speak(self, patches: np.ndarray, core: np.ndarray, mode: int) -> list[str]:
-        def write(patches: Tensor, core: Tensor) -> Tensor:
-            patches, core = (ops.cast(x, self.compute_dtype) for x in (patches, core))
-            offset = self.backbone.speech_offset(core, mode)
-            length = self.preprocessor.sequence_length
-            return self.backbone.decoder.write(core.shape[0], length, patches, offset)
+    def _match_map(self, features: Tensor, tokens: Tensor) -> Tensor:
+        return self.backbone.match_map(ops.cast(features, self.compute_dtype), tokens)
 
-        tokens = self._compiled(("speak", mode), write)(patches, core)
+    def _speak(self, features: np.ndarray, core: np.ndarray, mode: int) -> list[str]:
+        def write(features: Tensor, core: Tensor) -> Tensor:
+            features, core = (ops.cast(x, self.compute_dtype) for x in (features, core))
+            decoder, memory, offset = self.backbone.language_policy(features, core, mode)
+            return decoder.write(core.shape[0], decoder.embedding.length, memory, offset)
+
+        tokens = self._compiled(("speak", mode), write)(features, core)
         return self.preprocessor.tokenizer.decode(tokens)

@@ -12,17 +12,15 @@ from keras_intraspeech.layers.memory import EpisodeMemory
 from keras_intraspeech.layers.resnet import PatchEmbedding, ResNet
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
+from keras_intraspeech.models.agent_networks import AgentNetworks, merged
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.likelihood import written_mask
-from keras_intraspeech.presets import Backbone
-
-ANSWERING, CAPTIONING = 0, 1
-"""What the language policy is asked for."""
+from keras_intraspeech.objectives.matching import matching_loss
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
-class AgentBackbone(Backbone):
-    """The agent's networks. It knows nothing of any one world.
+class AgentBackbone(AgentNetworks):
+    """The paper's networks.
 
     Args:
         vocabulary_size: Tokens that it reads and writes.
@@ -93,6 +91,10 @@ class AgentBackbone(Backbone):
             embedding, speech_layers, num_heads, intermediate_dim, cross=True, dtype=policy
         )
 
+    @property
+    def state_shape(self) -> tuple[int, ...]:
+        return self.memory.state_shape
+
     def see(self, features: Tensor) -> Tensor:
         """Maps the trunk's `[B, P, D]` to what words attend to, `[B, P + 1, D]`."""
         patches = self.patches(ops.cast(features, self.compute_dtype))
@@ -115,27 +117,26 @@ class AgentBackbone(Backbone):
         is_end = written - ops.pad(written[:, 1:], ((0, 0), (0, 1)))
         return ops.sum(x * is_end[..., None], axis=1)
 
-    def match(self, summary: Tensor) -> Tensor:
-        """Returns the logit that the text which was read describes the frame."""
-        return self.match_head(self.match_hidden(summary))[..., 0]
+    def follow(self, features: Tensor, batch: dict[str, Tensor]) -> Tensor:
+        summaries = self.encode(self.see(features), merged(batch["instructions"]))
+        summaries = ops.reshape(summaries, (-1, batch["is_first"].shape[1], summaries.shape[-1]))
+        remembered = self.memory.unroll(summaries, batch["is_first"])
+        return ops.concatenate([summaries, remembered], axis=-1)
 
-    def unroll(self, summaries: Tensor, is_first: Tensor) -> Tensor:
-        """Maps `[B, T, D]` to the core, which both policies read: the summary and the LSTM's."""
-        return ops.concatenate([summaries, self.memory.unroll(summaries, is_first)], axis=-1)
-
-    def step(self, summary: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns one step's core, and the LSTM's next state."""
+    def advance(self, features: Tensor, tokens: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        summary = self.encode(self.see(features), tokens)
         remembered, state = self.memory.step(summary, state)
         return ops.concatenate([summary, remembered], axis=-1), state
 
-    def policy(self, core: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the logits of the moves, and the logit of speaking at all."""
-        logits = ops.cast(self.policy_head(self.policy_hidden(core)), "float32")
-        return logits[..., :-1], logits[..., -1]
+    def language_policy(
+        self, features: Tensor, core: Tensor, mode: int
+    ) -> tuple[Any, Tensor | None, Tensor | None]:
+        offset = self.speech_input(core) + ops.cast(self.modes[mode], core.dtype)
+        return self.decoder, self.see(features), offset[:, None]
 
-    def speech_offset(self, core: Tensor, mode: int) -> Tensor:
-        """Returns what is added to the language policy's input, `[B, 1, D]`."""
-        return (self.speech_input(core) + ops.cast(self.modes[mode], core.dtype))[:, None]
+    def matching_loss(self, features: Tensor, captions: Tensor, words: Any) -> Tensor:
+        read = self.encode(self.see(features), merged(captions))
+        return matching_loss(ops.reshape(self.match_head(self.match_hidden(read)), (-1, 2)))
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         return self.encode(self.see(self.trunk(inputs["images"])), inputs["tokens"])

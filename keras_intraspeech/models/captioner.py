@@ -91,6 +91,21 @@ class CaptionerBackbone(Backbone):
         logits = ops.matmul(ops.reshape(features, (-1, head.input_dim)), kernel) + bias
         return ops.reshape(logits, (-1, features.shape[1], len(words)))
 
+    def naming_loss(
+        self, features: Tensor, tokens: Tensor, words: Any, modifier_weight: float = 0.5
+    ) -> Tensor:
+        """Returns the loss on which of `words` each caption holds, and on the word before each.
+
+        That word, as "red" in "a red ball", is predicted from where the ball seems to be.
+        """
+        logits = self.word_logits(features, words)
+        seen, is_name = named_features(logits, words, tokens[:, 1:], features)
+        before = ops.cast(self.modifier_head(seen), "float32")
+        surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
+        return naming_loss(logits, words, tokens) + modifier_weight * ops.sum(
+            surprise * is_name, axis=1
+        )
+
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
         rows, length = ops.shape(noise)
@@ -144,18 +159,9 @@ class Captioner(SpeechModel):
         return -log_likelihood(self.backbone.logits(features, tokens), tokens)
 
     def naming_loss(self, features: Tensor, tokens: Tensor, modifier_weight: float = 0.5) -> Tensor:
-        """Returns the loss on which words each caption holds, and on the word before each.
-
-        That word, as "red" in "a red ball", is predicted from where the ball seems to be.
-        """
-        backbone, words = self.backbone, content_tokens(self.preprocessor.tokenizer)
-        logits = backbone.word_logits(features, words)
-        seen, is_name = named_features(logits, words, tokens[:, 1:], features)
-        before = ops.cast(backbone.modifier_head(seen), "float32")
-        surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
-        return naming_loss(logits, words, tokens) + modifier_weight * ops.sum(
-            surprise * is_name, axis=1
-        )
+        """Returns the backbone's `naming_loss`, over every word that is not a stop word."""
+        words = content_tokens(self.preprocessor.tokenizer)
+        return self.backbone.naming_loss(features, tokens, words, modifier_weight)
 
     def generate(self, images: Any, max_length: int | None = None, seed: int = 0) -> list[str]:
         """Returns a caption for each image. The same call gives the same captions.
@@ -195,6 +201,15 @@ class Captioner(SpeechModel):
             "score", lambda x, y: log_likelihood(self.backbone({"images": x, "captions": y}), y)
         )
         return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+
+    def locate(self, images: Any, tokens: Sequence[int]) -> np.ndarray:
+        """Returns the log-odds that each patch is named by each token, `[N, rows, columns, W]`."""
+        backbone, words = self.backbone, np.array(tokens, np.int32)
+        run = self._compiled(
+            ("locate", *tokens), lambda x: backbone.word_logits(backbone.trunk(x), words)
+        )
+        logits = np.concatenate([run(batch) for batch in self._image_batches(images)])
+        return logits.reshape(len(logits), *backbone.trunk.grid, len(words))
 
     def _decode(self, images: Tensor, length: int) -> Tensor:
         backbone = self.backbone

@@ -17,6 +17,7 @@ _MODULES = {
     "prior_toyhouse": "speech",
     "agent_toyhouse_paper": "paper_agent",
     "agent_toyhouse_silent": "paper_agent",
+    "agent_toyhouse": "grounded_agent",
     "captioner_paper_size": "paper_size",
     "listener_paper_size": "paper_size",
     "prior_paper_size": "paper_size",

@@ -5,7 +5,7 @@ import json
 import math
 import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -90,23 +90,44 @@ class Job:
         **kwargs: Any,
     ) -> None:
         """Runs or resumes one stage, and raises `Paused` if time runs out."""
+        self.fit_rounds(
+            stage, trainer, lambda _: data, 1, steps, learning_rate, weight_decay, **kwargs
+        )
+
+    def fit_rounds(
+        self,
+        stage: str,
+        trainer: Trainer,
+        data_for: Callable[[int], Any],
+        rounds: int,
+        steps: int,
+        learning_rate: float,
+        weight_decay: float,
+        **kwargs: Any,
+    ) -> None:
+        """Is `fit` with new data for each round, under one schedule of `steps` in all.
+
+        `data_for` is given the round's number, once the rounds before it have been trained.
+        """
         if not steps:
             return
         self.tell(f"Stage: {stage}")
-        epochs = math.ceil(steps / STEPS_PER_CHECKPOINT)
+        epochs = math.ceil(steps / rounds / STEPS_PER_CHECKPOINT)
         trainer.compile(decaying_optimizer(steps, learning_rate, weight_decay))
-        history = trainer.fit(
-            data,
-            epochs=epochs,
-            steps_per_epoch=math.ceil(steps / epochs),
-            run_dir=self.folder / stage,
-            max_minutes=(self._deadline - time.monotonic()) / 60,
-            verbose=self.verbose,
-            **kwargs,
-        )
-        if not history.finished:
-            self._model.save_to_preset(self.out, description=_UNFINISHED)
-            raise Paused
+        for index in range(trainer.resume(self.folder / stage) // epochs, rounds):
+            history = trainer.fit(
+                data_for(index),
+                epochs=(index + 1) * epochs,
+                steps_per_epoch=math.ceil(steps / rounds / epochs),
+                run_dir=self.folder / stage,
+                max_minutes=(self._deadline - time.monotonic()) / 60,
+                verbose=self.verbose,
+                **kwargs,
+            )
+            is_late = index + 1 < rounds and time.monotonic() > self._deadline
+            if is_late or not history.finished:
+                self._model.save_to_preset(self.out, description=_UNFINISHED)
+                raise Paused
 
     def save(
         self,

@@ -3,7 +3,15 @@
 from keras_intraspeech.training.agent import AgentTrainer
 from keras_intraspeech.training.contrastive import ContrastiveSpeech
 from keras_intraspeech.training.naming import NamingTrainer
+from keras_intraspeech.training.sentences import SentenceTrainer
 from keras_intraspeech.training.speech import SpeechTrainer
 from keras_intraspeech.training.trainer import Trainer
 
-__all__ = ["AgentTrainer", "ContrastiveSpeech", "NamingTrainer", "SpeechTrainer", "Trainer"]
+__all__ = [
+    "AgentTrainer",
+    "ContrastiveSpeech",
+    "NamingTrainer",
+    "SentenceTrainer",
+    "SpeechTrainer",
+    "Trainer",
+]

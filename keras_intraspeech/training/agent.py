@@ -6,13 +6,18 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_intraspeech.data.stop_words import content_tokens, named_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.models.agent_backbone import ANSWERING, CAPTIONING
+from keras_intraspeech.models.agent_networks import ANSWERING, CAPTIONING, merged
+from keras_intraspeech.objectives.cloning import action_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
-from keras_intraspeech.objectives.matching import matching_loss
-from keras_intraspeech.training.experience import EpisodeBatches, NarratedEpisodes, narrate
+from keras_intraspeech.training.episode_batches import EpisodeBatches
+from keras_intraspeech.training.experience import NarratedEpisodes, narrate
+from keras_intraspeech.training.rewording import Rewording
 from keras_intraspeech.training.trainer import Trainer
+
+_FORESIGHT_FRAMES = 96
 
 ExtraLoss = Callable[[dict[str, Tensor], dict[str, Tensor]], Tensor]
 """Maps a batch and the agent's `"core"` and `"move_logits"`, each `[B, T, ...]`, to a scalar."""
@@ -22,7 +27,8 @@ class AgentTrainer(Trainer):
     """Clones demonstrations, while a frozen captioner narrates them.
 
     The loss is `cloning + caption_weight * caption + matching_weight * matching`. If
-    `agent.backbone.trunk.trainable` is False, its features are computed once and cached.
+    `agent.backbone.trunk.trainable` is False, its features are computed once and cached. A grounded
+    agent's instructions are changed by `Rewording`, and what the narration names joins its `names`.
 
     Args:
         agent: Trained in place.
@@ -30,6 +36,8 @@ class AgentTrainer(Trainer):
         cloning_weight: Of the demonstrated moves' and words' negative log-likelihood.
         caption_weight: Of the language policy's loss on the narration; 0 switches it off.
         matching_weight: Of telling a frame's narration from another's; 0 switches it off.
+        foresight_weight: Of predicting, at earlier steps, what the demonstrator will say. One
+            answer at the end of a long search is otherwise a faint signal.
         extra_losses: More terms by name, each an `ExtraLoss`.
         unroll_length: Steps in a row of a batch. Episodes are packed end to end.
         caption_frames, matching_frames: Frames in a batch for each speech loss.
@@ -51,6 +59,7 @@ class AgentTrainer(Trainer):
         cloning_weight: float = 1.0,
         caption_weight: float = 0.1,
         matching_weight: float = 1.0,
+        foresight_weight: float = 0.0,
         extra_losses: Mapping[str, ExtraLoss] | None = None,
         unroll_length: int = 32,
         caption_frames: int = 16,
@@ -59,7 +68,12 @@ class AgentTrainer(Trainer):
         seed: int = 0,
         **kwargs: Any,
     ) -> None:
-        weights = dict(cloning=cloning_weight, caption=caption_weight, matching=matching_weight)
+        weights = dict(
+            cloning=cloning_weight,
+            caption=caption_weight,
+            matching=matching_weight,
+            foresight=foresight_weight,
+        )
         if min(weights.values()) < 0:
             raise ValueError(f"Loss weights cannot be negative. Got {weights}.")
         extra = dict(extra_losses or {})
@@ -72,6 +86,7 @@ class AgentTrainer(Trainer):
         self.unroll_length, self.word_dropout = unroll_length, word_dropout
         self.caption_frames = caption_frames if caption_weight else 0
         self.matching_frames = matching_frames if matching_weight else 0
+        self.foresight_frames = _FORESIGHT_FRAMES if foresight_weight else 0
 
     def frozen_layers(self) -> list[keras.Layer]:
         return [] if self.captioner is None else [self.captioner]
@@ -100,42 +115,53 @@ class AgentTrainer(Trainer):
     def _batches(self, episodes: Any, batch_size: int) -> EpisodeBatches:
         if isinstance(episodes, EpisodeBatches):
             return episodes
+        narrated = episodes if isinstance(episodes, NarratedEpisodes) else self.narrate(episodes)
         return EpisodeBatches(
-            episodes if isinstance(episodes, NarratedEpisodes) else self.narrate(episodes),
+            narrated,
             batch_size,
             self.unroll_length,
             self.caption_frames,
             self.matching_frames,
             self.word_dropout,
             self.seed,
+            self.foresight_frames,
+            self._rewording(narrated) if self.agent.is_grounded else None,
         )
+
+    def _rewording(self, episodes: NarratedEpisodes) -> Rewording:
+        config, tokenizer = self.agent.backbone.config, self.agent.preprocessor.tokenizer
+        if episodes.captions is not None:
+            config["names"] = sorted(
+                {*config["names"], *named_tokens(tokenizer, episodes.captions)}
+            )
+        return Rewording(episodes.instructions, config["names"], tokenizer.vocabulary_size)
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, mask = self.agent.backbone, batch["mask"]
-        frames = _merged(batch["frames"])
-        summaries = backbone.encode(self._see(frames), _merged(batch["instructions"]))
-        summaries = ops.reshape(summaries, (-1, self.unroll_length, summaries.shape[-1]))
-        core = backbone.unroll(summaries, batch["is_first"])
+        features = backbone.expand(merged(batch["frames"]))
+        core = backbone.follow(features, batch)
         logits, gate = backbone.policy(core)
 
         def speech_loss(steps: Tensor, tokens: Tensor, mode: int, wanted: Tensor) -> Tensor:
-            patches = self._see(ops.take(frames, steps, axis=0))
-            offset = backbone.speech_offset(ops.take(_merged(core), steps, axis=0), mode)
-            loss = -log_likelihood(backbone.decoder.logits(tokens, patches, offset), tokens)
-            return masked_mean(loss, ops.take(_merged(wanted), steps))
+            seen, thought = (ops.take(x, steps, axis=0) for x in (features, merged(core)))
+            loss = -log_likelihood(backbone.speech_logits(tokens, seen, thought, mode), tokens)
+            return masked_mean(loss, ops.take(merged(wanted), steps))
 
         speaks = ops.cast(batch["speaks"], "float32")
-        moving = ops.sparse_categorical_crossentropy(batch["moves"], logits, from_logits=True)
-        gating = ops.binary_crossentropy(speaks, gate, from_logits=True)
+        acting = action_loss(logits, gate, batch["moves"], speaks)
         saying = speech_loss(batch["spoken_steps"], batch["spoken_words"], ANSWERING, speaks)
-        terms = {"cloning": masked_mean(moving + gating + speaks * saying, mask)}
+        terms = {"cloning": masked_mean(acting + speaks * saying, mask)}
+        if "coming_words" in batch:
+            steps, words = batch["coming_steps"], batch["coming_words"]
+            terms["foresight"] = speech_loss(steps, words, ANSWERING, batch["will_speak"])
         if "captions" in batch:
             steps, captions = batch["caption_steps"], batch["captions"]
             terms["caption"] = speech_loss(steps, captions, CAPTIONING, mask)
         if "matching_captions" in batch:
-            patches = self._see(batch["matching_frames"])
-            read = backbone.encode(patches, _merged(batch["matching_captions"]))
-            terms["matching"] = ops.mean(matching_loss(ops.reshape(backbone.match(read), (-1, 2))))
+            seen = backbone.expand(batch["matching_frames"])
+            words = content_tokens(self.agent.preprocessor.tokenizer)
+            matching = backbone.matching_loss(seen, batch["matching_captions"], words)
+            terms["matching"] = ops.mean(matching)
         outputs = {"core": core, "move_logits": logits}
         extra = {name: loss(batch, outputs) for name, loss in self.extra_losses.items()}
         weighted = [self.term_weights[name] * value for name, value in terms.items()]
@@ -145,13 +171,3 @@ class AgentTrainer(Trainer):
             **{f"{name}_loss": value for name, value in terms.items()},
             **extra,
         }
-
-    def _see(self, frames: Tensor) -> Tensor:
-        backbone = self.agent.backbone
-        are_pixels = len(frames.shape) == 4
-        return backbone.see(backbone.trunk(frames) if are_pixels else frames)
-
-
-def _merged(x: Tensor) -> Tensor:
-    """Joins the first two axes."""
-    return ops.reshape(x, (-1, *x.shape[2:]))

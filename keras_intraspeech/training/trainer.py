@@ -86,6 +86,12 @@ class Trainer(keras.Model):
         )
         self.optimizer.build(self.learned_variables)
 
+    def resume(self, run_dir: str | os.PathLike[str]) -> int:
+        """Loads a run's checkpoint into this compiled trainer, and returns its number of epochs."""
+        run = Run(self, Path(run_dir), "loss", None, None, False)
+        run.resume()
+        return run.next_epoch
+
     def fit_batches(
         self,
         x: Any,

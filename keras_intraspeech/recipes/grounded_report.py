@@ -1,0 +1,86 @@
+"""The scores of `agent_toyhouse`, and the model card that shows them."""
+
+from statistics import fmean
+from typing import Any
+
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.models import Agent
+from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.scoring import (
+    TaskScore,
+    score_agent,
+    score_chains,
+    score_swapped_nouns,
+)
+from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
+
+_COLUMNS = ("known", *HELD_OUT, "new wordings", "three rooms")
+_FAILURES = """\
+"""
+
+
+def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
+    """Returns every figure of the card, as JSON-able data."""
+    env = ToyhouseEnv()
+
+    def column(
+        env: ToyhouseEnv = env, tasks: Any = GOALS, target: str | None = None, **options: Any
+    ) -> dict[str, Any]:
+        scores = score_agent(agent, env, tasks, [target], episodes, split, **options)
+        return {task: _figures(score) for (task, _), score in scores.items()}
+
+    swapped = score_swapped_nouns(agent, env, episodes, split)[None]
+    return {
+        "known": column(),
+        **{kind: column(target=kind) for kind in HELD_OUT},
+        "new wordings": column(wordings="held_out"),
+        "three rooms": column(ToyhouseEnv(3)),
+        "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in HELD_OUT},
+        "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
+        "chains": [share.as_dict() for share in score_chains(agent, env, episodes, 3, split)],
+    }
+
+
+def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
+    """Returns the card's sections."""
+    rows = [
+        (f"`{task}`", f"{known['chance_floor']:.2f}", *(_share(scores[c][task]) for c in _COLUMNS))
+        for task, known in scores["known"].items()
+    ]
+    means = {c: fmean(cell["value"] for cell in scores[c].values()) for c in _COLUMNS}
+    rows.append(("Mean", "", *(f"{mean:.3f}" for mean in means.values())))
+    choices = [cell["right_of_two"] for kind in HELD_OUT for cell in scores[kind].values()]
+    choices = [_share(share) for share in choices if share]
+    right = Share(sum(share.hits for share in choices), sum(share.total for share in choices))
+    others = [
+        ("The right one of the drum and the teddy, when either is lifted or stopped at", right),
+        *(
+            (f"`{task}` with the {kind} as its destination", _share(cell))
+            for kind, cells in scores["destinations"].items()
+            for task, cell in cells.items()
+        ),
+        ("The noun swapped: the toy now named is lifted", _share(scores["swapped"]["named"])),
+        ("The noun swapped: the original toy is lifted", _share(scores["swapped"]["original"])),
+        *((f"Order {n} in one house", _share(s)) for n, s in enumerate(scores["chains"], 1)),
+    ]
+    return {
+        "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, _COLUMNS)], rows)}\n\n"
+        f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. The "
+        "last two columns are about known toys. A house for the drum or the teddy holds both; in "
+        "`ask_exists` and `ask_count` the number of the one asked about varies, and the other "
+        f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
+        "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
+        f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
+        f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
+        f"names a held-out toy, and nothing is done to one. {hardware()}",
+        "How it fails": _FAILURES,
+    }
+
+
+def _figures(score: TaskScore) -> dict[str, Any]:
+    right = score.right_of_two and score.right_of_two.as_dict()
+    return {**score.success.as_dict(), "chance_floor": score.chance_floor, "right_of_two": right}
+
+
+def _share(figures: dict[str, Any]) -> Share:
+    return Share(round(figures["value"] * figures["count"]), figures["count"])
