@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_intraspeech.evaluation import evaluate
     from keras_intraspeech.experience import record_episodes
     from keras_intraspeech.models import Agent, Captioner, LanguagePrior, Listener
+    from keras_intraspeech.recipes.teaching import teach
     from keras_intraspeech.training import AgentTrainer, ContrastiveSpeech, SpeechTrainer
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "SpeechTrainer",
     "evaluate",
     "record_episodes",
+    "teach",
 ]
 
 _SUBPACKAGES = (
@@ -46,6 +48,7 @@ __getattr__, __dir__ = lazy_exports(
         **dict.fromkeys(["Agent", "Captioner", "LanguagePrior", "Listener"], "models"),
         **dict.fromkeys(["AgentTrainer", "ContrastiveSpeech", "SpeechTrainer"], "training"),
         "evaluate": "evaluation",
+        "teach": "recipes.teaching",
         "record_episodes": "experience",
         **{name: name for name in _SUBPACKAGES},
     },

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech import __version__
-from keras_intraspeech.cli import caption, demo, evaluate, presets, render, train
+from keras_intraspeech.cli import caption, demo, evaluate, presets, render, teach, train
 from keras_intraspeech.cli.interrupts import interrupts_never_lost
 from keras_intraspeech.cli.output import printable, say, tell
 
@@ -18,6 +18,7 @@ COMMANDS = (
     caption.caption,
     render.render,
     train.train,
+    teach.teach,
     evaluate.evaluate,
 )
 
