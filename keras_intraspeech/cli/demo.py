@@ -13,9 +13,11 @@ from keras_intraspeech.data.files import check_folder
 if TYPE_CHECKING:
     from keras_intraspeech.recipes.demo import Demo
 
-CAPTIONER = "captioner_toyhouse"
-SPEAKING = "agent_toyhouse_paper"
-SILENT = "agent_toyhouse_silent"
+AGENTS = {
+    "agent_toyhouse_paper": "the paper's agent, trained on a captioner's narration",
+    "agent_toyhouse_silent": "the paper's agent without speech",
+}
+"""The first is filmed."""
 
 
 def demo(
@@ -29,13 +31,12 @@ def demo(
 ) -> None:
     """Watch an agent lift a drum that it has only heard described."""
     check_folder(out)
-    captioner, _ = find_preset(CAPTIONER, "Captioner")
-    speaking, silent = (find_preset(name, "Agent")[0] for name in (SPEAKING, SILENT))
+    presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
     start_keras()
     from keras_intraspeech.recipes.demo import run_demo
 
     with Stages() as stages:
-        result = run_demo(out, episodes, captioner, speaking, silent, stages.start, stages.advance)
+        result = run_demo(out, episodes, presets, stages.start, stages.advance)
     if as_json:
         print_json({**result.as_dict(), "note": CAVEAT})
     else:
@@ -43,39 +44,33 @@ def demo(
 
 
 def _print(result: "Demo", episodes: int) -> None:
-    say(f"What {CAPTIONER} says about frames of test houses:")
+    say("No demonstration acted on a drum or a teddy. The agents are:")
+    for name, description in AGENTS.items():
+        say(f"  {name}: {description}")
     say()
-    print_table(
-        ["Caption", "Toys really in view"],
-        ([sighting.caption, ", ".join(sighting.in_view)] for sighting in result.captions),
-    )
-    say()
-    say("No demonstration acted on a drum or a teddy. The speaking agent was trained on")
-    say("a captioner's narration; the silent one is the same agent without speech.")
     say(f"Success in the same {episodes} test episodes, with 95% intervals:")
     say()
-    pairs = [(*cell, score, result.silent[cell]) for cell, score in result.speaking.items()]
-    print_table(
-        ["Task", "Target", "Speaking agent", "Silent agent", "Chance"],
-        (
-            [task, target, ours.success, silent.success, f"{ours.chance_floor:.2f}"]
-            for task, target, ours, silent in pairs
-        ),
-    )
+    rows = []
+    for order, scores in result.scores.items():
+        shares = [scores[name].success if name in scores else "not its task" for name in AGENTS]
+        rows.append([order, *shares, f"{next(iter(scores.values())).chance_floor:.2f}"])
+    print_table(["Order", *AGENTS, "Chance"], rows)
     say()
     say("When it lifted the drum or the teddy, it was the one named (chance is 0.50):")
     say()
     print_table(
-        ["Named", "Speaking agent", "Silent agent"],
+        ["Named", *AGENTS],
         (
-            [target, counted(ours.right_of_two), counted(silent.right_of_two)]
-            for _, target, ours, silent in pairs
-            if ours.right_of_two
+            [order.target, *(counted(scores[name].right_of_two) for name in AGENTS)]
+            for order, scores in result.scores.items()
+            if order.task == "lift"
         ),
     )
     say()
     say(CAVEAT)
     say()
-    say(f"Wrote {result.gif}, which shows the speaking agent:")
+    say(f"Wrote {result.gif}, which shows {next(iter(AGENTS))} on the first test seeds:")
     for episode in result.filmed:
-        say(f"  {episode.task} {episode.target}, seed {episode.seed}: {episode.picked}")
+        say(
+            f"  {episode.order}, seed {episode.seed}: {'success' if episode.success else 'failure'}"
+        )

@@ -1,17 +1,30 @@
 """`intraspeech evaluate`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any
 
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed
-from keras_intraspeech.cli.output import CAVEAT, Stages, counted, print_json, print_table, say
+from keras_intraspeech.cli.output import (
+    CAVEAT,
+    Stages,
+    counted,
+    print_json,
+    print_table,
+    printable,
+    say,
+    tell,
+)
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets.zoo import builtin_folders
 
 _EPISODES, _FRAMES = 200, 1000
+_ALL = "all"
+_WORDINGS = ("train", "held_out")
 
 
 def evaluate(
@@ -23,10 +36,22 @@ def evaluate(
     ],
     task: Annotated[
         list[str] | None,
-        typer.Option(metavar="T", help="Repeatable; by default go, lift and ask_color."),
+        typer.Option(metavar="T", help="Repeatable, or 'all'; by default the agent's own."),
     ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="K", help="The kind of toy; by default the known ones.")
+    ] = None,
+    destination: Annotated[
+        str | None,
+        typer.Option(metavar="K", help="The second thing named: a toy, furniture or a room."),
+    ] = None,
+    present: Annotated[
+        list[str] | None,
+        typer.Option(metavar="K", help="Repeatable; another kind that each house must hold."),
+    ] = None,
+    wordings: Annotated[
+        str | None,
+        typer.Option(metavar="W", help="'train' (the default), or 'held_out' for unseen ones."),
     ] = None,
     objects: Objects = None,
     episodes: Annotated[
@@ -47,8 +72,13 @@ def evaluate(
 ) -> None:
     """Score an agent or a captioner, with 95% intervals."""
     from keras_intraspeech.experience import world_seeds
-    from keras_intraspeech.recipes.scoring import BASELINES, DEFAULT_TASKS, check_tasks
-    from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+    from keras_intraspeech.recipes.scoring import (
+        BASELINES,
+        DEFAULT_TASKS,
+        check_tasks,
+        trained_tasks,
+    )
+    from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES, ToyhouseEnv
     from keras_intraspeech.worlds.toyhouse.names import resolve
 
     env = ToyhouseEnv(rooms, objects)
@@ -57,18 +87,41 @@ def evaluate(
         target = resolve(target, env.setting.toys, "target")
     folder, kind = _find(preset, BASELINES)
     if folder is not None and kind == "Captioner":
-        if task or episodes:
+        given = dict(
+            task=task,
+            episodes=episodes,
+            destination=destination,
+            present=present,
+            wordings=wordings,
+        )
+        if unwanted := [f"--{name}" for name, value in given.items() if value is not None]:
             raise ValueError(
-                f"{preset} is a captioner: it takes --frames, not --task or --episodes."
+                f"{preset} is a captioner: it takes --frames, not {' or '.join(unwanted)}."
             )
         report = _caption(folder, env, target, frames or _FRAMES, seed, as_json)
     else:
         if frames:
             raise ValueError(f"{preset} plays episodes: it takes --episodes, not --frames.")
-        tasks = list(dict.fromkeys(env.setting.task_class(t).name for t in task or DEFAULT_TASKS))
-        check_tasks(env, [(name, target) for name in tasks])
+        things = (*env.setting.toys, *FURNITURE)
+        if destination is not None:
+            destination = resolve(destination, (*things, *ROOM_NAMES), "destination")
+        options = {
+            "destination": destination,
+            "wordings": resolve("train" if wordings is None else wordings, _WORDINGS, "wordings"),
+            "present": [resolve(name, things, "--present kind") for name in present or ()],
+        }
+        asked = [resolve(name, (*env.setting.tasks, _ALL), "task") for name in task or ()]
+        named = [name for name in dict.fromkeys(asked) if name != _ALL]
+        check_tasks(env, [(name, target) for name in named], **options)
         agent = preset if folder is None else _load_agent(folder)
-        report = _play(agent, env, tasks, target, episodes or _EPISODES, seed, as_json)
+        if _ALL in asked:
+            tasks = _playable(env, GOALS, target, options)
+        else:
+            own = DEFAULT_TASKS if folder is None else trained_tasks(agent)
+            tasks = named or _playable(env, own, target, options)
+        if folder is not None:
+            _tell_of_untaught(agent, preset, [target, destination])
+        report = _play(agent, env, tasks, target, options, episodes or _EPISODES, seed, as_json)
     if as_json:
         print_json({"preset": preset, "target": target, **report})
     else:
@@ -95,11 +148,38 @@ def _load_agent(folder: Path) -> Any:
     return agent
 
 
+def _playable(
+    env: Any, tasks: Sequence[str], target: str | None, options: dict[str, Any]
+) -> list[str]:
+    """Leaves out, aloud, the tasks that the options rule out, unless that is all of them."""
+    from keras_intraspeech.recipes.scoring import check_tasks
+
+    refusals = {}
+    for task in tasks:
+        try:
+            check_tasks(env, [(task, target)], **options)
+        except ValueError as refusal:
+            refusals[task] = str(refusal)
+    if len(refusals) == len(tasks):
+        reasons = " ".join(dict.fromkeys(refusals.values()))
+        raise ValueError(f"No task can be played with these options. {reasons}")
+    for task, reason in refusals.items():
+        tell(f"Leaving out {task}. {reason}")
+    return [task for task in tasks if task not in refusals]
+
+
+def _tell_of_untaught(agent: Any, preset: str, words: Sequence[str | None]) -> None:
+    for word in words:
+        if word is not None and agent.preprocessor.tokenizer.count(word) > 1:
+            tell(printable(f"{preset} was never taught the word {word!r}: it has no token for it."))
+
+
 def _play(
     agent: Any,
     env: Any,
     tasks: list[str],
     target: str | None,
+    options: dict[str, Any],
     episodes: int,
     seed: int,
     quiet: bool,
@@ -109,8 +189,16 @@ def _play(
     with Stages() as stages:
         stages.start("Playing", episodes * len(tasks))
         scores = score_agent(
-            agent, env, tasks, [target], episodes, seed=seed, on_episode=lambda _: stages.advance()
+            agent,
+            env,
+            tasks,
+            [target],
+            episodes,
+            seed=seed,
+            on_episode=lambda _: stages.advance(),
+            **options,
         )
+    mean = fmean(score.success_rate for score in scores.values())
     if not quiet:
         headings = ["Task", "Success (95% interval)", "Episodes", "Chance"]
         rows = [
@@ -121,8 +209,12 @@ def _play(
             headings.append("Right one of the two")
             for row, score in zip(rows, scores.values(), strict=True):
                 row.append(counted(score.right_of_two))
+        if len(tasks) > 1:
+            floor = fmean(score.chance_floor for score in scores.values())
+            rows.append([f"Mean of {len(tasks)}", f"{mean:.2f}", "", f"{floor:.2f}"])
         print_table(headings, rows)
-    return {"tasks": {name: score.as_dict() for (name, _), score in scores.items()}}
+    by_task = {name: score.as_dict() for (name, _), score in scores.items()}
+    return {**options, "mean": mean, "tasks": by_task}
 
 
 def _caption(

@@ -14,15 +14,19 @@ from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
 MAX_BYTES = 2_000_000
 _MOST_SHOTS = 40
 _STEP_MS, _OPENING_MS, _NAMING_MS, _VERDICT_MS = 500, 1400, 1400, 2400
+_PREPOSITIONS = {"put_near": "near", "take_to_room": "in"}
 
 
 @dataclass(frozen=True)
 class Take:
-    """One filmed episode: a shot for each step, and one more of how it ended."""
+    """One filmed episode: a shot for each step, and one more of how it ended.
+
+    `names` are the target, and the destination if there is one.
+    """
 
     seed: int
     instruction: str
-    target: str
+    names: tuple[str, ...]
     shots: list[Shot]
     success: bool
 
@@ -32,29 +36,23 @@ def film_episode(agent: Any, env: ToyhouseEnv, seed: int, options: Mapping[str, 
     observation, info = env.reset(seed=seed, options=dict(options))
     state, shots = agent.initial_state(1), list[Shot]()
 
-    def shoot(thought: str, deed: str, success: bool | None = None) -> None:
+    def shoot(action: Mapping[str, Any], deed: str, success: bool | None = None) -> None:
         view = _smoothed(env.view(2 * VIEW_SIZE[0], 2 * VIEW_SIZE[1]))
         plan = _smoothed(env.top_down(2 * MAP_SIZE))
-        shots.append(Shot(view, observation["image"], plan, thought, deed, success))
+        thought, found = action["inner_speech"], action["match_map"]
+        shots.append(Shot(view, observation["image"], plan, thought, deed, success, found))
 
     terminated = truncated = False
     while not (terminated or truncated):
         (action,), state = agent.act([observation], state, details=True)
         move = MOVES[action["move"]].replace("_", " ")
         deed = f'says "{action["text"]}"' if action["text"] else move
-        shoot(action["inner_speech"], f"step {len(shots) + 1}: {deed}")
+        shoot(action, f"step {len(shots) + 1}: {deed}")
         observation, _, terminated, truncated, info = env.step(action)
 
-    if truncated:
-        ending = "ran out of time"
-    elif info["chosen"] and not action["text"]:
-        verb = "went to" if info["task"] == "go" else "moved" if info["held"] is None else "lifted"
-        ending = f"{verb} the {info['chosen']}"
-    else:
-        ending = f'answered "{action["text"]}"'
     (last,), _ = agent.act([observation], state, details=True)
-    shoot(last["inner_speech"], ending, info["success"])
-    return Take(seed, observation["text"], info["target"], shots, info["success"])
+    shoot(last, "ran out of time" if truncated else _ending(info, action["text"]), info["success"])
+    return Take(seed, observation["text"], env.task.arguments, shots, info["success"])
 
 
 def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> bytes:
@@ -71,9 +69,9 @@ def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> b
             kept = np.unique(np.linspace(0, len(take.shots) - 1, most).round().astype(int))
             shots = [take.shots[index] for index in kept]
             stills += _with_one_palette(
-                [draw_still(shot, take.instruction, take.target, note) for shot in shots], shots
+                [draw_still(shot, take.instruction, take.names, note) for shot in shots], shots
             )
-            durations += _durations(shots, take.target)
+            durations += _durations(shots, take.names[0])
         file = io.BytesIO()
         stills[0].save(
             file, "GIF", save_all=True, append_images=stills[1:], duration=durations, loop=0
@@ -82,6 +80,21 @@ def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> b
             return file.getvalue()
         most = min(most - 1, max(2, int(most * max_bytes / file.tell())))
     raise ValueError(f"{len(takes)} episodes do not fit in a GIF of {max_bytes:,} bytes.")
+
+
+def _ending(info: Mapping[str, Any], said: str) -> str:
+    toy, place = info["chosen"], info["chosen_destination"]
+    if toy is None:
+        return f'answered "{said}"' if said else "broke a rule of the task"
+    if info["task"] == "go":
+        return f"went to the {toy}"
+    if info["held"] is not None:
+        return f"lifted the {toy}"
+    if place == "person":
+        return f"handed over the {toy}"
+    if place is None:
+        return f"put the {toy} down"
+    return f"put the {toy} {_PREPOSITIONS.get(info['task'], 'on')} the {place}"
 
 
 def _smoothed(double_size: np.ndarray) -> np.ndarray:

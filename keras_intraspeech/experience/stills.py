@@ -1,5 +1,6 @@
 """The layout of one picture in a film of an agent."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,11 +15,14 @@ VIEW_SIZE = (448, 336)
 MAP_SIZE = 144
 
 _PAPER, _CARD = (20, 24, 32), (40, 48, 64)
-_TEXT, _QUIET, _WORD = (244, 244, 244), (156, 168, 188), (255, 204, 72)
+_TEXT, _QUIET = (244, 244, 244), (156, 168, 188)
+_NAMED = ((255, 204, 72), (72, 224, 255))
+"""The first and the second thing named, in the text and on the view."""
 _WON, _LOST = (24, 128, 72), (176, 48, 48)
 
 _LEFT, _COLUMN, _RIGHT = 20, 488, 836
 _TOP, _BOTTOM = 92, 428
+_FAINTEST_MATCH = 0.04
 
 
 class Shot(NamedTuple):
@@ -29,6 +33,7 @@ class Shot(NamedTuple):
         thought: Its inner speech.
         deed: What it does, or how the episode ended.
         success: None until the episode has ended.
+        match_map: `[2, rows, columns]`, from 0 to 1, if the agent has one.
     """
 
     view: np.ndarray
@@ -37,15 +42,19 @@ class Shot(NamedTuple):
     thought: str
     deed: str
     success: bool | None = None
+    match_map: np.ndarray | None = None
 
 
-def draw_still(shot: Shot, instruction: str, word: str, note: str) -> Image.Image:
-    """Lays out a shot under its instruction, with `word` picked out and a `note` at the foot."""
+def draw_still(shot: Shot, instruction: str, names: Sequence[str], note: str) -> Image.Image:
+    """Lays out a shot under its instruction, with `names` picked out and a `note` at the foot."""
     still = Image.new("RGB", SIZE, _PAPER)
     draw = ImageDraw.Draw(still)
     _label(draw, _LEFT, 16, "INSTRUCTION")
-    _write(draw, (_LEFT, 36, _RIGHT, 80), instruction, 34, word)
-    still.paste(Image.fromarray(shot.view), (_LEFT, _TOP))
+    _write(draw, (_LEFT, 36, _RIGHT, 80), instruction, 34, names)
+    view = Image.fromarray(shot.view)
+    if shot.match_map is not None:
+        _mark_matches(view, shot.match_map)
+    still.paste(view, (_LEFT, _TOP))
 
     height, width = shot.frame.shape[:2]
     seen = Image.fromarray(shot.frame).resize((192, MAP_SIZE), Image.Resampling.NEAREST)
@@ -56,7 +65,7 @@ def draw_still(shot: Shot, instruction: str, word: str, note: str) -> Image.Imag
 
     draw.rounded_rectangle((_COLUMN, 270, _RIGHT - 1, 375), 10, _CARD)
     _label(draw, _COLUMN + 14, 279, "INNER SPEECH")
-    _write(draw, (_COLUMN + 14, 302, _RIGHT - 14, 370), shot.thought, 23, word)
+    _write(draw, (_COLUMN + 14, 302, _RIGHT - 14, 370), shot.thought, 23, names)
 
     fill, verdict = {None: (_CARD, ""), True: (_WON, "Success: "), False: (_LOST, "Failed: ")}[
         shot.success
@@ -69,10 +78,27 @@ def draw_still(shot: Shot, instruction: str, word: str, note: str) -> Image.Imag
 
 def ink_colors() -> list[Color]:
     """Returns the colours of the panels and of the letters' edges, which a palette should keep."""
-    pairs = [(ground, ink) for ground in (_PAPER, _CARD) for ink in (_TEXT, _QUIET, _WORD)]
+    pairs = [(ground, ink) for ground in (_PAPER, _CARD) for ink in (_TEXT, _QUIET, *_NAMED)]
     pairs += [(_WON, _TEXT), (_LOST, _TEXT)]
     blends = np.concatenate([np.linspace(*pair, 6) for pair in pairs]).round().astype(int)
     return list(dict.fromkeys(map(tuple, blends.tolist())))
+
+
+def _mark_matches(view: Image.Image, match_map: np.ndarray) -> None:
+    """Outlines a square on each patch, its area the match. A tint would hide the toy's colour."""
+    draw, patch = ImageDraw.Draw(view), np.divide(view.size, match_map.shape[:0:-1])
+    legend = "MATCH MAP: where it sees what is named"
+    draw.rectangle((0, 0, _font(14).getlength(legend) + 14, 22), _PAPER)
+    _label(draw, 0, 1, legend)
+    for matches, color in zip(match_map, _NAMED, strict=False):
+        for row, column in np.argwhere(matches >= _FAINTEST_MATCH):
+            middle, half = (
+                patch * (column + 0.5, row + 0.5),
+                patch * matches[row, column] ** 0.5 / 2,
+            )
+            for margin, ink, width in ((1, _PAPER, 5), (0, color, 3)):
+                corners = np.round([middle - half - margin, middle + half - 1 + margin])
+                draw.rectangle(corners.ravel().tolist(), outline=ink, width=width)
 
 
 @cache
@@ -85,7 +111,12 @@ def _label(draw: ImageDraw.ImageDraw, x: int, y: int, text: str) -> None:
 
 
 def _write(
-    draw: ImageDraw.ImageDraw, box: Box, text: str, size: int, word: str = "", color: Color = _TEXT
+    draw: ImageDraw.ImageDraw,
+    box: Box,
+    text: str,
+    size: int,
+    names: Sequence[str] = (),
+    color: Color = _TEXT,
 ) -> None:
     """Wraps text to a box, in smaller letters if need be, and leaves out what still overflows."""
     left, top, right, bottom = box
@@ -102,5 +133,6 @@ def _write(
         if len(places) == len(words) or size <= 12:
             break
         size -= 1
+    inks = dict(zip(names, _NAMED, strict=False))
     for x, y, each in places:
-        draw.text((x, y), each, _WORD if each == word else color, font)
+        draw.text((x, y), each, inks.get(each, color), font)

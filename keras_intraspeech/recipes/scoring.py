@@ -16,7 +16,7 @@ from keras_intraspeech.evaluation.episodes import Game, Result, play_together, u
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
 from keras_intraspeech.names import unknown_name
-from keras_intraspeech.worlds.toyhouse import COLORS, MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.names import resolve
 
@@ -233,6 +233,11 @@ def score_chains(
 
     (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses, "houses"))
     return _shares(results)
+
+
+def trained_tasks(agent: Any) -> tuple[str, ...]:
+    """The tasks that a `kis.Agent`'s design is trained on: all ten, or the paper's three."""
+    return GOALS if agent.is_grounded else DEFAULT_TASKS
 
 
 def check_tasks(env: ToyhouseEnv, cells: Iterable[tuple[str, str | None]], **options: Any) -> None:

@@ -1,8 +1,8 @@
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.recipes.scoring import score_captioner
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.recipes.scoring import score_agent, score_captioner
+from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 
 
 def test_the_expert_wins_the_default_tasks(run):
@@ -30,10 +30,60 @@ def test_another_seed_plays_other_test_houses(run):
 
 def test_an_agent_scores_as_it_does_in_python(run, zoo):
     options = ["--task", "ask_color", "--target", "drum", "--episodes", 3, "--json"]
-    reported = run("evaluate", zoo / "agent", *options).json["tasks"]["ask_color"]
+    ran = run("evaluate", zoo / "agent", *options)
+    reported = ran.json["tasks"]["ask_color"]
+    assert "never taught" not in ran.err
     agent, options = kis.Agent.from_preset(zoo / "agent"), {"task": "ask_color", "target": "drum"}
     expected = kis.evaluate(agent, ToyhouseEnv(), 3, options=options).as_dict()
     assert reported == {**expected, "chance_floor": pytest.approx(0.1), "right_of_two": None}
+
+
+def test_all_tasks_are_played_and_their_mean_is_given(run):
+    options = ["evaluate", "random", "--task", "ALL", "--episodes", 2]
+    report = run(*options, "--json").json
+    rates = [score["success_rate"] for score in report["tasks"].values()]
+    assert list(report["tasks"]) == list(GOALS)
+    assert 0 < report["mean"] == pytest.approx(sum(rates) / 10)
+    assert run(*options).out.splitlines()[12].split()[:4] == [
+        "Mean",
+        "of",
+        "10",
+        f"{report['mean']:.2f}",
+    ]
+
+
+def test_the_options_reach_the_houses(run, monkeypatch):
+    heard = []
+
+    def listening(*arguments, **options):
+        scores = score_agent(*arguments, **options)
+        heard.extend((options["wordings"], e.info) for s in scores.values() for e in s.episodes)
+        return scores
+
+    monkeypatch.setattr("keras_intraspeech.recipes.scoring.score_agent", listening)
+    options = ["--destination", "Drum", "--wordings", "held_out", "--rooms", 3, "--episodes", 1]
+    ran = run("evaluate", "expert", "--task", "all", *options, *["--present", "ball"] * 4, "--json")
+    assert list(ran.json["tasks"]) == ["put_on", "put_near"]
+    assert ran.json["tasks"]["put_on"]["right_of_two"]["count"] == 1
+    assert ran.err.count("Leaving out") == 8
+    assert len(heard) == 2
+    for wordings, info in heard:
+        assert (wordings, info["destination"]) == ("held_out", "drum")
+        assert sum(thing["kind"] == "ball" for thing in info["objects"]) >= 4
+        assert len({thing["room"] for thing in info["objects"]}) == 3
+
+
+@pytest.mark.parametrize(
+    "preset, tasks", [("agent", ["go", "lift", "ask_color"]), ("grounded_agent", list(GOALS))]
+)
+def test_an_agent_plays_its_own_tasks_even_about_an_untaught_word(
+    run, zoo, mushroom, monkeypatch, preset, tasks
+):
+    monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 1)
+    options = ["--objects", mushroom, "--target", "mushroom", "--episodes", 1, "--json"]
+    ran = run("evaluate", zoo / preset, *options)
+    assert list(ran.json["tasks"]) == tasks
+    assert ran.err.count("never taught the word 'mushroom'") == 1
 
 
 def test_a_captioner_gets_caption_figures(run, zoo):
@@ -54,6 +104,13 @@ def test_a_captioner_gets_caption_figures(run, zoo):
         (["expert", "--episodes", 10**9], "10000"),
         (["expert", "--frames", 5], "--episodes"),
         (["expert", "--rooms", 4], "--rooms"),
+        (["expert", "--task", "take_to_room", "--rooms", 1], "more rooms"),
+        (["expert", "--task", "lift", "--destination", "drum"], "no 'destination'"),
+        (["expert", "--destination", "drum"], "no 'destination'"),
+        (["expert", "--task", "all", "--destination", "tabel"], "Did you mean 'table'"),
+        (["expert", "--present", "tedy"], "Did you mean 'teddy'"),
+        (["expert", "--wordings", "heldout"], "Did you mean 'held_out'"),
+        (["{}/captioner", "--present", "drum"], "not --present"),
         (["exprt"], "Did you mean 'expert'"),
         (["{}/prior"], "class LanguagePrior"),
         (["{}/captioner", "--task", "go"], "--frames"),

@@ -8,26 +8,26 @@ class Puppet:
 
     @classmethod
     def from_preset(cls, preset):
-        return cls()
-
-    def generate(self, images):
-        return ["nothing"] * len(images)
+        puppet = cls()
+        puppet.is_grounded = preset == "grounded"
+        return puppet
 
     def initial_state(self, count):
         return np.zeros((count, 1))
 
     def act(self, observations, state, details=False):
-        return [{"move": 0, "text": "white", "inner_speech": ""} for _ in observations], state
+        action = {"move": 0, "text": "white", "inner_speech": "", "match_map": None}
+        return [action] * len(observations), state
 
 
-def test_the_first_success_is_filmed_and_called_that(monkeypatch, tmp_path):
+def test_the_first_seeds_are_filmed_though_later_ones_went_better(monkeypatch, tmp_path):
+    asking, putting = demo.Order("ask_color", "drum"), demo.Order("put_on", "drum", "teddy")
     monkeypatch.setattr(demo, "Agent", Puppet)
-    monkeypatch.setattr(demo, "Captioner", Puppet)
-    monkeypatch.setattr(demo, "FILMED", [("ask_color", "drum")])
-    result = demo.run_demo(tmp_path, 6, "captioner", "speaking", "silent")
-    won = [e.seed for e in result.speaking["ask_color", "drum"].episodes if e.success]
-    assert len(won) > 1 and won[0] > 0
-    picked = f"the first success; {len(won)} of 6 test episodes succeeded"
-    assert result.filmed == [demo.Filmed("ask_color", "drum", won[0], True, picked)]
-    for sighting, kind in zip(result.captions[-2:], ("drum", "teddy"), strict=True):
-        assert any(toy.endswith(kind) for toy in sighting.in_view)
+    monkeypatch.setattr(demo, "ORDERS", [asking, putting])
+    monkeypatch.setattr(demo, "FILMED", [asking, putting])
+    monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 2)
+    result = demo.run_demo(tmp_path, 6, {"ours": "grounded", "theirs": "paper"})
+    assert result.scores[asking]["ours"].success.hits > 0
+    assert result.filmed == [demo.Filmed(asking, 0, False), demo.Filmed(putting, 1, False)]
+    assert [list(scores) for scores in result.scores.values()] == [["ours", "theirs"], ["ours"]]
+    assert result.scores[putting]["ours"].episodes[0].info["destination"] == "teddy"
