@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
+from keras_intraspeech.experience import variety
 from keras_intraspeech.experience.folders import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
-from keras_intraspeech.recipes import paper_agent, speech
-from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
+from keras_intraspeech.recipes import grounded_agent, grounded_speech, paper_agent, speech
+from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
+from tests.puppets import Fidget
 
 
 class Witness(ToyhouseEnv):
     """Notes every seed, every toy that is acted on, and what each picture shows."""
 
-    def __init__(self, **options):
-        super().__init__(**options)
-        self.seeds, self.acted_on, self.shown = [], set(), {}
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.seeds, self.acted_on, self.shown, self.tasks = [], set(), {}, set()
 
     def reset(self, *, seed=None, options=None):
         self.seeds.append(seed)
@@ -27,13 +29,18 @@ class Witness(ToyhouseEnv):
     def step(self, action):
         return self._noted(super().step(action))
 
+    def instruct(self, *arguments, **options):
+        return self._noted(super().instruct(*arguments, **options))
+
     def wander(self):
         return self._noted(super().wander())
 
     def _noted(self, result):
         observation, info = result[0], result[-1]
         held = [thing["kind"] for thing in info["objects"] if thing["id"] == info["held"]]
-        self.acted_on |= {info["target"], info["chosen"], *held} - {None}
+        named = (info[key] for key in ("target", "destination", "chosen", "chosen_destination"))
+        self.acted_on |= {*named, *held} - {None}
+        self.tasks.add(info["task"])
         visible = {thing["kind"] for thing in info["objects"] if thing["pixels"]}
         self.shown[observation["image"].tobytes()] = visible
         return result
@@ -62,17 +69,56 @@ def test_the_audit_notices_when_nothing_is_held_out():
     assert used >= set(HELD_OUT)
 
 
+@pytest.fixture
+def witnesses(monkeypatch):
+    """Every environment that the grounded agent's recipe makes."""
+    made = []
+
+    def witness(*arguments):
+        made.append(Witness(*arguments))
+        return made[-1]
+
+    for module in (variety, grounded_speech):
+        monkeypatch.setattr(module, "ToyhouseEnv", witness)
+    return made
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_coaching_lets_not_even_a_fidget_touch_a_held_out_toy(witnesses, index):
+    settings, words = grounded_agent.Settings(round_frames=6000), set()
+    for episode in grounded_agent.round_episodes(Fidget(), settings, 0, index):
+        for step in episode["steps"]:
+            assert set(step["observation"]) == {"image", "text"}
+            words.update(f"{step['observation']['text']} {step['action']['text']}".split())
+    assert not words.union(*(env.acted_on for env in witnesses)) & set(HELD_OUT)
+    assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
+    assert {task for env in witnesses for task in env.tasks} == set(GOALS)
+    assert set(HELD_OUT) < set().union(*(s for env in witnesses for s in env.shown.values()))
+
+
+def test_the_grounded_agents_captions_keep_to_their_budgets(witnesses):
+    images, captions = grounded_speech.labeled_frames(grounded_agent.Settings(captions=500), 0)
+    shown = {image: kinds for env in witnesses for image, kinds in env.shown.items()}
+    assert held_out_captions(images, captions, shown) == dict.fromkeys(HELD_OUT, 150)
+    assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
+
+
+def held_out_captions(images, captions, shown):
+    """Counts the captions of each held-out toy, which must be those whose frame shows it."""
+    counts = Counter()
+    for image, caption in {(i.tobytes(), c) for i, c in zip(images, captions, strict=True)}:
+        named = set(caption.split()) & set(HELD_OUT)
+        assert named == shown[image] & set(HELD_OUT)
+        counts.update(named)
+    return counts
+
+
 def test_labeled_frames_keep_to_their_budgets():
     shipped = speech.SETTINGS["captioner_toyhouse"]
     assert shipped.captions + len(HELD_OUT) * shipped.held_out_captions <= 30_000
     env = Witness()
     images, captions = speech.labeled_frames(env, replace(shipped, captions=500), seed=0)
-    counts = Counter()
-    for image, caption in {(i.tobytes(), c) for i, c in zip(images, captions, strict=True)}:
-        named = set(caption.split()) & set(HELD_OUT)
-        assert named == env.shown[image] & set(HELD_OUT)
-        counts.update(named)
-    assert counts == dict.fromkeys(HELD_OUT, 150)
+    assert held_out_captions(images, captions, env.shown) == dict.fromkeys(HELD_OUT, 150)
     assert all(seed in SPLITS["train"] for seed in env.seeds)
 
 
