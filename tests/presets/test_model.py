@@ -171,6 +171,9 @@ def test_architecture_only(model, saved):
 @pytest.mark.parametrize("damage", ["missing", "truncated", "flipped"])
 @pytest.mark.parametrize("name", [*folders._MODEL_FILES, "metadata.json"])
 def test_a_damaged_file_is_named(saved, name, damage):
+    keeper = tiny()
+    keeper.keepsakes = b"frames"
+    keeper.save_to_preset(saved)
     path = saved / name
     content = bytearray(path.read_bytes())
     middle = len(content) // 2
