@@ -1,8 +1,10 @@
 """Changes to images that leave their captions true."""
 
+import io
+
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter
 
 
 def jitter(
@@ -11,6 +13,7 @@ def jitter(
     zoom: float = 0.12,
     mirror: bool = True,
     shrink: float = 0.0,
+    wear: float = 0.0,
 ) -> NDArray[np.uint8]:
     """Crops each image a little, stretches it back to size, and mirrors half of them.
 
@@ -21,6 +24,8 @@ def jitter(
         mirror: Turn this off if captions say "left" or "right".
         shrink: Half of the images are instead made smaller by up to this share, as if seen from
             further away, and their edges are stretched to fill the frame.
+        wear: The share of the images that are also blurred, compressed or made noisy. A model
+            that has seen only exact renderings fails on anything that has been resized.
     """
     height, width = images.shape[1:3]
     size = np.array([width, height])
@@ -37,7 +42,9 @@ def jitter(
             )
         if mirror and rng.random() < 0.5:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        changed[index] = np.asarray(picture)
+        changed[index] = (
+            _worn(picture, rng) if wear and rng.random() < wear else np.asarray(picture)
+        )
     return changed
 
 
@@ -46,3 +53,16 @@ def _shrunk(image: NDArray[np.uint8], scale: float, rng: np.random.Generator) ->
         places = (np.arange(side) + 0.5 - rng.uniform(0, side * (1 - scale))) / scale
         image = image.take(np.floor(places).astype(int), axis, mode="clip")
     return Image.fromarray(image)
+
+
+def _worn(picture: Image.Image, rng: np.random.Generator) -> NDArray[np.uint8]:
+    blurs, compresses, speckles = rng.random(3) < (0.7, 0.4, 0.4)
+    if blurs:
+        picture = picture.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
+    if compresses:
+        picture.save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(60, 96)))
+        picture = Image.open(file)
+    pixels = np.asarray(picture, np.float32) + rng.normal(0, 3, 3).astype(np.float32)
+    if speckles:
+        pixels += rng.uniform(0, 20) * (rng.random(pixels.shape, np.float32) - 0.5)
+    return np.clip(pixels + 0.5, 0, 255).astype(np.uint8)

@@ -42,3 +42,10 @@ def test_about_half_are_shrunk_whole_and_in_proportion():
     assert (np.diff(columns) >= 0).all() and (np.diff(rows) >= 0).all()
     assert columns[:, 0].max() <= 1 and columns[:, -1].min() >= 98
     assert len(set((columns == 0).sum(axis=1))) > 10
+
+
+def test_wear_changes_that_share_of_the_images_a_little():
+    changed = jitter(IMAGES, np.random.default_rng(0), zoom=0, mirror=False, wear=0.3)
+    errors = np.abs(changed - IMAGES.astype(int)).mean(axis=(1, 2, 3))
+    assert 0.2 < (errors > 0).mean() < 0.4
+    assert errors.max() < 10
