@@ -26,3 +26,9 @@ Rooms = Annotated[
 Objects = Annotated[
     Path | None, typer.Option(parser=path, metavar="FILE", help="More kinds of toy, as JSON.")
 ]
+ImageColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The caption file's column of image names.")
+]
+TextColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The caption file's column of captions.")
+]

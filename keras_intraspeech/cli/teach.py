@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import Json, Seed, path
+from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
 from keras_intraspeech.cli.output import print_json, say
 from keras_intraspeech.data.files import check_folder
 
@@ -28,6 +28,8 @@ def teach(
         Path | None,
         typer.Option(parser=path, metavar="DIR", help="A folder of frames without captions."),
     ] = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
     seed: Seed = 0,
     steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Train for this many steps.")
@@ -38,7 +40,7 @@ def teach(
     from keras_intraspeech.data import images_in, read_lesson
 
     # Keras takes seconds to load, so bad input is refused first.
-    read_lesson(lesson)
+    captioned = read_lesson(lesson, image_column, text_column)
     if unlabeled is not None:
         images_in(unlabeled)
     check_folder(out)
@@ -48,7 +50,7 @@ def teach(
 
     with redirect_stdout(sys.stderr):
         taught = teaching.teach(
-            lesson,
+            captioned,
             preset,
             out,
             unlabeled,

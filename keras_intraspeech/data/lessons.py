@@ -16,7 +16,9 @@ class Lesson(NamedTuple):
     captions: list[str]
 
 
-def read_lesson(folder: str | os.PathLike[str]) -> Lesson:
+def read_lesson(
+    folder: str | os.PathLike[str], image_column: str | None = None, text_column: str | None = None
+) -> Lesson:
     """Returns a lesson's captions and their images, every one of which can be read.
 
     Empty captions are left out, and splits are ignored.
@@ -24,6 +26,7 @@ def read_lesson(folder: str | os.PathLike[str]) -> Lesson:
     Args:
         folder: Images and their captions, in any layout that `read_captions` takes. Or a caption
             file, with the images in its folder.
+        image_column, text_column: See `read_captions`.
 
     Raises:
         ValueError: If the folder is missing or empty or has no captions, or if an image is missing
@@ -32,7 +35,9 @@ def read_lesson(folder: str | os.PathLike[str]) -> Lesson:
     if not os.path.exists(folder):
         raise ValueError(f"There is no folder at {folder}.")
     path = Path(folder)
-    captions = [caption for caption in read_captions(path) if caption.text]
+    captions = [
+        caption for caption in read_captions(path, image_column, text_column) if caption.text
+    ]
     if not captions:
         raise ValueError(f"Every caption in {folder} is empty.")
     images = resolve_images(captions, path if path.is_dir() else path.parent)
