@@ -16,10 +16,10 @@ TASK_SHARES = {
     "put_near": 3,
     "hand_me": 2,
     "take_to_room": 2,
-    "ask_color": 2,
-    "ask_where": 3,
+    "ask_color": 3,
+    "ask_where": 5,
     "ask_exists": 3,
-    "ask_count": 6,
+    "ask_count": 8,
 }
 """How often each task is set."""
 MAX_STEPS = 96

@@ -9,7 +9,12 @@ import numpy as np
 from keras import ops
 
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.grounding import MAP_CHANNELS, InstructionReader, match_maps
+from keras_intraspeech.layers.grounding import (
+    MAP_CHANNELS,
+    InstructionReader,
+    fill_slots,
+    match_maps,
+)
 from keras_intraspeech.layers.linear import Linear, Norm, add_table
 from keras_intraspeech.layers.memory import EpisodeMemory
 from keras_intraspeech.layers.resnet import Convolution
@@ -168,6 +173,12 @@ class GroundedBackbone(AgentNetworks):
     def matching_loss(self, features: Tensor, captions: Tensor, words: Any) -> Tensor:
         # Every name that a frame's own caption leaves out is a negative, so no other is needed.
         return self.speech.naming_loss(self._sight(features), captions[:, 0], words)
+
+    def reference_loss(self, heard: Tensor, is_name: Tensor) -> Tensor:
+        """Returns the reader's surprise that a text's slots should take its names in turn."""
+        wanted = fill_slots(ops.cast(is_name, "float32"), self.config["slots"])
+        attention = self.reader.read(heard)[1]
+        return -ops.mean(ops.sum(wanted * ops.log(attention + 1e-8), axis=(1, 2)))
 
     def match_map(self, features: Tensor, tokens: Tensor) -> Tensor:
         maps = self._maps(features, *self._read(tokens, tokens)[1:])[:, :, 0]

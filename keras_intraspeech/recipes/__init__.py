@@ -69,6 +69,7 @@ def train(
     try:
         return Result(True, job.out, module.build(job))
     except Paused:
+        job.save_unfinished()
         return Result(False, job.out, {})
 
 

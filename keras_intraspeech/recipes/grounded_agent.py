@@ -33,14 +33,15 @@ class Settings(SpeechSettings):
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
-    rounds: int = setting(10, 1, 100)
+    rounds: int = setting(12, 1, 100)
     round_frames: int = setting(70_000, 1, 500_000)
-    kept_rounds: int = setting(4, 1, 100)
-    steps: int = setting(14_000)
+    kept_rounds: int = setting(6, 1, 100)
+    steps: int = setting(6000)
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
     batch_size: int = setting(8, 1, 1024)
     foresight_weight: float = setting(0.3, 0, 100)
+    reference_weight: float = setting(0.1, 0, 100)
     scored_on: str = choice("test", "validation")
     scored_episodes: int = setting(200, 1, 100_000)
 
@@ -74,7 +75,11 @@ def train_policy(job: Job, agent: Agent) -> None:
     settings = job.settings
     agent.backbone.speech.trainable = False
     trainer = AgentTrainer(
-        agent, foresight_weight=settings.foresight_weight, unroll_length=MAX_STEPS, seed=job.seed
+        agent,
+        foresight_weight=settings.foresight_weight,
+        reference_weight=settings.reference_weight,
+        unroll_length=MAX_STEPS,
+        seed=job.seed,
     )
     kept: dict[int, NarratedEpisodes] = {}
 

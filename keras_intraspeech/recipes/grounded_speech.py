@@ -46,18 +46,23 @@ def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, lis
     return images, [caption for _, captions in parts for caption in captions]
 
 
-def new_captioner() -> Captioner:
+def new_captioner(dtype: str = "float32") -> Captioner:
     """Returns an untrained captioner with a token for each word of the captions and the tasks."""
     tokenizer = Tokenizer.from_words([*vocabulary(), *KINDS])
-    return Captioner.from_tokenizer(tokenizer, channels=(32, 48, 96), blocks=(0, 1, 1))
+    return Captioner.from_tokenizer(tokenizer, channels=(32, 48, 96), blocks=(0, 1, 1), dtype=dtype)
 
 
 def train_speech(job: Job, captioner: Captioner) -> list[int]:
     """Trains a captioner in place, and returns the tokens that its captions used as names."""
     job.tell("Drawing captioned frames")
     settings, labeled = job.settings, labeled_frames(job.settings, job.seed)
-    data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
-    job.fit("naming", NamingTrainer(captioner, 0.2), data, settings.naming_steps, 1e-2, 0.03)
-    data = mix(labeled, None, 32, augment=jitter, seed=job.seed + 1)
-    job.fit("sentences", SentenceTrainer(captioner), data, settings.sentence_steps, 4e-3, 0.02)
+    twin = new_captioner(job.dtype)
+    twin.backbone.set_weights(captioner.backbone.get_weights())
+    try:
+        data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
+        job.fit("naming", NamingTrainer(twin, 0.2), data, settings.naming_steps, 1e-2, 0.03)
+        data = mix(labeled, None, 32, augment=jitter, seed=job.seed + 1)
+        job.fit("sentences", SentenceTrainer(twin), data, settings.sentence_steps, 4e-3, 0.02)
+    finally:
+        captioner.backbone.set_weights(twin.backbone.get_weights())
     return named_tokens(captioner.preprocessor.tokenizer, captioner.preprocessor.text(labeled[1]))

@@ -14,8 +14,9 @@ import keras
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.models.base import ZooModel, default_optimizer
 from keras_intraspeech.presets import check_destination, is_preset, model_card, preset_metadata
-from keras_intraspeech.recipes import default_settings
+from keras_intraspeech.recipes import default_settings, train
 from keras_intraspeech.training import Trainer
+from keras_intraspeech.training.precision import fastest_dtype
 
 FORMAT_VERSION = 1
 STEPS_PER_CHECKPOINT = 200
@@ -51,7 +52,7 @@ class Job:
         check_destination(out)
         self.name, self.out, self.seed = name, out, seed
         self.settings, self.verbose = settings, verbose
-        self.folder = out / "run"
+        self.folder, self.dtype = out / "run", fastest_dtype()
         self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
         self._record = {"recipe": name, "seed": seed, **dataclasses.asdict(settings)}
         self._check_folder()
@@ -78,6 +79,16 @@ class Job:
         """Prints progress."""
         if self.verbose:
             print(message, flush=True)
+
+    def depend(self, recipe: str, **overrides: Any) -> Path:
+        """Runs or resumes another recipe inside this one's folder, and returns its preset."""
+        out, minutes = self.folder / recipe, (self._deadline - time.monotonic()) / 60
+        if not (done := self.folder / f"{recipe}.json").exists():
+            options: Any = dict(seed=self.seed, max_minutes=minutes, verbose=self.verbose)
+            if not (result := train(recipe, out, overrides=overrides, **options)).finished:
+                raise Paused
+            self.write(done.name, result.scores)
+        return out
 
     def fit(
         self,
@@ -126,8 +137,11 @@ class Job:
             )
             is_late = index + 1 < rounds and time.monotonic() > self._deadline
             if is_late or not history.finished:
-                self._model.save_to_preset(self.out, description=_UNFINISHED)
                 raise Paused
+
+    def save_unfinished(self) -> None:
+        """Saves the model as far as it has been trained."""
+        self._model.save_to_preset(self.out, description=_UNFINISHED)
 
     def save(
         self,

@@ -31,7 +31,6 @@ MAX_FRAMES = 50_000
 _KEPT_FRAMES = 150
 """Of each new word, in the preset, so that a later lesson can rehearse it."""
 _SURE, _SURELY_NOT = 1.0, -4.0
-KNOBS = dict(rate=1.5e-3)
 
 Folder = str | os.PathLike[str]
 
@@ -115,11 +114,12 @@ def teach(
         return Examples.uncaptioned(frames, np.zeros((len(frames), len(words))))
 
     trainer = LessonTrainer(captioner, names, old_names, seed=seed)
-    trainer.compile(decaying_optimizer(steps, KNOBS["rate"], 0.0))
-    others = [(absent(rehearsal), 20), (absent(remembered), 6)]
+    trainer.compile(decaying_optimizer(steps, 5e-3, 0.0))
     for part in range(3):
         trainer.conclude()
         found = _recognised(captioner, unlabeled[: len(unlabeled) * (part > 0)], names)
+        mistaken = _most_like(captioner, rehearsal, names) if part else rehearsal
+        others = [(absent(rehearsal), 10), (absent(mistaken), 10), (absent(remembered), 6)]
         share = 8 if len(found.images) else 0
         batches = LessonBatches([(examples, 20 - share), (found, share), *others], 3 * seed + part)
         if count := (steps + part) // 3:
@@ -167,6 +167,12 @@ def _recognised(captioner: Captioner, frames: np.ndarray, names: list[int]) -> E
     named = np.select([odds > _SURE, odds < _SURELY_NOT], [1, 0], -1)
     chosen = (named == 1).any(axis=1)
     return Examples.uncaptioned(frames[chosen], named[chosen])
+
+
+def _most_like(captioner: Captioner, frames: np.ndarray, names: list[int]) -> np.ndarray:
+    """Returns the eighth of the frames in which the captioner would soonest say a new name."""
+    odds = captioner.locate(frames, names).max(axis=(1, 2, 3))
+    return frames[np.argsort(-odds)[: 1 + len(odds) // 8]]
 
 
 def _remembered(agent: Agent) -> np.ndarray:

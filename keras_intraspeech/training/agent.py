@@ -38,6 +38,8 @@ class AgentTrainer(Trainer):
         matching_weight: Of telling a frame's narration from another's; 0 switches it off.
         foresight_weight: Of predicting, at earlier steps, what the demonstrator will say. One
             answer at the end of a long search is otherwise a faint signal.
+        reference_weight: Of a grounded agent's attending to the words that captions used as names.
+            Cloning alone can learn to attend to none in a task that they help only late in.
         extra_losses: More terms by name, each an `ExtraLoss`.
         unroll_length: Steps in a row of a batch. Episodes are packed end to end.
         caption_frames, matching_frames: Frames in a batch for each speech loss.
@@ -60,6 +62,7 @@ class AgentTrainer(Trainer):
         caption_weight: float = 0.1,
         matching_weight: float = 1.0,
         foresight_weight: float = 0.0,
+        reference_weight: float = 0.0,
         extra_losses: Mapping[str, ExtraLoss] | None = None,
         unroll_length: int = 32,
         caption_frames: int = 16,
@@ -73,6 +76,7 @@ class AgentTrainer(Trainer):
             caption=caption_weight,
             matching=matching_weight,
             foresight=foresight_weight,
+            reference=reference_weight,
         )
         if min(weights.values()) < 0:
             raise ValueError(f"Loss weights cannot be negative. Got {weights}.")
@@ -154,6 +158,8 @@ class AgentTrainer(Trainer):
         if "coming_words" in batch:
             steps, words = batch["coming_steps"], batch["coming_words"]
             terms["foresight"] = speech_loss(steps, words, ANSWERING, batch["will_speak"])
+        if self.term_weights["reference"] and "is_name" in batch:
+            terms["reference"] = backbone.reference_loss(batch["heard_texts"], batch["is_name"])
         if "captions" in batch:
             steps, captions = batch["caption_steps"], batch["captions"]
             terms["caption"] = speech_loss(steps, captions, CAPTIONING, mask)

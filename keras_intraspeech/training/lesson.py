@@ -16,11 +16,16 @@ from keras_intraspeech.models import Captioner
 from keras_intraspeech.tokens import PAD
 from keras_intraspeech.training.trainer import Trainer
 
-_HEAD_GAIN = 4.0
+_HEAD_GAIN = 20.0
 """Lets the new names' weights grow from zero in a few hundred steps."""
 _NOTICED = 2.5
 """Added to the old names' log-odds, so that faint sightings are kept as well as clear ones."""
-KNOBS = dict(pos=0.3, feat=10.0, old=1.0, mod=0.3, swap=0.2, shrink=0.45, zoom=0.3)
+_NAMED_WEIGHT = 0.3
+"""Of a frame that is given the name. Such frames are far commoner in a lesson than in a house."""
+_TOY_WEIGHT = 30.0
+"""How much more drift counts on a known toy than on a wall."""
+_MODIFIER_WEIGHT, _DRIFT_WEIGHT, _FORGETTING_WEIGHT = 0.3, 1.0, 0.15
+_RECOLORED = 0.2
 
 
 class Examples(NamedTuple):
@@ -55,9 +60,9 @@ class LessonBatches(SteppedBatches):
             places = rng.integers(len(examples.images), size=size)
             parts.append([column[places] for column in examples])
         images, named, before = (np.concatenate(column) for column in zip(*parts, strict=True))
-        images = jitter(images, rng, zoom=KNOBS["zoom"], shrink=KNOBS["shrink"])
+        images = jitter(images, rng, zoom=0.3, shrink=0.45)
         # A few frames show few colours, and a name must not come to mean those.
-        for index in np.flatnonzero(rng.random(len(images)) < KNOBS["swap"]):
+        for index in np.flatnonzero(rng.random(len(images)) < _RECOLORED):
             images[index], before[index] = images[index][..., rng.permutation(3)], PAD
         return {"images": images, "named": named, "before": before}
 
@@ -90,7 +95,7 @@ class LessonTrainer(Trainer):
             trunk.output_dim,
             len(new_names),
             kernel_initializer="zeros",
-            bias_initializer=keras.initializers.Constant(-7.0),
+            bias_initializer=keras.initializers.Constant(-9.0),
             name="new_head",
         )
 
@@ -117,7 +122,7 @@ class LessonTrainer(Trainer):
         logits = self.new_head(_HEAD_GAIN * features)
         yes, no = (ops.cast(ops.equal(named, value), "float32") for value in (1, 0))
         surprise = ops.binary_crossentropy(yes, ops.logsumexp(logits, axis=1), from_logits=True)
-        naming = ops.mean(ops.sum(surprise * (KNOBS["pos"] * yes + no), axis=1))
+        naming = ops.mean(ops.sum(surprise * (_NAMED_WEIGHT * yes + no), axis=1))
 
         attention = ops.softmax(ops.stop_gradient(logits), axis=1)
         seen = ops.matmul(ops.swapaxes(attention, 1, 2), features)
@@ -130,15 +135,16 @@ class LessonTrainer(Trainer):
         peaks = attention / ops.max(attention, axis=1, keepdims=True) * (1 - no[:, None])
         peaks = ops.reshape(ops.max(peaks, axis=-1), (-1, *speech.trunk.grid, 1))
         kept = 1 - ops.reshape(ops.max_pool(peaks, 3, 1, "same"), (-1, features.shape[1], 1))
-        drift = ops.mean(kept * ops.square(features - earlier))
         now, then = (speech.word_logits(x, self.old_names) + _NOTICED for x in (features, earlier))
+        weights = kept * (1 + _TOY_WEIGHT * ops.sigmoid(ops.max(then, axis=-1, keepdims=True)))
+        drift = ops.mean(weights * ops.square(features - earlier))
         change = (ops.sigmoid(now) - ops.sigmoid(then)) * (now - then)
         forgetting = ops.mean(ops.sum(kept * change, axis=(1, 2)))
         return {
             "loss": naming
-            + KNOBS["mod"] * modifier
-            + KNOBS["feat"] * drift
-            + KNOBS["old"] * forgetting,
+            + _MODIFIER_WEIGHT * modifier
+            + _DRIFT_WEIGHT * drift
+            + _FORGETTING_WEIGHT * forgetting,
             "naming_loss": naming,
             "modifier_loss": modifier,
             "drift": drift,

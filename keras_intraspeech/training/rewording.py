@@ -49,7 +49,7 @@ class Rewording:
         self.homonyms = self.strays[self.stray_chances < _COMMON]
 
     def __call__(self, texts: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Returns `"texts"`, as the captioner gets them; `"heard_texts"`; and `"map_shifts"`.
+        """Returns `"texts"`, as speech gets them; `"heard_texts"`; `"is_name"` and `"map_shifts"`.
 
         A shift is added to the log-odds of a text's maps, since words differ in how sure they are.
         """
@@ -61,9 +61,11 @@ class Rewording:
         if len(self.homonyms):
             swapped = rng.random(changed.shape) < _HOMONYM_CHANCE
             hidden[swapped] = rng.choice(self.homonyms, np.count_nonzero(swapped))
+        is_name = np.isin(changed, self.names)
         return {
             "texts": changed,
-            "heard_texts": np.where(np.isin(changed, self.names), hidden, changed),
+            "heard_texts": np.where(is_name, hidden, changed),
+            "is_name": is_name,
             "map_shifts": rng.normal(0, _MAP_SHIFT, (len(texts), 1)).astype(np.float32),
         }
 

@@ -153,3 +153,19 @@ def test_rewording_hides_every_name_and_loses_none():
     np.testing.assert_array_equal(changed["heard_texts"] == UNKNOWN, is_name)
     assert set((changed["texts"] == END).sum(axis=1)) == {1}
     assert len(np.unique(changed["texts"], axis=0)) > 50
+
+
+def test_the_reference_loss_alone_finds_the_name(agent):
+    def attention_on_name(model):
+        return float(np.array(model.backbone.reader.read(tokens)[1])[0, 0, 3])
+
+    sizes = dict(sequence_length=8, text_dim=8, num_heads=1, scene_dim=8, memory_dim=16)
+    names = agent.backbone.config["names"]
+    fresh = kis.Agent.from_captioner(agent.as_captioner(), num_moves=3, names=names, **sizes)
+    fresh.backbone.speech.trainable = False
+    tokens = fresh.preprocessor.text(["go to a sea"])
+    episodes = kis.record_episodes(Pair(), episodes=8, options={"things": DEMONSTRATED})
+    assert attention_on_name(fresh) < 0.5
+    trainer = kis.AgentTrainer(fresh, cloning_weight=0, reference_weight=1, unroll_length=4)
+    fitted(trainer, episodes, steps=100)
+    assert attention_on_name(fresh) > 0.9
