@@ -10,17 +10,32 @@ from keras_intraspeech.lazy import lazy_exports
 if TYPE_CHECKING:
     from keras_intraspeech.evaluation import evaluate
     from keras_intraspeech.experience import record_episodes
-    from keras_intraspeech.models import Agent, Captioner, LanguagePrior, Listener
+    from keras_intraspeech.models import (
+        VQVAE,
+        Agent,
+        Captioner,
+        ImageTransformer,
+        LanguagePrior,
+        Listener,
+    )
     from keras_intraspeech.recipes.teaching import teach
-    from keras_intraspeech.training import AgentTrainer, ContrastiveSpeech, SpeechTrainer
+    from keras_intraspeech.training import (
+        AgentTrainer,
+        ContrastiveSpeech,
+        GenerativeSpeech,
+        SpeechTrainer,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "VQVAE",
     "Agent",
     "AgentTrainer",
     "Captioner",
     "ContrastiveSpeech",
+    "GenerativeSpeech",
+    "ImageTransformer",
     "LanguagePrior",
     "Listener",
     "SpeechTrainer",
@@ -29,6 +44,8 @@ __all__ = [
     "teach",
 ]
 
+_MODELS = ("Agent", "Captioner", "ImageTransformer", "LanguagePrior", "Listener", "VQVAE")
+_TRAINERS = ("AgentTrainer", "ContrastiveSpeech", "GenerativeSpeech", "SpeechTrainer")
 _SUBPACKAGES = (
     "data",
     "evaluation",
@@ -45,8 +62,8 @@ _SUBPACKAGES = (
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        **dict.fromkeys(["Agent", "Captioner", "LanguagePrior", "Listener"], "models"),
-        **dict.fromkeys(["AgentTrainer", "ContrastiveSpeech", "SpeechTrainer"], "training"),
+        **dict.fromkeys(_MODELS, "models"),
+        **dict.fromkeys(_TRAINERS, "training"),
         "evaluate": "evaluation",
         "teach": "recipes.teaching",
         "record_episodes": "experience",

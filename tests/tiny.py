@@ -32,12 +32,18 @@ SIZES = {
     "Captioner": TEXT | VISION,
     "LanguagePrior": TEXT,
     "Listener": TEXT | VISION | dict(embedding_dim=8),
+    "VQVAE": VISION | dict(strides=(2,), decoder_blocks=(1,), codebook_size=16, code_dim=4),
+    "ImageTransformer": TEXT | dict(text_dim=8),
     "Agent": TEXT | VISION | dict(image_size=(4, 8), num_moves=3, memory_dim=16),
 }
 
 
 def model(name, seed=0, **sizes):
+    if name == "ImageTransformer":
+        sizes = {"vqvae": trained("VQVAE"), **sizes}
     keras.utils.set_random_seed(seed)
+    if name == "VQVAE":
+        return kis.VQVAE.from_sizes(**SIZES[name] | sizes)
     return getattr(kis, name).from_tokenizer(TOKENIZER, **SIZES[name] | sizes)
 
 
@@ -66,6 +72,8 @@ def supervised_data(name):
     images, captions = pictures(40)
     if name == "Captioner":
         return np.concatenate([images, FOG]), captions + FOG_CAPTIONS
+    if name == "VQVAE":
+        return (images,)
     return (captions,) if name == "LanguagePrior" else (images, captions)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -189,6 +190,24 @@ def caption_fit_arguments(
     if (validation := arguments.get("validation_data")) is not None:
         arguments["validation_data"] = caption_batches(validation, None, preprocessor, batch_size)
     return {"shuffle": False, **arguments, "x": caption_batches(x, y, preprocessor, batch_size)}
+
+
+def uncaptioned(x: Any) -> Any:
+    """Gives images, or a `tf.data.Dataset` of them, empty captions for `caption_batches`.
+
+    Anything that already has captions is returned as it is.
+    """
+    if hasattr(x, "element_spec"):
+        import tensorflow as tf
+
+        if isinstance(x.element_spec, tf.TensorSpec):
+            return x.map(lambda images: (images, tf.fill(tf.shape(images)[:1], "")))
+        return x
+    if x is None or isinstance(x, MixedBatches | tuple):
+        return x
+    if isinstance(x, str | os.PathLike) or not len(x):
+        raise ValueError("Expected an array or a list of at least one image.")
+    return x, [""] * len(x)
 
 
 def has_unlabeled(batches: Any) -> bool:

@@ -4,17 +4,23 @@ from keras_intraspeech.models.agent import Agent
 from keras_intraspeech.models.agent_backbone import AgentBackbone
 from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
 from keras_intraspeech.models.grounded_backbone import GroundedBackbone
+from keras_intraspeech.models.image_transformer import ImageTransformer, ImageTransformerBackbone
 from keras_intraspeech.models.listener import Listener, ListenerBackbone
 from keras_intraspeech.models.prior import LanguagePrior, PriorBackbone
+from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 
 __all__ = [
+    "VQVAE",
     "Agent",
     "AgentBackbone",
     "Captioner",
     "CaptionerBackbone",
     "GroundedBackbone",
+    "ImageTransformer",
+    "ImageTransformerBackbone",
     "LanguagePrior",
     "Listener",
     "ListenerBackbone",
     "PriorBackbone",
+    "VQVAEBackbone",
 ]

@@ -2,6 +2,8 @@
 
 from keras_intraspeech.training.agent import AgentTrainer
 from keras_intraspeech.training.contrastive import ContrastiveSpeech
+from keras_intraspeech.training.generative import GenerativeSpeech
+from keras_intraspeech.training.images import ImageTrainer, VQVAETrainer
 from keras_intraspeech.training.naming import NamingTrainer
 from keras_intraspeech.training.sentences import SentenceTrainer
 from keras_intraspeech.training.speech import SpeechTrainer
@@ -10,8 +12,11 @@ from keras_intraspeech.training.trainer import Trainer
 __all__ = [
     "AgentTrainer",
     "ContrastiveSpeech",
+    "GenerativeSpeech",
+    "ImageTrainer",
     "NamingTrainer",
     "SentenceTrainer",
     "SpeechTrainer",
     "Trainer",
+    "VQVAETrainer",
 ]

@@ -108,7 +108,7 @@ class SpeechTrainer(CaptionTrainer):
         ) or theirs.image_size not in (None, ours.image_size):
             raise ValueError(
                 f"The {cls.__name__} must have the captioner's tokenizer, sequence length and "
-                "image size. Leave it out to have one made."
+                f"image size. Build one with {cls.__name__}.from_tokenizer()."
             )
         return model
 
@@ -131,7 +131,7 @@ class SpeechTrainer(CaptionTrainer):
         if self.estimator == "vmpo":
             self.target.set_weights(self.captioner.backbone.get_weights())
 
-    def after_update(self) -> None:
+    def after_update(self, statistics: Any = None) -> None:
         if self.estimator == "vmpo":
             for slow, fast in zip(
                 self.target.weights, self.captioner.backbone.weights, strict=True

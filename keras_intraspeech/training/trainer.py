@@ -34,14 +34,17 @@ class Trainer(keras.Model):
         self.built = True
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Returns scalars: `"loss"`, which is minimised, and any of `metric_names`."""
+        """Returns scalars: `"loss"`, which is minimised, and any of `metric_names`.
+
+        It changes no variable. Any tensors under `"statistics"` are handed to `after_update`.
+        """
         raise NotImplementedError
 
     def frozen_layers(self) -> list[keras.Layer]:
         """Returns the parts that this trainer holds and must not change."""
         return []
 
-    def after_update(self) -> None:
+    def after_update(self, statistics: Any = None) -> None:
         """Runs inside the step after the optimiser, to update what gradients do not."""
 
     def before_first_step(self, batches: Any) -> None:
@@ -167,12 +170,13 @@ class Trainer(keras.Model):
         self, gradients: list[Tensor], variables: list[keras.Variable], figures: dict[str, Tensor]
     ) -> dict[str, Tensor]:
         self.optimizer.apply(gradients, variables)
-        self.after_update()
+        self.after_update(figures.get("statistics"))
         self.steps_taken.assign_add(1)
         return self._report(figures)
 
     def _report(self, figures: dict[str, Tensor]) -> dict[str, Tensor]:
         trackers = {tracker.name: tracker for tracker in self.trackers}
+        figures = {name: value for name, value in figures.items() if name != "statistics"}
         for name, value in figures.items():
             trackers[name].update_state(value)
         return {name: trackers[name].result() for name in figures}

@@ -10,6 +10,7 @@ import keras_intraspeech as kis
 from tests import tiny
 
 IMAGES, CAPTIONS = tiny.pictures(3, seed=9)
+CODES = np.arange(72).reshape(3, 4, 6) % 16
 OBSERVATIONS = [{"image": image, "text": "go red"} for image in IMAGES]
 
 
@@ -18,10 +19,18 @@ def move_logits(agent):
     return np.stack([action["logits"] for action in actions])
 
 
+def code_scores(painter):
+    # Not `score`: the least change in precision can give a patch another code.
+    tokens = painter.preprocessor.text(CAPTIONS)[:, None]
+    return tiny.compiled(painter.backbone.log_likelihood, CODES.astype(np.int32), tokens)[:, 0] / 24
+
+
 PROBES = {
     "Captioner": (lambda model: model.score(IMAGES, CAPTIONS), (3,)),
     "LanguagePrior": (lambda model: model.score(CAPTIONS), (3,)),
     "Listener": (lambda model: model.score(IMAGES, CAPTIONS), (3,)),
+    "ImageTransformer": (code_scores, (3,)),
+    "VQVAE": (lambda model: model.decode(CODES).mean(axis=(1, 2), dtype=np.float32), (3, 3)),
     "Agent": (move_logits, (3, 3)),
 }
 
@@ -41,9 +50,11 @@ def test_outputs_are_finite_float32_with_a_row_for_each_input(name):
 def test_it_learns_alone(name):
     losses = tiny.trained(name).history.history["loss"]
     assert losses[-1] < losses[0]
-    pairs = zip(tiny.model(name).get_weights(), tiny.trained(name).get_weights(), strict=True)
+    pairs = zip(
+        tiny.model(name).trainable_weights, tiny.trained(name).trainable_weights, strict=True
+    )
     # Not all: cloning leaves the agent's matching head alone.
-    assert np.mean([tiny.changed([old], [new]) for old, new in pairs]) > 0.8
+    assert np.mean([tiny.changed([old.numpy()], [new.numpy()]) for old, new in pairs]) > 0.8
 
 
 def test_the_config_rebuilds_the_architecture(name):

@@ -36,7 +36,7 @@ class Toy(Trainer):
     def frozen_layers(self):
         return [self.fixed]
 
-    def after_update(self):
+    def after_update(self, statistics):
         self.updates.assign_add(1.0)
 
     def before_first_step(self, batches):

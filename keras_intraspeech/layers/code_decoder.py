@@ -1,0 +1,197 @@
+"""A causal transformer over a grid of codes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.linear import Linear, Norm, add_table
+from keras_intraspeech.layers.transformer import KeysValues, Transformer, attention_bias
+from keras_intraspeech.layers.upsampling import folded, unfolded
+
+_NEIGHBOURS = ((0, -1), (-1, -1), (-1, 0), (-1, 1))
+"""Steps in rows and columns to the tiles that a tile is predicted from, beside attention."""
+
+
+class CodeDecoder(keras.Layer):
+    """Predicts each code of a grid from those before it, and from a memory.
+
+    The grid is cut into square tiles, which are taken row by row. The transformer takes one step
+    for each tile, and a small head then predicts that tile's codes one after another. A step's
+    input is the tiles to the left and above, and attention is biased by relative place, so a
+    shape that is learned in one place is known in all.
+
+    Args:
+        grid: Rows and columns of codes.
+        tile: The side of a tile, in codes.
+        codebook_size, code_dim: The VQ-VAE's.
+        num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
+    """
+
+    def __init__(
+        self,
+        grid: tuple[int, ...],
+        tile: int,
+        codebook_size: int,
+        code_dim: int,
+        num_layers: int,
+        hidden_dim: int,
+        num_heads: int,
+        intermediate_dim: int,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if grid[0] % tile or grid[1] % tile:
+            raise ValueError(f"Tiles of {tile} do not divide a grid of {grid[0]} by {grid[1]}.")
+        policy, rows, columns = self.dtype_policy, grid[0] // tile, grid[1] // tile
+        self.tile, self.tiles, self.steps, self.area = (
+            tile,
+            (rows, columns),
+            rows * columns,
+            tile**2,
+        )
+        self.codebook_size, self.num_heads, self.hidden_dim = codebook_size, num_heads, hidden_dim
+        input_dim, self.head_dim = hidden_dim // (2 * tile), hidden_dim // tile
+        tile_dim, heads_dim = self.area * input_dim, self.area * self.head_dim
+
+        # Each code's vector is the sum of a free one and a projection of the VQ-VAE's own.
+        self.input_words = add_table(self, "input_words", codebook_size + 1, input_dim, 0.2)
+        self.output_words = add_table(self, "output_words", codebook_size, self.head_dim, 0.2)
+        self.input_looks = add_table(self, "input_look_words", code_dim, input_dim, 1.0)
+        self.output_looks = add_table(self, "output_look_words", code_dim, self.head_dim, 0.3)
+        self.positions = add_table(self, "positions", self.steps, hidden_dim, 0.2)
+        self.stem = Linear(len(_NEIGHBOURS) * tile_dim, hidden_dim, dtype=policy)
+        self.transformer = Transformer(
+            num_layers, hidden_dim, num_heads, intermediate_dim, True, dtype=policy
+        )
+        self.spread = Linear(hidden_dim, heads_dim, dtype=policy)
+        if tile > 1:
+            self.within = self.add_weight(name="within", shape=(tile_dim, heads_dim))
+            order = np.triu(np.ones((self.area, self.area), np.float32), 1)
+            self._earlier = np.kron(order, np.ones((input_dim, self.head_dim), np.float32))
+        self.expand = Linear(self.head_dim, 2 * self.head_dim, activation="relu", dtype=policy)
+        self.contract = Linear(2 * self.head_dim, self.head_dim, dtype=policy)
+        self.norm = Norm(self.head_dim, dtype=policy)
+
+        row, column = np.divmod(np.arange(self.steps), columns)
+        numbers = np.arange(self.steps).reshape(rows, columns)
+        numbers = np.pad(numbers, 1, constant_values=self.steps)
+        self._neighbours = np.stack(
+            [numbers[row + r + 1, column + c + 1] for r, c in _NEIGHBOURS], 1
+        )
+        up, left = row[:, None] - row, column[:, None] - column
+        self._offsets = np.maximum(up, 0) * (2 * columns - 1) + left + columns - 1
+        distances = np.hypot(*np.ogrid[:rows, 1 - columns : columns]).ravel()
+        self.nearness = self.add_weight(
+            name="relative_positions", shape=(len(distances), num_heads), initializer="zeros"
+        )
+        self.nearness.assign(-distances[:, None] * 0.25 ** np.linspace(1, 4, num_heads))
+        self.built = True
+
+    def tiled(self, codes: Tensor) -> Tensor:
+        """Maps `[B, rows, columns]` to the order in which it is written, `[B, steps, area]`."""
+        return ops.reshape(folded(codes[..., None], self.tile), (-1, self.steps, self.area))
+
+    def logits(self, tiles: Tensor, codebook: Tensor, memory: Tensor) -> Tensor:
+        """Maps what `tiled` gave, and `[B * K, L, D]`, to logits `[B * K, steps, area, V]`."""
+        inputs, outputs = self._tables(codebook)
+        x = self._inputs(tiles, inputs, self._neighbours, np.arange(self.steps))
+        within = self._within(tiles, inputs)
+
+        def for_each_text(part: Tensor) -> Tensor:
+            texts = ops.reshape(memory[:, 0, 0], (ops.shape(tiles)[0], -1, 1, 1))
+            return ops.reshape(part[:, None] + ops.zeros_like(texts), (-1, *part.shape[1:]))
+
+        x, bias = for_each_text(x) + ops.mean(memory, axis=1, keepdims=True), self._bias()
+        for block, source in zip(
+            self.transformer.blocks, self.transformer.read(memory), strict=True
+        ):
+            x, _ = block.transform(x, bias, source)
+        return self._head(self.spread(self.transformer.norm(x)) + for_each_text(within), outputs)
+
+    def write(
+        self,
+        codebook: Tensor,
+        memory: Tensor,
+        choose: Callable[[Tensor, Tensor], Tensor],
+        cache: bool = True,
+    ) -> Tensor:
+        """Writes a grid of codes `[B, rows, columns]` for each of B memories.
+
+        Args:
+            codebook: The VQ-VAE's.
+            memory: `[B, L, D]`.
+            choose: Maps logits `[B, V]` and the code's number to codes `[B]`.
+            cache: False runs the transformer over the whole grid for each tile. That gives the
+                same codes, and is there to check this.
+        """
+        rows, blocks, sources = (
+            memory.shape[0],
+            self.transformer.blocks,
+            self.transformer.read(memory),
+        )
+        (inputs, outputs), bias = self._tables(codebook), self._bias()
+        gist = ops.mean(memory, axis=1, keepdims=True)
+
+        def advance(step: Tensor, tiles: Tensor, past: list[KeysValues]) -> tuple[Any, ...]:
+            now = ops.equal(ops.arange(self.steps), step)[:, None]
+            places = ops.reshape(step, (1,)) if cache else ops.arange(self.steps)
+            x = self._inputs(tiles, inputs, ops.take(self._neighbours, places, 0), places) + gist
+            seen, slot, written = ops.take(bias, places, axis=1), ops.cast(now, x.dtype), []
+            for block, source, entry in zip(blocks, sources, past, strict=True):
+                x, entry = block.transform(x, seen, source, entry if cache else None, slot)
+                written.append(entry)
+            x = x if cache else ops.take(x, ops.reshape(step, (1,)), axis=1)
+            spread, tile = (
+                self.spread(self.transformer.norm(x)),
+                ops.zeros((rows, self.area), "int32"),
+            )
+            for place in range(self.area):
+                logits = self._head(spread + self._within(tile[:, None], inputs), outputs)
+                choice = choose(logits[:, 0, place], step * self.area + place)
+                tile = ops.where(ops.equal(ops.arange(self.area), place), choice[:, None], tile)
+            return step + 1, ops.where(now, tile[:, None], tiles), written
+
+        shape = (rows, self.num_heads, self.steps, self.hidden_dim // self.num_heads)
+        empty = ops.zeros(shape, self.compute_dtype)
+        start = (
+            ops.zeros((), "int32"),
+            ops.zeros((rows, self.steps, self.area), "int32"),
+            [(empty, empty) for _ in blocks],
+        )
+        tiles = ops.while_loop(lambda step, *_: step < self.steps, advance, start)[1]
+        return unfolded(ops.reshape(tiles, (-1, *self.tiles, self.area)), self.tile)[..., 0]
+
+    def _tables(self, codebook: Tensor) -> tuple[Tensor, Tensor]:
+        looks = ops.pad(ops.matmul(codebook, self.input_looks), ((0, 1), (0, 0)))
+        inputs = (self.input_words + looks) * self.input_words.shape[1] ** 0.5
+        outputs = 2 * ops.transpose(self.output_words + ops.matmul(codebook, self.output_looks))
+        return ops.cast(inputs, self.compute_dtype), ops.cast(outputs, self.compute_dtype)
+
+    def _inputs(self, tiles: Tensor, table: Tensor, neighbours: Tensor, places: Tensor) -> Tensor:
+        tiles = ops.pad(tiles, ((0, 0), (0, 1), (0, 0)), constant_values=self.codebook_size)
+        around = ops.take(table, ops.take(tiles, neighbours, axis=1), axis=0)
+        x = self.stem(ops.reshape(around, (-1, places.shape[0], self.stem.input_dim)))
+        positions = ops.take(self.positions * self.hidden_dim**0.5, places, axis=0)
+        return x + ops.cast(positions, x.dtype)
+
+    def _bias(self) -> Tensor:
+        nearness = ops.transpose(ops.take(4 * self.nearness, self._offsets, axis=0), (2, 0, 1))
+        causal = attention_bias(np.tri(self.steps, dtype=bool), self.compute_dtype)
+        return ops.cast(nearness, self.compute_dtype) + causal
+
+    def _within(self, tiles: Tensor, table: Tensor) -> Tensor:
+        """Returns what each code's head is told of the earlier codes of its own tile."""
+        if self.tile == 1:
+            return ops.zeros_like(tiles, table.dtype)
+        kernel = ops.cast(self.within * self._earlier, table.dtype)
+        own = ops.reshape(ops.take(table, tiles, axis=0), (-1, kernel.shape[0]))
+        return ops.reshape(ops.matmul(own, kernel), (-1, tiles.shape[1], kernel.shape[1]))
+
+    def _head(self, x: Tensor, table: Tensor) -> Tensor:
+        steps, x = x.shape[1], ops.reshape(x, (-1, self.head_dim))
+        logits = ops.matmul(self.norm(x + self.contract(self.expand(x))), table)
+        return ops.reshape(ops.cast(logits, "float32"), (-1, steps, self.area, self.codebook_size))

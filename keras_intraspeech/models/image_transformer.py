@@ -1,0 +1,220 @@
+"""The image model, p(x|y)."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.data.tokenizer import Tokenizer
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.code_decoder import CodeDecoder
+from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers.text import WordEmbedding
+from keras_intraspeech.layers.transformer import Transformer
+from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
+from keras_intraspeech.objectives.likelihood import written_mask
+from keras_intraspeech.presets import Backbone
+from keras_intraspeech.tokens import END, PAD
+
+TEMPERATURE, GUIDANCE = 1.0, 3.0
+_ROWS_PER_BLANK = 8
+"""Guidance needs p(x), so in training one caption in this many is left out."""
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class ImageTransformerBackbone(Backbone):
+    """A frozen VQ-VAE, a text encoder, and a causal transformer over the codes that attends to it.
+
+    Args:
+        vocabulary_size, sequence_length: As in `CaptionerBackbone`.
+        vqvae: The arguments of `VQVAEBackbone`.
+        tile: The transformer takes one step for each square of this side; see `CodeDecoder`.
+        num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
+        text_layers, text_dim, text_heads: The text encoder's.
+    """
+
+    def __init__(
+        self,
+        vocabulary_size: int,
+        sequence_length: int = 14,
+        vqvae: dict[str, Any] | None = None,
+        tile: int = 2,
+        num_layers: int = 3,
+        hidden_dim: int = 128,
+        num_heads: int = 2,
+        intermediate_dim: int = 256,
+        text_layers: int = 1,
+        text_dim: int = 64,
+        text_heads: int = 2,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        policy = self.dtype_policy
+        self.vqvae = VQVAEBackbone(**(vqvae or {}), dtype=policy)
+        self.vqvae.trainable = False
+        sizes = dict(hidden_dim=hidden_dim, num_heads=num_heads, intermediate_dim=intermediate_dim)
+        self.config = dict(
+            vocabulary_size=vocabulary_size,
+            sequence_length=sequence_length,
+            vqvae=self.vqvae.config,
+            tile=tile,
+            num_layers=num_layers,
+            text_layers=text_layers,
+            text_dim=text_dim,
+            text_heads=text_heads,
+            **sizes,
+        )
+        self.embedding = WordEmbedding(vocabulary_size, sequence_length, text_dim, dtype=policy)
+        self.encoder = Transformer(text_layers, text_dim, text_heads, 4 * text_dim, dtype=policy)
+        self.widen = Linear(text_dim, hidden_dim, dtype=policy)
+        codes = self.vqvae.quantiser.codebook_size, self.vqvae.quantiser.code_dim
+        self.decoder = CodeDecoder(
+            self.vqvae.encoder.grid, tile, *codes, num_layers, **sizes, dtype=policy
+        )
+
+    def log_likelihood(self, codes: Tensor, captions: Tensor) -> Tensor:
+        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`."""
+        _, count, length = captions.shape
+        tiles, memory = self.decoder.tiled(codes), self._read(ops.reshape(captions, (-1, length)))
+        logits = self.decoder.logits(tiles, self.vqvae.quantiser.codebook, memory)
+        surprise = ops.sparse_categorical_crossentropy(
+            ops.repeat(tiles, count, axis=0), logits, from_logits=True
+        )
+        return ops.reshape(-ops.sum(surprise, axis=(1, 2)), (-1, count))
+
+    def losses_on(self, codes: Tensor, captions: Tensor, training: bool) -> Tensor:
+        """Returns -log p(x|y) for each code, as a mean for each image."""
+        captions = with_blanks(captions) if training else captions
+        return -self.log_likelihood(codes, captions[:, None])[:, 0] / math.prod(codes.shape[1:])
+
+    def sample(
+        self, captions: Tensor, noise: Tensor, options: Tensor, guided: bool, cache: bool
+    ) -> Tensor:
+        """Draws codes for captions `[B, L]`, from uniform noise for each code.
+
+        `options` `[B, 3]` holds the temperature, top-k and the guidance.
+        """
+        temperature, top_k, guidance = ops.split(options, 3, axis=1)
+        copies = 2 if guided else 1
+
+        def choose(logits: Tensor, place: Tensor) -> Tensor:
+            if guided:
+                told, untold = ops.split(logits, 2, axis=0)
+                logits = untold + guidance * (told - untold)
+            best = ops.top_k(logits, logits.shape[1])[0]
+            worst = ops.take_along_axis(best, ops.cast(top_k, "int32") - 1, axis=1)
+            odds = ops.where(logits < worst, 0.0, ops.exp((logits - best[:, :1]) / temperature))
+            mass = ops.cumsum(odds, axis=1)
+            draw = ops.take(noise, place, axis=1)[:, None] * mass[:, -1:]
+            return ops.tile(ops.sum(ops.cast(mass[:, :-1] <= draw, "int32"), axis=1), [copies])
+
+        texts = ops.concatenate([captions, _blank(captions)][:copies], axis=0)
+        codes = self.decoder.write(self.vqvae.quantiser.codebook, self._read(texts), choose, cache)
+        return codes[: captions.shape[0]]
+
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        codes = self.vqvae.encode(inputs["images"])
+        return self.log_likelihood(codes, inputs["captions"][:, None])[:, 0]
+
+    def _read(self, tokens: Tensor) -> Tensor:
+        written = written_mask(tokens)
+        x = self.embedding.embed(tokens * ops.cast(written, tokens.dtype))
+        return self.widen(self.encoder.transform(x, written[:, None, None], None))
+
+
+def with_blanks(captions: Tensor) -> Tensor:
+    """Empties a few of a training batch's captions `[B, L]`."""
+    rows = ops.arange(ops.shape(captions)[0]) % _ROWS_PER_BLANK
+    return ops.where(ops.equal(rows, 1)[:, None], _blank(captions), captions)
+
+
+def _blank(captions: Tensor) -> Tensor:
+    empty = ops.where(ops.equal(ops.arange(captions.shape[1]), 0), END, PAD)
+    return ops.zeros_like(captions) + ops.cast(empty, captions.dtype)
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class ImageTransformer(SpeechModel):
+    """Draws images from text, and says how likely an image is under a caption.
+
+    Example:
+        >>> painter = kis.ImageTransformer.from_preset("image_transformer_toyhouse")
+        >>> images = painter.generate(["a red ball"], seed=0)
+        >>> painter.score(images, ["a red ball"])
+    """
+
+    backbone_cls = ImageTransformerBackbone
+
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Tokenizer, vqvae: VQVAE | None = None, **sizes: Any) -> Self:
+        """Builds an untrained model around a copy of a trained VQ-VAE.
+
+        `sizes` are `ImageTransformerBackbone`'s arguments.
+        """
+        if not isinstance(vqvae, VQVAE):
+            raise ValueError(
+                "An image transformer needs a kis.VQVAE: from_tokenizer(tokenizer, vqvae)."
+            )
+        config = vqvae.backbone.config
+        backbone = ImageTransformerBackbone(tokenizer.vocabulary_size, vqvae=config, **sizes)
+        backbone.vqvae.set_weights(vqvae.backbone.get_weights())
+        length = backbone.config["sequence_length"]
+        return cls(backbone, Preprocessor(tokenizer, length, config["image_size"]))
+
+    def as_vqvae(self) -> VQVAE:
+        """Returns its VQ-VAE as a model of its own, which shares its frozen weights."""
+        return VQVAE.around(self.backbone.vqvae)
+
+    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
+        codes = self.backbone.vqvae.encode(inputs["images"])
+        return self.backbone.losses_on(codes, inputs["captions"], training)
+
+    def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
+        """Returns log p(the image's codes | caption) for each pair. `""` gives log p(codes)."""
+        run = self._compiled("score", lambda x, y: self.backbone({"images": x, "captions": y}))
+        return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+
+    def generate(
+        self,
+        captions: Sequence[str],
+        seed: int = 0,
+        *,
+        temperature: float = TEMPERATURE,
+        top_k: int | None = None,
+        guidance: float = GUIDANCE,
+        cache: bool = True,
+    ) -> np.ndarray:
+        """Returns a uint8 image for each caption. The same call gives the same images.
+
+        Args:
+            captions: Repeat one to get several images of it.
+            seed: With a caption's place in the list, decides what is drawn.
+            temperature: Below 1, likely codes are favoured; 0 takes the likeliest.
+            top_k: Draw each code from only this many of the likeliest.
+            guidance: Multiplies the difference that the caption makes to the logits. 1 samples
+                the model as it is, and 0 ignores the caption.
+            cache: False recomputes the past at each step, which is slower and gives the same.
+        """
+        backbone, size = self.backbone, self.backbone.decoder.codebook_size
+        for name, value in (("temperature", temperature), ("guidance", guidance)):
+            if not 0 <= value <= 1000:
+                raise ValueError(f"{name} must lie between 0 and 1,000. Got {value}.")
+        if top_k is not None and top_k < 1:
+            raise ValueError(f"top_k must be at least 1. Got {top_k}.")
+        tokens, guided = self.preprocessor.text(captions), guidance != 1
+        shape = len(tokens), math.prod(backbone.vqvae.encoder.grid)
+        noise = np.random.default_rng(seed).random(shape, np.float32)
+        options = np.array([[max(temperature, 1e-6), min(top_k or size, size), guidance]], "f4")
+
+        def draw(tokens: Tensor, noise: Tensor, options: Tensor) -> Tensor:
+            # Rows that only pad the batch hold zeros, and so take the first row's options.
+            options = ops.broadcast_to(options[:1], options.shape)
+            return backbone.vqvae.decode(backbone.sample(tokens, noise, options, guided, cache))
+
+        run = self._compiled(("generate", guided, cache), draw)
+        return run(tokens, noise, options.repeat(len(tokens), axis=0))

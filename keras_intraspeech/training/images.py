@@ -1,0 +1,68 @@
+"""Resumable training of the two image models."""
+
+import math
+from typing import Any
+
+from keras import ops
+
+from keras_intraspeech.data.batching import uncaptioned
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.models import VQVAE, ImageTransformer
+from keras_intraspeech.models.image_transformer import with_blanks
+from keras_intraspeech.training.captions import PairTrainer
+
+
+class VQVAETrainer(PairTrainer):
+    """Is `VQVAE.fit`, with a trainer's checkpoints, logs and early stopping."""
+
+    def __init__(self, vqvae: VQVAE, **kwargs: Any) -> None:
+        super().__init__(vqvae.preprocessor, [], **kwargs)
+        self.vqvae = vqvae
+
+    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
+        kwargs["validation_data"] = uncaptioned(kwargs.get("validation_data"))
+        return super().fit(uncaptioned(x), **kwargs)
+
+    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
+        return super().evaluate(uncaptioned(x), **kwargs)
+
+    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        losses, statistics = self.vqvae.backbone.losses_on(batch["images"])
+        return {"loss": ops.mean(losses), "statistics": statistics}
+
+    def after_update(self, statistics: Any = None) -> None:
+        self.vqvae.backbone.quantiser.learn(statistics)
+
+
+class ImageTrainer(PairTrainer):
+    """Is `ImageTransformer.fit`, with a trainer's checkpoints, logs and early stopping.
+
+    Args:
+        image_transformer: Trained in place.
+        rival_weight: Of a loss that makes an image likelier under its own caption than under
+            another of the batch. A caption explains under 1% of an image's log-likelihood, so
+            the usual loss is slow to use it. With this one a step takes twice as long.
+    """
+
+    def __init__(
+        self, image_transformer: ImageTransformer, rival_weight: float = 0.0, **kwargs: Any
+    ) -> None:
+        names = ["code_loss", "rival_loss", "margin"]
+        super().__init__(image_transformer.preprocessor, names, **kwargs)
+        self.image_transformer, self.rival_weight = image_transformer, rival_weight
+
+    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        backbone, captions = self.image_transformer.backbone, batch["captions"]
+        codes = backbone.vqvae.encode(batch["images"])
+        if not self.rival_weight:
+            return {"loss": ops.mean(backbone.losses_on(codes, captions, training=True))}
+        both = ops.stack([with_blanks(captions), ops.roll(captions, 1, axis=0)], axis=1)
+        own, rival = ops.unstack(backbone.log_likelihood(codes, both), 2, axis=1)
+        code_loss = -ops.mean(own) / math.prod(codes.shape[1:])
+        rival_loss = ops.mean(ops.softplus(rival - own))
+        return {
+            "loss": code_loss + self.rival_weight * rival_loss,
+            "code_loss": code_loss,
+            "rival_loss": rival_loss,
+            "margin": ops.mean(own - rival),
+        }

@@ -1,0 +1,80 @@
+import itertools
+
+import numpy as np
+import pytest
+
+import keras_intraspeech as kis
+from tests import tiny
+
+IMAGES, CAPTIONS = tiny.pictures(4, seed=5)
+
+
+@pytest.fixture(scope="module")
+def painter():
+    return tiny.trained("ImageTransformer")
+
+
+def colors(images):
+    distances = images.mean(axis=(1, 2))[:, None] - list(tiny.COLORS.values())
+    return np.abs(distances).sum(axis=-1).argmin(axis=1).tolist()
+
+
+def test_an_image_is_likeliest_under_its_own_caption(painter):
+    scores = painter.score(IMAGES.repeat(4, axis=0), CAPTIONS * 4).reshape(4, 4)
+    assert scores.argmax(axis=1).tolist() == [0, 1, 2, 3]
+
+
+def test_it_draws_what_it_is_told_unless_guidance_is_zero(painter):
+    drawn = painter.generate(CAPTIONS * 2, temperature=0.3, guidance=1.5)
+    assert (drawn.shape, drawn.dtype, colors(drawn)) == ((8, 8, 12, 3), np.uint8, [0, 1, 2, 3] * 2)
+    unguided = [painter.generate([text] * 8, guidance=0) for text in CAPTIONS[:2]]
+    np.testing.assert_array_equal(*unguided)
+    assert len(set(colors(unguided[0]))) > 1
+
+
+def test_a_seed_decides_the_samples_and_the_cache_does_not():
+    painter = tiny.model("ImageTransformer")
+    first = painter.generate(CAPTIONS, seed=1)
+    np.testing.assert_array_equal(painter.generate(CAPTIONS, seed=1, cache=False), first)
+    np.testing.assert_array_equal(painter.generate(CAPTIONS[:2], seed=1), first[:2])
+    assert not np.array_equal(painter.generate(CAPTIONS, seed=2), first)
+    likeliest = painter.generate(CAPTIONS, seed=1, temperature=0)
+    np.testing.assert_array_equal(painter.generate(CAPTIONS, seed=2, top_k=1), likeliest)
+
+
+@pytest.mark.parametrize("tile", [1, 2])
+def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile):
+    vqvae = tiny.model("VQVAE", image_size=(4, 8), codebook_size=2)
+    backbone = tiny.model("ImageTransformer", vqvae=vqvae, tile=tile).backbone
+    grids = np.array(list(itertools.product((0, 1), repeat=8)), np.int32).reshape(-1, 2, 4)
+    tokens = tiny.TOKENIZER.encode(["a red ball"] * 4000, 5)
+    chances = np.exp(tiny.compiled(backbone.log_likelihood, grids, tokens[:256, None]))[:, 0]
+    assert chances.sum() == pytest.approx(1, abs=1e-4)
+    noise = np.random.default_rng(0).random((4000, 8), np.float32)
+    options = np.float32([[1, 2, 1]] * 4000)
+    drawn = tiny.compiled(lambda *x: backbone.sample(*x, False, True), tokens, noise, options)
+    shares = np.bincount(drawn.reshape(-1, 8) @ 2 ** np.arange(7, -1, -1), minlength=256) / 4000
+    assert chances.max() > 0.02
+    np.testing.assert_allclose(shares, chances, atol=0.015)
+
+
+def test_several_captions_of_an_image_score_as_each_does_alone(painter):
+    tokens = painter.preprocessor.text(CAPTIONS).reshape(2, 2, -1)
+    codes = painter.as_vqvae().encode(IMAGES[:2])
+    together = tiny.compiled(painter.backbone.log_likelihood, codes, tokens)
+    alone = painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS)
+    np.testing.assert_allclose(together.ravel(), alone, rtol=1e-3)
+
+
+def test_training_leaves_its_vqvae_as_it_was(painter):
+    assert not tiny.changed(painter.as_vqvae().get_weights(), tiny.trained("VQVAE").get_weights())
+
+
+def test_bad_arguments_are_named(painter):
+    for options in (dict(temperature=-1), dict(guidance=float("nan")), dict(top_k=0)):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            painter.generate(CAPTIONS, **options)
+    with pytest.raises(ValueError, match="one string"):
+        painter.generate("a red ball")
+    with pytest.raises(ValueError, match="needs a kis.VQVAE"):
+        kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER)

@@ -1,0 +1,59 @@
+import keras
+import numpy as np
+import pytest
+
+import keras_intraspeech as kis
+from tests import tiny
+
+IMAGES = tiny.pictures(8, seed=3)[0]
+
+
+def error(vqvae):
+    return np.abs(vqvae.decode(vqvae.encode(IMAGES)) - IMAGES.astype(int)).mean()
+
+
+def test_it_learns_to_reconstruct_new_pictures():
+    vqvae = tiny.trained("VQVAE")
+    codes = vqvae.encode(IMAGES)
+    assert (codes.shape, codes.dtype, vqvae.decode(codes).dtype) == ((8, 4, 6), np.int32, np.uint8)
+    assert error(vqvae) < 10 < 50 < error(tiny.model("VQVAE"))
+    assert vqvae.decode(vqvae.encode([])).shape == (0, 8, 12, 3)
+
+
+def test_its_trainer_moves_the_codebook_and_measuring_does_not():
+    vqvae, viewer = tiny.model("VQVAE"), tiny.model("Captioner")
+    trainer = kis.training.VQVAETrainer(vqvae, viewer)
+    trainer.compile(keras.optimizers.Adam(0.01))
+    before, viewers = vqvae.backbone.quantiser.get_weights(), viewer.get_weights()
+    assert trainer.evaluate(IMAGES, verbose=0, return_dict=True)["perceptual_loss"] > 0
+    assert not tiny.changed(before, vqvae.backbone.quantiser.get_weights())
+    trainer.fit(IMAGES, steps_per_epoch=200, verbose=0)
+    assert tiny.changed(before, vqvae.backbone.quantiser.get_weights())
+    assert not tiny.changed(viewers, viewer.get_weights())
+    assert error(vqvae) < 15
+
+
+def test_it_fits_a_data_set_of_images_alone():
+    tf = pytest.importorskip("tensorflow")
+    vqvae, data = tiny.model("VQVAE"), tf.data.Dataset.from_tensor_slices(IMAGES).batch(4)
+    losses = vqvae.fit(data, validation_data=IMAGES, epochs=5, verbose=0).history["val_loss"]
+    assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize(
+    ("codes", "message"),
+    [
+        (np.zeros((4, 6), int), r"\[N, 4, 6\]"),
+        (np.zeros((1, 4, 6)), "integers"),
+        (np.full((1, 4, 6), 16), "between 0 and 15"),
+        (np.full((1, 4, 6), -1), "between 0 and 15"),
+    ],
+)
+def test_bad_codes_are_refused(codes, message):
+    with pytest.raises(ValueError, match=message):
+        tiny.trained("VQVAE").decode(codes)
+
+
+def test_the_strides_must_divide_the_image():
+    with pytest.raises(ValueError, match="multiple of 4"):
+        kis.VQVAE.from_sizes(image_size=(70, 96))
