@@ -69,7 +69,8 @@ def supervised_data(name):
     """Returns the positional arguments of a model's own `fit`."""
     if name == "Agent":
         return (demonstrations(),)
-    images, captions = pictures(40)
+    # The image transformer would learn the noise of a few by heart.
+    images, captions = pictures(1200 if name == "ImageTransformer" else 40)
     if name == "Captioner":
         return np.concatenate([images, FOG]), captions + FOG_CAPTIONS
     if name == "VQVAE":

@@ -118,7 +118,9 @@ class GroundedBackbone(AgentNetworks):
         height, width = pixels.shape[1:3]
         tall, wide = math.ceil(height / (2 * rows)), math.ceil(width / (2 * columns))
         margins = (0, 2 * rows * tall - height), (0, 2 * columns * wide - width)
-        pixels = ops.average_pool(ops.pad(pixels, ((0, 0), *margins, (0, 0))), (tall, wide))
+        pixels = ops.pad(pixels, ((0, 0), *margins, (0, 0)))
+        # On JAX, Keras's default strides fail.
+        pixels = ops.average_pool(pixels, (tall, wide), strides=(tall, wide))
         pixels = ops.transpose(ops.reshape(pixels, (-1, 2, columns, 6)), (0, 2, 1, 3))
         pixels = ops.reshape(pixels, (-1, rows * columns, 12))
         return ops.concatenate([self.trunk(images), pixels], axis=-1)

@@ -21,15 +21,14 @@ def test_it_learns_to_reconstruct_new_pictures():
 
 
 def test_its_trainer_moves_the_codebook_and_measuring_does_not():
-    vqvae, viewer = tiny.model("VQVAE"), tiny.model("Captioner")
-    trainer = kis.training.VQVAETrainer(vqvae, viewer)
+    vqvae = tiny.model("VQVAE")
+    trainer = kis.training.VQVAETrainer(vqvae)
     trainer.compile(keras.optimizers.Adam(0.01))
-    before, viewers = vqvae.backbone.quantiser.get_weights(), viewer.get_weights()
-    assert trainer.evaluate(IMAGES, verbose=0, return_dict=True)["perceptual_loss"] > 0
+    before = vqvae.backbone.quantiser.get_weights()
+    assert trainer.evaluate(IMAGES, verbose=0, return_dict=True)["loss"] > 0
     assert not tiny.changed(before, vqvae.backbone.quantiser.get_weights())
     trainer.fit(IMAGES, steps_per_epoch=200, verbose=0)
     assert tiny.changed(before, vqvae.backbone.quantiser.get_weights())
-    assert not tiny.changed(viewers, viewer.get_weights())
     assert error(vqvae) < 15
 
 

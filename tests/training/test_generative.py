@@ -6,7 +6,7 @@ import keras_intraspeech as kis
 from keras_intraspeech.training.speech import Images
 from tests import tiny
 
-IMAGES, CAPTIONS = tiny.supervised_data("ImageTransformer")
+IMAGES, CAPTIONS = tiny.pictures(40, seed=5)
 
 
 @pytest.mark.parametrize("estimator", ["reinforce", "vmpo"])
@@ -21,7 +21,7 @@ def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estim
     trainer.compile(keras.optimizers.Adam(0.01, global_clipnorm=1.0))
 
     def share_named():
-        trainer.fit(batches, steps_per_epoch=100, verbose=0)
+        trainer.fit(batches, steps_per_epoch=150, verbose=0)
         return np.mean(np.array(captioner.generate(IMAGES)) == CAPTIONS)
 
     assert share_named() < 0.8

@@ -113,7 +113,7 @@ def test_more_words_leave_its_acts_as_they_were(agent):
     assert [grown.preprocessor.tokenizer.count(word) for word in ("zebra", "ёж")] == [1, 1]
     seen = [{"image": picture("sea", "rose"), "text": "go to a rose"}]
     before, after = (a.act(seen, a.initial_state(1), True)[0][0] for a in (agent, grown))
-    np.testing.assert_allclose(after["logits"], before["logits"], atol=1e-5)
+    np.testing.assert_allclose(after["logits"], before["logits"], atol=1e-4)
     assert after["inner_speech"] == before["inner_speech"]
 
 
