@@ -169,9 +169,10 @@ def _playable(
 
 
 def _tell_of_untaught(agent: Any, preset: str, words: Sequence[str | None]) -> None:
-    for word in words:
-        if word is not None and agent.preprocessor.tokenizer.count(word) > 1:
-            tell(printable(f"{preset} was never taught the word {word!r}: it has no token for it."))
+    for word in filter(None, words):
+        has_token = agent.preprocessor.tokenizer.count(word) == 1
+        if not (word in agent.names if agent.is_grounded else has_token):
+            tell(printable(f"{preset} was never taught the word {word!r}."))
 
 
 def _play(

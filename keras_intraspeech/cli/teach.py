@@ -28,6 +28,10 @@ def teach(
         Path | None,
         typer.Option(parser=path, metavar="DIR", help="A folder of frames without captions."),
     ] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option("--word", metavar="W", help="A name to learn; by default every new noun."),
+    ] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
     seed: Seed = 0,
@@ -54,6 +58,7 @@ def teach(
             preset,
             out,
             unlabeled,
+            words=words or None,
             seed=seed,
             steps=steps,
             # In a log file, Keras's bar would be a line for every step.

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +49,7 @@ def teach(
     out: Folder | None = None,
     unlabeled: Any = None,
     *,
+    words: Iterable[str] | None = None,
     seed: int = 0,
     steps: int | None = None,
     verbose: int = 1,
@@ -59,13 +60,13 @@ def teach(
     own words. All input is checked before training starts.
 
     Args:
-        lesson: A folder of captioned frames, or `(images, captions)`. A new word is one that
-            names no thing yet, and that three captions or more use. A caption should name every
-            new thing that is clearly in its frame.
+        lesson: A folder of captioned frames, or `(images, captions)`. A caption should name
+            every new thing that is clearly in its frame.
         preset: A grounded agent, or its name or folder. It is left as it is.
         out: Where to save the taught agent.
         unlabeled: More frames, without captions: a folder, or images. The agent looks for the new
             things in them, and learns from those that it is sure of.
+        words: The names to learn. By default, the new nouns that three captions or more use.
         seed: Decides the rehearsal and the order of the data.
         steps: Of training the trunk; 1,200 by default.
         verbose: As in `keras.Model.fit`.
@@ -78,7 +79,7 @@ def teach(
         raise ValueError(f"steps must be at least 1. Got {steps}.")
     if out is not None:
         check_destination(out)
-    pictures, captions = lesson if isinstance(lesson, tuple) else read_lesson(lesson)
+    pictures, captions = read_lesson(lesson) if isinstance(lesson, str | os.PathLike) else lesson
     if len(pictures) != len(captions):
         raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
     if isinstance(unlabeled, str | os.PathLike):
@@ -89,9 +90,11 @@ def teach(
             f"A folder to teach from holds at most {MAX_FRAMES:,} frames, not {count:,}."
         )
     pupil = preset if isinstance(preset, Agent) else Agent.from_preset(preset)
+    if not pupil.is_grounded:
+        raise ValueError("Only a grounded agent, such as agent_toyhouse, can be taught a word.")
     earlier_speech, old_names = pupil.as_captioner(), pupil.backbone.config["names"]
     check_plays_toyhouse(pupil)
-    words = new_words(captions, pupil.names)
+    words, others = new_words(captions, pupil.names, words)
     if len(words) > MAX_WORDS:
         raise ValueError(f"One lesson teaches at most {MAX_WORDS} words, not {len(words):,}.")
     images, unlabeled = (pupil.preprocessor.images(frames) for frames in (pictures, unlabeled))
@@ -100,6 +103,8 @@ def teach(
         if verbose:
             print(message, flush=True)
 
+    if others:
+        tell(f"Not taken for names: {', '.join(others[:20])}. To choose, use --word or words=.")
     tell(f"Learning to see: {', '.join(words)}")
     keras.utils.set_random_seed(seed)
     agent = with_words(pupil, words)
@@ -119,9 +124,9 @@ def teach(
         trainer.conclude()
         found = _recognised(captioner, unlabeled[: len(unlabeled) * (part > 0)], names)
         mistaken = _most_like(captioner, rehearsal, names) if part else rehearsal
-        others = [(absent(rehearsal), 10), (absent(mistaken), 10), (absent(remembered), 6)]
+        without = [(absent(rehearsal), 10), (absent(mistaken), 10), (absent(remembered), 6)]
         share = 8 if len(found.images) else 0
-        batches = LessonBatches([(examples, 20 - share), (found, share), *others], 3 * seed + part)
+        batches = LessonBatches([(examples, 20 - share), (found, share), *without], 3 * seed + part)
         if count := (steps + part) // 3:
             trainer.fit(batches, steps_per_epoch=count, verbose=verbose)
     trainer.conclude()
@@ -153,7 +158,7 @@ def teach(
 def _examples(
     captioner: Captioner, images: np.ndarray, captions: Sequence[str], words: list[str]
 ) -> Examples:
-    mentions = [names_in(caption) for caption in captions]
+    mentions = [names_in(caption, words) for caption in captions]
     named = np.array([[word in found for word in words] for found in mentions], np.int32)
     before = captioner.preprocessor.text(found.get(w, "") for found in mentions for w in words)
     return Examples(images, named, np.where(named, before[:, 0].reshape(named.shape), PAD))
