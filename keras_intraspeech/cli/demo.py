@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from keras_intraspeech.recipes.demo import Demo
 
 AGENTS = {
+    "agent_toyhouse": "our grounded agent, for all ten tasks",
     "agent_toyhouse_paper": "the paper's agent, trained on a captioner's narration",
     "agent_toyhouse_silent": "the paper's agent without speech",
 }

@@ -16,7 +16,19 @@ from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
 
 _COLUMNS = ("known", *HELD_OUT, "new wordings", "three rooms")
 _FAILURES = """\
-"""
+From failed validation episodes of the shipped weights: 28 of 960 in houses of the default size, and
+80 of 320 in three rooms.
+
+- It runs out of time in 17 of the 28 and 67 of the 80. Mostly it turns left and right on the spot,
+  when what it seeks is in another room: it always takes its likeliest move, and so stays in a loop.
+  Now and then it repeats a put-down that does nothing.
+- It counts one too many or too few, or takes one piece of furniture for another.
+- It puts a toy down a little short of the place.
+- It seldom lifts a wrong toy: twice in all, once a bus for a car and once the toy in front.
+
+It reads only the first two names of an order, and no other property: it cannot be sent for "the red
+ball" among several. It forgets the house when a new order comes. In training, which words are names
+was marked from the captions and a stop list."""
 
 
 def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
@@ -30,6 +42,7 @@ def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
         return {task: _figures(score) for (task, _), score in scores.items()}
 
     swapped = score_swapped_nouns(agent, env, episodes, split)[None]
+    chains = score_chains(agent, env, episodes, 3, split)
     return {
         "known": column(),
         **{kind: column(target=kind) for kind in HELD_OUT},
@@ -37,7 +50,7 @@ def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
         "three rooms": column(ToyhouseEnv(3)),
         "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in HELD_OUT},
         "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
-        "chains": [share.as_dict() for share in score_chains(agent, env, episodes, 3, split)],
+        "chains": {f"Order {n}": share.as_dict() for n, share in enumerate(chains, 1)},
     }
 
 
@@ -61,7 +74,7 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         ),
         ("The noun swapped: the toy now named is lifted", _share(scores["swapped"]["named"])),
         ("The noun swapped: the original toy is lifted", _share(scores["swapped"]["original"])),
-        *((f"Order {n} in one house", _share(s)) for n, s in enumerate(scores["chains"], 1)),
+        *((f"{order} in one house", _share(s)) for order, s in scores["chains"].items()),
     ]
     return {
         "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, _COLUMNS)], rows)}\n\n"
