@@ -47,21 +47,15 @@ def new_words(
     `chosen` words are taken instead, wherever they stand.
     """
     uses = [list(_uses(caption)) for caption in captions]
-    stems = {*known, *(use.word for caption in uses for use in caption)}
     if chosen is not None:
-        stems = set(chosen := _checked(chosen, known))
-    counts, as_noun = (
-        Counter(
-            word
-            for caption in uses
-            for word in {_singular(u, stems) for u in caption if u.is_noun or anywhere}
-        )
-        for anywhere in (True, False)
-    )
-    if chosen is not None:
+        stems = _checked(chosen, known)
+        counts = _counts(uses, stems)
         if rare := [word for word in stems if counts[word] < MIN_CAPTIONS]:
             raise ValueError(f"Fewer than {MIN_CAPTIONS} captions use the name {min(rare)!r}.")
         return Vocabulary(sorted(stems), [])
+    stems = {*known, *(use.word for caption in uses for use in caption)}
+    counts = _counts(uses, stems)
+    as_noun = _counts([[use for use in caption if use.is_noun] for caption in uses], stems)
     unknown = sorted(word for word in counts if word not in known)
     frequent = [word for word in unknown if counts[word] >= MIN_CAPTIONS]
     nouns = [word for word in frequent if as_noun[word] >= MIN_CAPTIONS]
@@ -98,6 +92,11 @@ def _uses(caption: str) -> Iterator[_Use]:
             yield _Use(word, before, is_one, True)
 
 
+def _counts(uses: list[list[_Use]], stems: Collection[str]) -> Counter[str]:
+    """Counts the captions that use each word."""
+    return Counter(word for caption in uses for word in {_singular(use, stems) for use in caption})
+
+
 def _singular(use: _Use, stems: Collection[str]) -> str:
     if use.is_one:
         return use.word
@@ -106,14 +105,14 @@ def _singular(use: _Use, stems: Collection[str]) -> str:
     return next((form for form in forms if form != word and form in stems), word)
 
 
-def _checked(chosen: Iterable[str], known: Collection[str]) -> list[str]:
-    names = []
+def _checked(chosen: Iterable[str], known: Collection[str]) -> set[str]:
+    names = set()
     for text in [chosen] if isinstance(chosen, str) else chosen:
         if len(words := words_of(text)) != 1:
             raise ValueError(f"A name is one word, and {text!r} is not.")
         if words[0] in known:
             raise ValueError(f"The agent already knows the name {text!r}.")
-        names += words
+        names.add(words[0])
     if not names:
         raise ValueError("The list of words to teach is empty.")
     return names
