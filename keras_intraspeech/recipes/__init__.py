@@ -15,12 +15,17 @@ _MODULES = {
     "captioner_toyhouse": "speech",
     "listener_toyhouse": "speech",
     "prior_toyhouse": "speech",
+    "vqvae_toyhouse": "vqvae",
+    "image_transformer_toyhouse": "image_transformer",
+    "captioner_toyhouse_generative": "generative_speech",
     "agent_toyhouse_paper": "paper_agent",
     "agent_toyhouse_silent": "paper_agent",
     "agent_toyhouse": "grounded_agent",
     "captioner_paper_size": "paper_size",
     "listener_paper_size": "paper_size",
     "prior_paper_size": "paper_size",
+    "vqvae_paper_size": "paper_size",
+    "image_transformer_paper_size": "paper_size",
     "agent_paper_size": "paper_size",
 }
 """Each module has `SETTINGS`, a frozen dataclass for each of its names, and `build(job)`."""

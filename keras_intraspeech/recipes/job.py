@@ -14,7 +14,7 @@ import keras
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.models.base import ZooModel, default_optimizer
 from keras_intraspeech.presets import check_destination, is_preset, model_card, preset_metadata
-from keras_intraspeech.recipes import default_settings
+from keras_intraspeech.recipes import default_settings, train
 from keras_intraspeech.training import Trainer
 from keras_intraspeech.training.precision import fastest_dtype
 
@@ -79,6 +79,16 @@ class Job:
         """Prints progress."""
         if self.verbose:
             print(message, flush=True)
+
+    def depend(self, recipe: str, **overrides: Any) -> Path:
+        """Runs or resumes another recipe inside this one's folder, and returns its preset."""
+        out, minutes = self.folder / recipe, (self._deadline - time.monotonic()) / 60
+        if not (done := self.folder / f"{recipe}.json").exists():
+            options: Any = dict(seed=self.seed, max_minutes=minutes, verbose=self.verbose)
+            if not (result := train(recipe, out, overrides=overrides, **options)).finished:
+                raise Paused
+            self.write(done.name, result.scores)
+        return out
 
     def fit(
         self,

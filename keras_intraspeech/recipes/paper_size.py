@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from keras_intraspeech.data import Tokenizer
-from keras_intraspeech.models import Agent, Captioner, LanguagePrior, Listener
+from keras_intraspeech.models import (
+    VQVAE,
+    Agent,
+    Captioner,
+    ImageTransformer,
+    LanguagePrior,
+    Listener,
+)
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import setting
 from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
@@ -24,10 +31,23 @@ _AGENT = dict(
     memory_layers=2,
     speech_layers=4,
 )
+_VQVAE: dict[str, Any] = dict(_TRUNK, decoder_blocks=(2, 2, 2, 2), codebook_size=512, code_dim=64)
+_PAINTER = dict(
+    tile=1,
+    num_layers=8,
+    hidden_dim=512,
+    num_heads=8,
+    intermediate_dim=2048,
+    text_layers=4,
+    text_dim=256,
+    text_heads=4,
+)
 _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
     "captioner_paper_size": (Captioner, {**_TRUNK, **_TEXT}),
     "listener_paper_size": (Listener, dict(_TRUNK, **_TEXT, embedding_dim=1024, pooling="paper")),
     "prior_paper_size": (LanguagePrior, _TEXT),
+    "vqvae_paper_size": (VQVAE, _VQVAE),
+    "image_transformer_paper_size": (ImageTransformer, _PAINTER),
     "agent_paper_size": (Agent, {**_TRUNK, **_AGENT}),
 }
 
@@ -46,17 +66,23 @@ SETTINGS = dict.fromkeys(_MODELS, Settings())
 def build(job: Job) -> dict[str, Any]:
     """Writes the architecture. There is nothing to train, and so no score."""
     cls, sizes = _MODELS[job.name]
+    summary = f"The {cls.__name__} at the paper's size, without weights."
+    if cls is VQVAE:
+        job.save(VQVAE.from_sizes(**sizes), summary, {}, weights=False)
+        return {}
     tokenizer = _tokenizer(job.settings.vocabulary_size)
-    model = cls.from_tokenizer(tokenizer, sequence_length=job.settings.sequence_length, **sizes)
+    parts = {"vqvae": VQVAE.from_sizes(**_VQVAE)} if cls is ImageTransformer else {}
+    length = job.settings.sequence_length
+    model = cls.from_tokenizer(tokenizer, sequence_length=length, **parts, **sizes)
     tokens = (
         "The paper's vocabulary was never released. This one has as many pieces: Toyhouse's words, "
         "short beginnings of words, letters and bytes. For other text, learn one of your own:\n\n"
         "```python\nsizes = {k: v for k, v in model.backbone.config.items() "
         'if k != "vocabulary_size"}\n'
-        f"tokenizer = kis.data.Tokenizer.train(captions, {tokenizer.vocabulary_size})\n"
+        + ('sizes["vqvae"] = trained_vqvae\n' if parts else "")
+        + f"tokenizer = kis.data.Tokenizer.train(captions, {tokenizer.vocabulary_size})\n"
         f"model = kis.{cls.__name__}.from_tokenizer(tokenizer, **sizes)\n```"
     )
-    summary = f"The {cls.__name__} at the paper's size, without weights."
     job.save(model, summary, {"Tokens": tokens}, weights=False)
     return {}
 

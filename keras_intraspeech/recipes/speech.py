@@ -3,7 +3,7 @@
 Each recipe leaves the other two presets in its `run` folder.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,9 +36,11 @@ class Settings:
         start_from: The folder of a finished `captioner_toyhouse` run, to train its models further.
         captions: Captioned frames of known toys. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy.
-        held_out_repeats: How often each of those is shown in a pass over the captions.
+        held_out_repeats, late_repeats: How often each of those is shown in a pass over the
+            captions, in the first two stages and in the last.
         unlabeled: Random frames without captions. With none, the last stage is supervised too.
-        zoom: See `kis.data.jitter`.
+        zoom, wear: See `kis.data.jitter`.
+        late_zoom, late_shrink: The same in the last stage. By then 150 frames are known by heart.
         estimator, kl_weight, ..., naming_reward: See `SpeechTrainer` and `ContrastiveSpeech`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
@@ -47,10 +49,11 @@ class Settings:
     captions: int = setting(28_000, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(8, 1, 100)
+    late_repeats: int = setting(28, 1, 100)
     unlabeled: int = setting(50_000, 0, 300_000)
-    naming_steps: int = setting(4000)
+    naming_steps: int = setting(14_000)
     prior_steps: int = setting(1000)
-    supervised_steps: int = setting(2000)
+    supervised_steps: int = setting(3000)
     semi_supervised_steps: int = setting(1600)
     naming_rate: float = setting(1e-2, 0, 1)
     supervised_rate: float = setting(4e-3, 0, 1)
@@ -59,6 +62,9 @@ class Settings:
     semi_supervised_decay: float = setting(0.02, 0, 10)
     batch_size: int = setting(32, 2, 4096)
     zoom: float = setting(0.12, 0, 0.9)
+    late_zoom: float = setting(0.3, 0, 0.9)
+    late_shrink: float = setting(0.35, 0, 0.9)
+    wear: float = setting(0.6, 0, 1)
     estimator: str = choice("vmpo", "reinforce")
     kl_weight: float = setting(0.3, 0, 100)
     unlabeled_weight: float = setting(1.0, 0, 100)
@@ -96,7 +102,7 @@ def labeled_frames(env: ToyhouseEnv, settings: Settings, seed: int) -> tuple[np.
 def build(job: Job) -> dict[str, Any]:
     """Trains the three models, saves them, and returns the captioner's scores."""
     settings, seed, env = job.settings, job.seed, ToyhouseEnv()
-    captioner, listener, prior = _first_models(settings.start_from)
+    captioner, listener, prior = _first_models(settings.start_from, job.dtype)
     listener.backbone.trunk = captioner.backbone.trunk
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
     job.begin(models[job.name])
@@ -106,7 +112,10 @@ def build(job: Job) -> dict[str, Any]:
     size, decay = settings.batch_size, settings.weight_decay
 
     def batches(stage: int, size: int, unlabeled: np.ndarray | None = None) -> Any:
-        augment = partial(jitter, zoom=settings.zoom)
+        zoom, shrink = (
+            (settings.late_zoom, settings.late_shrink) if stage == 2 else (settings.zoom, 0)
+        )
+        augment = partial(jitter, zoom=zoom, shrink=shrink, wear=settings.wear)
         return mix(labeled, unlabeled, size, augment=augment, seed=3 * seed + stage)
 
     def speech(estimator: str = "vmpo") -> ContrastiveSpeech:
@@ -132,6 +141,9 @@ def build(job: Job) -> dict[str, Any]:
     job.fit("supervised", speech(), batches(1, size), steps, rate, decay)
     if steps := settings.semi_supervised_steps:
         job.tell("Drawing frames without captions")
+        labeled = labeled_frames(
+            env, replace(settings, held_out_repeats=settings.late_repeats), seed
+        )
         frames = unlabeled_frames(env, world_seeds("train", "frames", seed))
         data = batches(2, size, stack(frames, settings.unlabeled)[0])
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
@@ -146,26 +158,27 @@ def build(job: Job) -> dict[str, Any]:
     return {name: share.as_dict() for name, share in scores.items()}
 
 
-def _first_models(start_from: str) -> tuple[Captioner, Listener, LanguagePrior]:
+def _first_models(start_from: str, dtype: str) -> tuple[Captioner, Listener, LanguagePrior]:
     if start_from:
         folder = Path(start_from)
         return (
-            Captioner.from_preset(folder),
-            Listener.from_preset(folder / "run" / "listener_toyhouse"),
-            LanguagePrior.from_preset(folder / "run" / "prior_toyhouse"),
+            Captioner.from_preset(folder, dtype=dtype),
+            Listener.from_preset(folder / "run" / "listener_toyhouse", dtype=dtype),
+            LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=dtype),
         )
     tokenizer = toyhouse_tokenizer()
     return (
-        Captioner.from_tokenizer(tokenizer),
-        Listener.from_tokenizer(tokenizer),
-        LanguagePrior.from_tokenizer(tokenizer),
+        Captioner.from_tokenizer(tokenizer, dtype=dtype),
+        Listener.from_tokenizer(tokenizer, dtype=dtype),
+        LanguagePrior.from_tokenizer(tokenizer, dtype=dtype),
     )
 
 
 def _sections(name: str, settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
     training = (
         f"{settings.captions:,} captioned frames of known toys, {settings.held_out_captions} of "
-        f"each held-out toy (shown {settings.held_out_repeats} times as often), and "
+        f"each held-out toy (shown {settings.held_out_repeats} times as often, and "
+        f"{settings.late_repeats} times in the last stage), and "
         f"{settings.unlabeled:,} frames without captions. {hardware()}"
     )
     limits = "It knows only Toyhouse's words and pictures: on photographs it means nothing."

@@ -1,0 +1,140 @@
+"""`image_transformer_toyhouse`, over the codes of `vqvae_toyhouse`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.frames import Frame, captioned_frames, stack, unlabeled_frames
+from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
+from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
+from keras_intraspeech.recipes.job import Job
+from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.training import ImageTrainer
+from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
+
+_SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
+_HOUSES_PER_ROUND = 150_000
+_ROOMS = (1, 1, 2, 3)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each round has new frames. No true caption names a held-out toy or comes with one in view.
+
+    Attributes:
+        vqvae, narrator: Presets.
+        captions: Random captioned views, in each round.
+        unlabeled: Random views that the narrator describes, in each round. Those in which it
+            names a held-out toy are kept, with its words.
+        steps: Of training, in all.
+        rival_weight: See `ImageTrainer`.
+        num_layers, hidden_dim: See `ImageTransformerBackbone`.
+        scored_on, scored_houses, scored_drawings: Where the final figures come from. The last is
+            the number of drawings of each colour and kind. Tune on "validation".
+    """
+
+    vqvae: str = "vqvae_toyhouse"
+    narrator: str = "captioner_toyhouse"
+    rounds: int = setting(10, 1, 100)
+    captions: int = setting(28_000, 4, 80_000)
+    unlabeled: int = setting(14_000, 0, 200_000)
+    steps: int = setting(20_000)
+    batch_size: int = setting(16, 2, 4096)
+    learning_rate: float = setting(4e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    rival_weight: float = setting(0.0, 0, 100)
+    num_layers: int = setting(3, 1, 64)
+    hidden_dim: int = setting(128, 8, 4096)
+    scored_on: str = choice("test", "validation")
+    scored_houses: int = setting(1000, 1, 100_000)
+    scored_drawings: int = setting(5, 1, 1000)
+
+
+SETTINGS = {"image_transformer_toyhouse": Settings()}
+
+
+def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int) -> Iterator[Frame]:
+    """Yields every frame of a round, with its caption."""
+    env, start = ToyhouseEnv(), index * _HOUSES_PER_ROUND
+    houses, others = (world_seeds("train", name, seed)[start:] for name in ("captions", "frames"))
+    images = stack(unlabeled_frames(env, others), settings.unlabeled)[0]
+    said = narrator.sample(images, np.random.default_rng([seed, index])) if len(images) else []
+    narrated = (Frame(image, [], caption) for image, caption in zip(images, said, strict=True))
+    yield from (frame for frame in narrated if set(HELD_OUT) & set(frame.caption.split()))
+    for part, rooms in enumerate(_ROOMS):
+        frames = captioned_frames(ToyhouseEnv(rooms), houses[part :: len(_ROOMS)])
+        yield from islice(frames, settings.captions // len(_ROOMS))
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the image transformer, saves it, and returns its scores."""
+    settings = job.settings
+    narrator = Captioner.from_preset(settings.narrator)
+    painter = ImageTransformer.from_tokenizer(
+        narrator.preprocessor.tokenizer,
+        VQVAE.from_preset(settings.vqvae),
+        num_layers=settings.num_layers,
+        hidden_dim=settings.hidden_dim,
+        intermediate_dim=2 * settings.hidden_dim,
+        dtype=job.dtype,
+    )
+    job.begin(painter)
+
+    def batches(index: int) -> Any:
+        job.tell(f"Drawing round {index + 1} of {settings.rounds}")
+        most = settings.captions + settings.unlabeled
+        pairs = stack(round_frames(narrator, settings, job.seed, index), most)
+        return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
+
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit_rounds("drawing", trainer, batches, settings.rounds, *schedule)
+
+    job.tell("Scoring")
+    stored = ImageTransformer.from_preset(job.save(painter, _SUMMARY, {}))
+    reader = Captioner.from_preset("captioner_toyhouse")
+    split, houses = settings.scored_on, settings.scored_houses
+    scores = {
+        **{
+            f"{name}_{rooms}": share
+            for rooms in (1, 2, 3)
+            for name, share in score_ranking(stored, rooms, split, houses)._asdict().items()
+        },
+        **score_drawings(stored, reader, split, settings.scored_drawings)._asdict(),
+    }
+    job.save(painter, _SUMMARY, _sections(settings, scores))
+    return {name: share.as_dict() for name, share in scores.items()}
+
+
+def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
+    ranks = [
+        (rooms, *(scores[f"{name}_{rooms}"] for name in Ranking._fields)) for rooms in (1, 2, 3)
+    ]
+    drawings = [
+        ("A toy is given that colour", scores["color"]),
+        ("That kind is named", scores["kind"]),
+    ]
+    rounds, header = settings.rounds, ["Rooms", "Any views", "Ideal", "Views of other toys"]
+    return {
+        "Scores": "How often a frame is likelier under its own caption than under any of nine "
+        f"other views' of the same house, in {settings.scored_houses:,} {settings.scored_on} "
+        f"houses a cell:\n\n{table(header, ranks)}\n\nAnother view's caption is often true of "
+        "this one too. The ideal scorer knows the grammar and exactly which toys show, and judges "
+        "by the toys and colours named. The last column takes only views whose caption names a toy "
+        f'that the frame lacks.\n\n{scores["kind"].total:,} drawings of "a COLOUR KIND", with each '
+        "pair as often and the default options, as `captioner_toyhouse` reads them:"
+        f"\n\n{table(['Figure', 'Value'], drawings)}\n\nRanges are 95% intervals. {SYNTHETIC}",
+        "Training": f"{rounds * settings.captions:,} captioned views of known toys. It knows the "
+        "drum and "
+        f"the teddy only from what `{settings.narrator}` said of {rounds * settings.unlabeled:,} "
+        f"other frames. It holds a copy of `{settings.vqvae}`. {hardware()}",
+        "Limits": "It knows only Toyhouse's words and pictures.",
+    }
