@@ -65,4 +65,7 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
         job.fit("sentences", SentenceTrainer(twin), data, settings.sentence_steps, 4e-3, 0.02)
     finally:
         captioner.backbone.set_weights(twin.backbone.get_weights())
-    return named_tokens(captioner.preprocessor.tokenizer, captioner.preprocessor.text(labeled[1]))
+    text = captioner.preprocessor.text
+    names = named_tokens(captioner.preprocessor.tokenizer, text(labeled[1]))
+    # However few their captions: `Rewording` would scatter any other token among the instructions.
+    return sorted({*names, *text(HELD_OUT)[:, 0].tolist()})

@@ -16,7 +16,7 @@ from tests import tiny
 
 TINY = dict(
     captions=40,
-    held_out_captions=1,
+    held_out_captions=0,
     naming_steps=0,
     sentence_steps=0,
     rounds=3,
