@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech import __version__
-from keras_intraspeech.cli import caption, demo, evaluate, presets, render, teach, train
+from keras_intraspeech.cli import caption, demo, evaluate, imagine, presets, render, teach, train
 from keras_intraspeech.cli.interrupts import interrupts_never_lost
 from keras_intraspeech.cli.output import printable, say, tell
 
@@ -16,6 +16,7 @@ COMMANDS = (
     demo.demo,
     presets.presets,
     caption.caption,
+    imagine.imagine,
     render.render,
     train.train,
     teach.teach,

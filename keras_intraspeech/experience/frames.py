@@ -10,10 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.captions import describe
+from keras_intraspeech.worlds.toyhouse.scene import Pose, Thing
+from keras_intraspeech.worlds.toyhouse.world import World
 
 VIEWS_PER_HOUSE = 4
 POINTED_OUT = 50
 """Pixels that a toy must show to be the subject of a caption that teaches its name."""
+_CLOSE = 1.1, 1.5  # Metres. From any nearer, the frame cuts off a toy on the floor.
+_ASIDE = 15.0  # Degrees.
+_CLOSE_PIXELS = 120
 
 
 class Frame(NamedTuple):
@@ -57,6 +63,34 @@ def frames_showing(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]
             if shows(frame, {kind}, POINTED_OUT) and not shows(frame, others):
                 yield frame._replace(caption=env.caption(rng, mention=kind))
                 break
+
+
+def close_ups(env: ToyhouseEnv, seeds: range) -> Iterator[Frame]:
+    """Yields a view from near each known toy, with a caption that names its kind.
+
+    No pixel of a held-out or extra kind shows.
+    """
+    rng = np.random.default_rng([seeds.start, 1])
+    known = env.setting.known
+    for seed in seeds:
+        env.reset(seed=seed, options={"task": "free"})
+        for toy in (toy for toy in env.world.toys if toy.kind in known):
+            if (world := _facing(env.world, toy, rng)) is None:
+                continue
+            shown = {other.kind for other in world.toys if world.pixels(other)}
+            if world.pixels(toy) >= _CLOSE_PIXELS and shown <= set(known):
+                objects = [{"kind": t.kind, "pixels": world.pixels(t)} for t in world.toys]
+                yield Frame(world.view.image, objects, describe(world, rng, known, toy.kind))
+
+
+def _facing(world: World, toy: Thing, rng: np.random.Generator) -> World | None:
+    for _ in range(50):
+        world.jump(rng, None)
+        (distance, bearing), pose = world.locate(toy.x, toy.z), world.house.pose
+        if _CLOSE[0] <= distance <= _CLOSE[1]:
+            heading = pose.heading + bearing + rng.uniform(-_ASIDE, _ASIDE)
+            return world.seen_from(Pose(pose.x, pose.z, heading % 360))
+    return None
 
 
 def stack(frames: Iterable[Frame], count: int) -> tuple[np.ndarray, list[str]]:

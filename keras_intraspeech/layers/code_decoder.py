@@ -95,22 +95,42 @@ class CodeDecoder(keras.Layer):
         """Maps `[B, rows, columns]` to the order in which it is written, `[B, steps, area]`."""
         return ops.reshape(folded(codes[..., None], self.tile), (-1, self.steps, self.area))
 
-    def logits(self, tiles: Tensor, codebook: Tensor, memory: Tensor) -> Tensor:
-        """Maps what `tiled` gave, and `[B * K, L, D]`, to logits `[B * K, steps, area, V]`."""
+    def surprise(
+        self, tiles: Tensor, codebook: Tensor, memory: Tensor, decoys: Tensor | None = None
+    ) -> Tensor:
+        """Returns -log p of each code, `[B * K, steps * area]`.
+
+        Args:
+            tiles: What `tiled` gave.
+            codebook: The VQ-VAE's.
+            memory: K for each grid, `[B * K, L, D]`.
+            decoys: Codes `[N]`. If given, a code competes with these in place of the codebook.
+        """
         inputs, outputs = self._tables(codebook)
         x = self._inputs(tiles, inputs, self._neighbours, np.arange(self.steps))
         within = self._within(tiles, inputs)
 
         def for_each_text(part: Tensor) -> Tensor:
             texts = ops.reshape(memory[:, 0, 0], (ops.shape(tiles)[0], -1, 1, 1))
-            return ops.reshape(part[:, None] + ops.zeros_like(texts), (-1, *part.shape[1:]))
+            return ops.reshape(
+                part[:, None] + ops.zeros_like(texts, part.dtype), (-1, *part.shape[1:])
+            )
 
         x, bias = for_each_text(x) + ops.mean(memory, axis=1, keepdims=True), self._bias()
         for block, source in zip(
             self.transformer.blocks, self.transformer.read(memory), strict=True
         ):
             x, _ = block.transform(x, bias, source)
-        return self._head(self.spread(self.transformer.norm(x)) + for_each_text(within), outputs)
+        x = self._head(self.spread(self.transformer.norm(x)) + for_each_text(within))
+        codes = ops.reshape(for_each_text(tiles), (-1,))
+        if decoys is None:
+            logits = self._logits(x, outputs)
+            surprise = ops.sparse_categorical_crossentropy(codes, logits, from_logits=True)
+        else:
+            own = ops.cast(ops.sum(x * ops.take(outputs, codes, axis=0), axis=1), "float32")
+            others = ops.logsumexp(self._logits(x, ops.take(outputs, decoys, axis=0)), axis=1)
+            surprise = ops.softplus(others - own)
+        return ops.reshape(surprise, (-1, self.steps * self.area))
 
     def write(
         self,
@@ -150,8 +170,8 @@ class CodeDecoder(keras.Layer):
                 ops.zeros((rows, self.area), "int32"),
             )
             for place in range(self.area):
-                logits = self._head(spread + self._within(tile[:, None], inputs), outputs)
-                choice = choose(logits[:, 0, place], step * self.area + place)
+                x = self._head(spread + self._within(tile[:, None], inputs))[place :: self.area]
+                choice = choose(self._logits(x, outputs), step * self.area + place)
                 tile = ops.where(ops.equal(ops.arange(self.area), place), choice[:, None], tile)
             return step + 1, ops.where(now, tile[:, None], tiles), written
 
@@ -168,7 +188,7 @@ class CodeDecoder(keras.Layer):
     def _tables(self, codebook: Tensor) -> tuple[Tensor, Tensor]:
         looks = ops.pad(ops.matmul(codebook, self.input_looks), ((0, 1), (0, 0)))
         inputs = (self.input_words + looks) * self.input_words.shape[1] ** 0.5
-        outputs = 2 * ops.transpose(self.output_words + ops.matmul(codebook, self.output_looks))
+        outputs = 2 * (self.output_words + ops.matmul(codebook, self.output_looks))
         return ops.cast(inputs, self.compute_dtype), ops.cast(outputs, self.compute_dtype)
 
     def _inputs(self, tiles: Tensor, table: Tensor, neighbours: Tensor, places: Tensor) -> Tensor:
@@ -191,7 +211,10 @@ class CodeDecoder(keras.Layer):
         own = ops.reshape(ops.take(table, tiles, axis=0), (-1, kernel.shape[0]))
         return ops.reshape(ops.matmul(own, kernel), (-1, tiles.shape[1], kernel.shape[1]))
 
-    def _head(self, x: Tensor, table: Tensor) -> Tensor:
-        steps, x = x.shape[1], ops.reshape(x, (-1, self.head_dim))
-        logits = ops.matmul(self.norm(x + self.contract(self.expand(x))), table)
-        return ops.reshape(ops.cast(logits, "float32"), (-1, steps, self.area, self.codebook_size))
+    def _head(self, x: Tensor) -> Tensor:
+        """Maps `[B, steps, area * D]` to a row for each code."""
+        x = ops.reshape(x, (-1, self.head_dim))
+        return self.norm(x + self.contract(self.expand(x)))
+
+    def _logits(self, x: Tensor, table: Tensor) -> Tensor:
+        return ops.cast(ops.matmul(x, ops.transpose(table)), "float32")

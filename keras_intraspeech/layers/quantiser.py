@@ -47,7 +47,8 @@ class Quantiser(keras.Layer):
     def nearest(self, vectors: Tensor) -> Tensor:
         """Maps float32 `[B, P, D]` to codes `[B, P]`."""
         fit = ops.matmul(ops.reshape(vectors, (-1, self.code_dim)), ops.transpose(self.codebook))
-        return ops.reshape(ops.cast(ops.argmax(fit, axis=-1), "int32"), (-1, vectors.shape[1]))
+        # On a CPU `top_k` is about twice as fast as `argmax`.
+        return ops.reshape(ops.cast(ops.top_k(fit, 1)[1], "int32"), (-1, vectors.shape[1]))
 
     def lookup(self, codes: Tensor) -> Tensor:
         """Returns the codes' vectors."""

@@ -77,20 +77,25 @@ class ImageTransformerBackbone(Backbone):
             self.vqvae.encoder.grid, tile, *codes, num_layers, **sizes, dtype=policy
         )
 
-    def log_likelihood(self, codes: Tensor, captions: Tensor) -> Tensor:
-        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`."""
+    def log_likelihood(
+        self, codes: Tensor, captions: Tensor, decoys: Tensor | None = None
+    ) -> Tensor:
+        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`.
+
+        With `decoys` it is a stand-in for training: see `CodeDecoder.surprise`.
+        """
         _, count, length = captions.shape
         tiles, memory = self.decoder.tiled(codes), self._read(ops.reshape(captions, (-1, length)))
-        logits = self.decoder.logits(tiles, self.vqvae.quantiser.codebook, memory)
-        surprise = ops.sparse_categorical_crossentropy(
-            ops.repeat(tiles, count, axis=0), logits, from_logits=True
-        )
-        return ops.reshape(-ops.sum(surprise, axis=(1, 2)), (-1, count))
+        surprise = self.decoder.surprise(tiles, self.vqvae.quantiser.codebook, memory, decoys)
+        return ops.reshape(-ops.sum(surprise, axis=1), (-1, count))
 
-    def losses_on(self, codes: Tensor, captions: Tensor, training: bool) -> Tensor:
+    def losses_on(
+        self, codes: Tensor, captions: Tensor, training: bool, decoys: Tensor | None = None
+    ) -> Tensor:
         """Returns -log p(x|y) for each code, as a mean for each image."""
         captions = with_blanks(captions) if training else captions
-        return -self.log_likelihood(codes, captions[:, None])[:, 0] / math.prod(codes.shape[1:])
+        total = self.log_likelihood(codes, captions[:, None], decoys)[:, 0]
+        return -total / math.prod(codes.shape[1:])
 
     def sample(
         self, captions: Tensor, noise: Tensor, options: Tensor, guided: bool, cache: bool

@@ -1,7 +1,8 @@
 """`captioner_toyhouse_generative`: 2,000 captions, and then the paper's generative objective.
 
 Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
-image transformer that rewarded it.
+image transformer that rewarded it. That has a VQ-VAE of its own: each step scores every sampled
+caption against the whole codebook, so a small one is faster.
 """
 
 from dataclasses import dataclass
@@ -42,15 +43,15 @@ _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
 _PAINTER: dict[str, Any] = dict(num_layers=2, hidden_dim=96, intermediate_dim=192)
-_OPTIONS = ("kl_weight", "unlabeled_weight", "target_rate", "temperature_bound")
+_OPTIONS = ("kl_weight", "unlabeled_weight", "naming_reward", "target_rate", "temperature_bound")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Three stages: a supervised captioner, an image transformer on its words, then both together.
+    """A VQ-VAE, a supervised captioner, an image transformer on its words, then those two together.
 
     Attributes:
-        vqvae: A preset. The shipped one has seen no caption.
+        codebook_size, vqvae_steps, vqvae_frames: Of the VQ-VAE, which sees no caption.
         captions: All the labels that any part of it sees. None shows a held-out toy.
         unlabeled: Random frames without captions.
         baseline_length: Multiplies the steps of the supervised stages.
@@ -58,12 +59,14 @@ class Settings:
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
-    vqvae: str = "vqvae_toyhouse"
+    codebook_size: int = setting(512, 2, 65_536)
+    vqvae_steps: int = setting(10_000)
+    vqvae_frames: int = setting(40_000, 1, 300_000)
     captions: int = setting(2000, 1, 200_000)
     unlabeled: int = setting(45_000, 1, 300_000)
     baseline_length: float = setting(1.0, 0, 100)
-    drawing_steps: int = setting(5000)
-    rival_weight: float = setting(0.0, 0, 100)
+    drawing_steps: int = setting(3000)
+    rival_weight: float = setting(0.3, 0, 100)
     steps: int = setting(1400)
     batch_size: int = setting(32, 2, 4096)
     learning_rate: float = setting(2.5e-3, 0, 1)
@@ -71,6 +74,7 @@ class Settings:
     estimator: str = choice("vmpo", "reinforce")
     kl_weight: float = setting(0.3, 0, 100)
     unlabeled_weight: float = setting(2.0, 0, 100)
+    naming_reward: float = setting(1.0, 0, 100)
     target_rate: float = setting(0.5, 0, 1)
     temperature_bound: float = setting(0.4, 0, 10)
     scored_on: str = choice("test", "validation")
@@ -89,7 +93,9 @@ def build(job: Job) -> dict[str, Any]:
     baseline = Captioner.from_preset(folder)
     captioner = Captioner.from_preset(folder, dtype=job.dtype)
     prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.dtype)
-    vqvae, tokenizer = VQVAE.from_preset(settings.vqvae), captioner.preprocessor.tokenizer
+    codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
+    coder = job.depend("vqvae_toyhouse", codebook_size=settings.codebook_size, **codes)
+    vqvae, tokenizer = VQVAE.from_preset(coder), captioner.preprocessor.tokenizer
     painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.dtype)
     job.begin(captioner)
 

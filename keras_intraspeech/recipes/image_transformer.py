@@ -11,7 +11,13 @@ import numpy as np
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.frames import Frame, captioned_frames, stack, unlabeled_frames
+from keras_intraspeech.experience.frames import (
+    Frame,
+    captioned_frames,
+    close_ups,
+    stack,
+    unlabeled_frames,
+)
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
 from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
@@ -22,20 +28,25 @@ from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 _SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
 _HOUSES_PER_ROUND = 150_000
+_CLOSE_UPS_START = 100_000
 _ROOMS = (1, 1, 2, 3)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Each round has new frames. No true caption names a held-out toy or comes with one in view.
+    """Two stages: rounds of drawing, each with new frames, and then a round against rivals.
+
+    No true caption names a held-out toy or comes with one in view.
 
     Attributes:
         vqvae, narrator: Presets.
         captions: Random captioned views, in each round.
+        close_ups: Captioned views from near a toy, in each round. They teach the shapes.
         unlabeled: Random views that the narrator describes, in each round. Those in which it
             names a held-out toy are kept, with its words.
-        steps: Of training, in all.
-        rival_weight: See `ImageTrainer`.
+        steps: Of drawing, in all.
+        decoys, rival_weight: See `ImageTrainer`. The first stage has the one, and the second the
+            other.
         num_layers, hidden_dim: See `ImageTransformerBackbone`.
         scored_on, scored_houses, scored_drawings: Where the final figures come from. The last is
             the number of drawings of each colour and kind. Tune on "validation".
@@ -44,13 +55,17 @@ class Settings:
     vqvae: str = "vqvae_toyhouse"
     narrator: str = "captioner_toyhouse"
     rounds: int = setting(10, 1, 100)
-    captions: int = setting(28_000, 4, 80_000)
-    unlabeled: int = setting(14_000, 0, 200_000)
-    steps: int = setting(20_000)
-    batch_size: int = setting(16, 2, 4096)
+    captions: int = setting(10_000, 4, 80_000)
+    close_ups: int = setting(17_000, 0, 80_000)
+    unlabeled: int = setting(6000, 0, 200_000)
+    steps: int = setting(9000)
+    batch_size: int = setting(32, 2, 4096)
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
-    rival_weight: float = setting(0.0, 0, 100)
+    decoys: int = setting(192, 0, 65_536)
+    rival_steps: int = setting(500)
+    rival_rate: float = setting(1e-3, 0, 1)
+    rival_weight: float = setting(0.3, 0, 100)
     num_layers: int = setting(3, 1, 64)
     hidden_dim: int = setting(128, 8, 4096)
     scored_on: str = choice("test", "validation")
@@ -72,6 +87,7 @@ def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int)
     for part, rooms in enumerate(_ROOMS):
         frames = captioned_frames(ToyhouseEnv(rooms), houses[part :: len(_ROOMS)])
         yield from islice(frames, settings.captions // len(_ROOMS))
+    yield from islice(close_ups(env, houses[_CLOSE_UPS_START:]), settings.close_ups)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -89,14 +105,17 @@ def build(job: Job) -> dict[str, Any]:
     job.begin(painter)
 
     def batches(index: int) -> Any:
-        job.tell(f"Drawing round {index + 1} of {settings.rounds}")
-        most = settings.captions + settings.unlabeled
+        job.tell(f"Rendering round {index + 1} of {settings.rounds + 1}")
+        most = settings.captions + settings.close_ups + settings.unlabeled
         pairs = stack(round_frames(narrator, settings, job.seed, index), most)
         return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
 
-    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
     job.fit_rounds("drawing", trainer, batches, settings.rounds, *schedule)
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    schedule = settings.rival_steps, settings.rival_rate, settings.weight_decay
+    job.fit_rounds("rivals", trainer, lambda _: batches(settings.rounds), 1, *schedule)
 
     job.tell("Scoring")
     stored = ImageTransformer.from_preset(job.save(painter, _SUMMARY, {}))
@@ -122,7 +141,7 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         ("A toy is given that colour", scores["color"]),
         ("That kind is named", scores["kind"]),
     ]
-    rounds, header = settings.rounds, ["Rooms", "Any views", "Ideal", "Views of other toys"]
+    rounds, header = settings.rounds + 1, ["Rooms", "Any views", "Ideal", "Views of other toys"]
     return {
         "Scores": "How often a frame is likelier under its own caption than under any of nine "
         f"other views' of the same house, in {settings.scored_houses:,} {settings.scored_on} "
@@ -132,8 +151,8 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f'that the frame lacks.\n\n{scores["kind"].total:,} drawings of "a COLOUR KIND", with each '
         "pair as often and the default options, as `captioner_toyhouse` reads them:"
         f"\n\n{table(['Figure', 'Value'], drawings)}\n\nRanges are 95% intervals. {SYNTHETIC}",
-        "Training": f"{rounds * settings.captions:,} captioned views of known toys. It knows the "
-        "drum and "
+        "Training": f"{rounds * settings.captions:,} captioned views of known toys, and "
+        f"{rounds * settings.close_ups:,} close-ups of them. It knows the drum and "
         f"the teddy only from what `{settings.narrator}` said of {rounds * settings.unlabeled:,} "
         f"other frames. It holds a copy of `{settings.vqvae}`. {hardware()}",
         "Limits": "It knows only Toyhouse's words and pictures.",

@@ -29,10 +29,10 @@ class Settings:
     """
 
     frames: int = setting(40_000, 1, 300_000)
-    steps: int = setting(10_000)
+    steps: int = setting(16_000)
     batch_size: int = setting(8, 1, 4096)
     learning_rate: float = setting(5e-3, 0, 1)
-    codebook_size: int = setting(512, 2, 65_536)
+    codebook_size: int = setting(2048, 2, 65_536)
     outline_weight: float = setting(0.1, 0, 100)
     scored_on: str = choice("test", "validation")
     scored_frames: int = setting(5000, 1, 100_000)

@@ -5,7 +5,6 @@ from typing import Any
 from keras import ops
 
 from keras_intraspeech.data.batching import has_unlabeled
-from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.objectives.contrastive import contrastive_loss, image_log_probability
@@ -21,9 +20,6 @@ class ContrastiveSpeech(SpeechTrainer):
         listener: Trained in place too. By default a new one shares the captioner's trunk,
             which then runs once for both.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        naming_reward: Adds to f(x)·g(y) this multiple of the naming head's log-odds of each of
-            the caption's nouns. With few captions that head knows shapes better than a listener.
-            Much above 1 it drowns the reward for the other words.
         **kwargs: See `SpeechTrainer`.
 
     Example:
@@ -38,12 +34,9 @@ class ContrastiveSpeech(SpeechTrainer):
         estimator: str = "vmpo",
         listener: Listener | None = None,
         prior: LanguagePrior | None = None,
-        *,
-        naming_reward: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(captioner, estimator, prior, **kwargs)
-        self.naming_reward = naming_reward
         self._listener_is_new = listener is None
         trunk = captioner.backbone.trunk
         companion = self.companion(listener, Listener, **trunk.sizes)
@@ -60,10 +53,8 @@ class ContrastiveSpeech(SpeechTrainer):
         g = ops.reshape(g, (-1, samples, g.shape[-1]))
         loss = contrastive_loss(f, g)
         if self.naming_reward:
-            words = content_tokens(self.captioner.preprocessor.tokenizer)
-            odds = ops.logsumexp(self.captioner.backbone.word_logits(images.features, words), 1)
-            said = ops.any(ops.equal(captions[..., None], words), axis=2)
-            f = ops.concatenate([f, self.naming_reward * ops.cast(odds, f.dtype)], axis=-1)
+            odds, said = self.naming_vectors(images, captions)
+            f = ops.concatenate([f, ops.cast(odds, f.dtype)], axis=-1)
             g = ops.concatenate([g, ops.cast(said, g.dtype)], axis=-1)
         return image_log_probability(f, g), loss
 

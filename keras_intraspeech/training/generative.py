@@ -7,6 +7,7 @@ from keras import ops
 
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, ImageTransformer, LanguagePrior
+from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.training.speech import Images, SpeechTrainer
 
 
@@ -48,4 +49,7 @@ class GenerativeSpeech(SpeechTrainer):
         codes = painter.vqvae.encode(images.pixels)
         # It learns from one caption of each image, since the others would cost as much again.
         loss = ops.mean(painter.losses_on(codes, captions[:, 0], training=True))
-        return ops.stop_gradient(painter.log_likelihood(codes, captions)), loss
+        score = painter.log_likelihood(codes, captions)
+        if self.naming_reward:
+            score += image_log_probability(*self.naming_vectors(images, captions))
+        return ops.stop_gradient(score), loss

@@ -42,22 +42,32 @@ class ImageTrainer(PairTrainer):
         rival_weight: Of a loss that makes an image likelier under its own caption than under
             another of the batch. A caption explains under 1% of an image's log-likelihood, so
             the usual loss is slow to use it. With this one a step takes twice as long.
+        decoys: If not 0, each code has only to beat so many random ones, and not the codebook
+            (a sampled softmax). That has the same optimum and is faster with a large codebook.
+            The losses are then lower than -log p(x|y).
     """
 
     def __init__(
-        self, image_transformer: ImageTransformer, rival_weight: float = 0.0, **kwargs: Any
+        self,
+        image_transformer: ImageTransformer,
+        rival_weight: float = 0.0,
+        decoys: int = 0,
+        **kwargs: Any,
     ) -> None:
         names = ["code_loss", "rival_loss", "margin"]
         super().__init__(image_transformer.preprocessor, names, **kwargs)
         self.image_transformer, self.rival_weight = image_transformer, rival_weight
+        self.decoys = decoys
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.image_transformer.backbone, batch["captions"]
         codes = backbone.vqvae.encode(batch["images"])
+        size = backbone.decoder.codebook_size
+        decoys = ops.cast(self.noise((self.decoys,)) * size, "int32") if self.decoys else None
         if not self.rival_weight:
-            return {"loss": ops.mean(backbone.losses_on(codes, captions, training=True))}
+            return {"loss": ops.mean(backbone.losses_on(codes, captions, True, decoys))}
         both = ops.stack([with_blanks(captions), ops.roll(captions, 1, axis=0)], axis=1)
-        own, rival = ops.unstack(backbone.log_likelihood(codes, both), 2, axis=1)
+        own, rival = ops.unstack(backbone.log_likelihood(codes, both, decoys), 2, axis=1)
         code_loss = -ops.mean(own) / math.prod(codes.shape[1:])
         rival_loss = ops.mean(ops.softplus(rival - own))
         return {

@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_intraspeech.data.batching import MixedBatches
+from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel, default_optimizer
@@ -44,6 +45,9 @@ class SpeechTrainer(CaptionTrainer):
         num_samples: Captions drawn for each image. They are each other's baseline.
         kl_weight: The pull towards the prior; 1 in the paper's bound.
         unlabeled_weight: The weight of the estimator's loss.
+        naming_reward: Adds to the scorer's judgement this multiple of the naming head's log-odds
+            of each of the caption's nouns. With few captions that head knows shapes better than
+            a scorer does. Much above 1 it drowns the reward for the other words.
         target_rate: How far V-MPO's target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
@@ -60,6 +64,7 @@ class SpeechTrainer(CaptionTrainer):
         num_samples: int = 4,
         kl_weight: float = 0.3,
         unlabeled_weight: float = 1.0,
+        naming_reward: float = 0.0,
         target_rate: float = 0.05,
         temperature_bound: float = 0.1,
         kl_bound: float = 0.3,
@@ -75,7 +80,7 @@ class SpeechTrainer(CaptionTrainer):
         super().__init__(captioner, names, seed, **kwargs)
         self.estimator, self.num_samples = estimator, num_samples
         self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
-        self.target_rate = target_rate
+        self.naming_reward, self.target_rate = naming_reward, target_rate
         self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
         self._prior_is_new = prior is None
         self.prior = self.companion(prior, LanguagePrior)
@@ -94,6 +99,13 @@ class SpeechTrainer(CaptionTrainer):
             log p(x|y) as `[B, K]`, and a scalar loss that trains the scorer (0 for a fixed one).
         """
         raise NotImplementedError
+
+    def naming_vectors(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns `[B, N]` for the images and `[B, K, N]` for the captions: see `naming_reward`."""
+        words = content_tokens(self.captioner.preprocessor.tokenizer)
+        odds = ops.logsumexp(self.captioner.backbone.word_logits(images.features, words), 1)
+        said = ops.any(ops.equal(captions[..., None], words), axis=2)
+        return self.naming_reward * odds, ops.cast(said, odds.dtype)
 
     def companion(self, model: Any, cls: type[SpeechModel], **sizes: Any) -> Any:
         """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""

@@ -6,6 +6,7 @@ import pytest
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import (
     captioned_frames,
+    close_ups,
     frames_showing,
     stack,
     unlabeled_frames,
@@ -60,3 +61,15 @@ def test_stack_stops_with_its_frames(env):
     images, captions = stack(frames, 50)
     np.testing.assert_array_equal(images, [frame.image for frame in frames])
     assert captions == [frame.caption for frame in frames]
+
+
+def test_close_ups_name_a_large_toy_and_show_nothing_unfamiliar(env):
+    frames = list(islice(close_ups(env, SEEDS), 200))
+    largest = []
+    for frame in frames:
+        words = set(frame.caption.split())
+        assert not UNFAMILIAR & {*shown(frame), *words}
+        largest.append(max(thing["pixels"] for thing in frame.objects if thing["kind"] in words))
+    assert min(largest) >= 120 and np.median(largest) > 250
+    again = stack(close_ups(env, SEEDS), 200)
+    assert again[1] == [frame.caption for frame in frames]

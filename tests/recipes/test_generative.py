@@ -22,6 +22,7 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)
+    sizes |= dict(close_ups=4, rival_steps=1, batch_size=2)
     scored = dict(scored_houses=1, scored_drawings=1)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", vqvae=codes.preset, **sizes, **scored
@@ -36,7 +37,7 @@ def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
         def sample(self, images, rng):
             return ["a narrated drum", "a ball"] * (len(images) // 2)
 
-    settings = replace(image_transformer.Settings(), captions=200, unlabeled=4)
+    settings = replace(image_transformer.Settings(), captions=200, close_ups=50, unlabeled=4)
     frames = list(image_transformer.round_frames(Narrator(), settings, 0, 0))
     assert [f.caption for f in frames if {"drum", "teddy"} & {*f.caption.split()}] == [
         "a narrated drum"
@@ -45,10 +46,10 @@ def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
     assert len(shown) > 20 and not shown & {"drum", "teddy"}
 
 
-def test_the_generative_captioner_starts_from_its_baseline(tmp_path, tmp_path_factory):
+def test_the_generative_captioner_starts_from_its_baseline(tmp_path):
     sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=0, steps=0)
-    kis.VQVAE.from_sizes().save_to_preset(codes := tmp_path_factory.mktemp("codes"))
-    result = train("captioner_toyhouse_generative", tmp_path, **sizes, vqvae=codes, scored_frames=4)
+    codes = dict(vqvae_steps=0, vqvae_frames=1)
+    result = train("captioner_toyhouse_generative", tmp_path, **sizes, **codes, scored_frames=4)
     assert result.scores["captioner"] == result.scores["baseline"]
     ours, baseline = map(kis.Captioner.from_preset, [tmp_path, tmp_path / "run/captioner_toyhouse"])
     assert not tiny.changed(ours.get_weights(), baseline.get_weights())

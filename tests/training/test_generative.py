@@ -14,17 +14,21 @@ def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estim
     # The labels teach only grammar: each picture is called by every colour in turn.
     batches = kis.data.mix((IMAGES[:4].repeat(4, axis=0), CAPTIONS[:4] * 4), IMAGES, 16)
     captioner, painter = tiny.model("Captioner"), tiny.model("ImageTransformer")
-    trainer = kis.GenerativeSpeech(
-        captioner, painter, estimator, tiny.trained("LanguagePrior"), kl_weight=1, target_rate=0.5
-    )
+    # With fewer samples, or a stronger pull, a colour can die out before it has been tried.
+    options = dict(num_samples=8, unlabeled_weight=0.3, kl_weight=1, target_rate=0.5)
+    prior = tiny.trained("LanguagePrior")
+    trainer = kis.GenerativeSpeech(captioner, painter, estimator, prior, **options)
     painter.trainable = False
-    trainer.compile(keras.optimizers.Adam(0.01, global_clipnorm=1.0))
+    rate = keras.optimizers.schedules.CosineDecay(0.01, 200)
+    trainer.compile(keras.optimizers.Adam(rate, global_clipnorm=1.0))
+    rewind = tiny.rewinder(trainer)
 
     def share_named():
-        trainer.fit(batches, steps_per_epoch=150, verbose=0)
+        trainer.fit(batches, steps_per_epoch=200, verbose=0)
         return np.mean(np.array(captioner.generate(IMAGES)) == CAPTIONS)
 
     assert share_named() < 0.8
+    rewind()
     painter.set_weights(tiny.trained("ImageTransformer").get_weights())
     assert share_named() > 0.9
 
@@ -38,6 +42,19 @@ def test_the_reward_is_the_image_transformers_score():
     )
     expected = painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS[:4])
     np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-3)
+
+
+def test_the_naming_reward_adds_the_log_of_a_share():
+    captioner, painter = tiny.trained("Captioner"), tiny.trained("ImageTransformer")
+    trainer = kis.GenerativeSpeech(captioner, painter, "reinforce", naming_reward=1)
+    tokens = painter.preprocessor.text(CAPTIONS[:1] * 4)[:, None]
+    scores, _ = tiny.compiled(
+        lambda x, y: trainer.score_captions(Images(x, captioner.backbone.trunk(x)), y),
+        IMAGES[:4],
+        tokens,
+    )
+    shares = np.exp(scores[:, 0] - painter.score(IMAGES[:4], CAPTIONS[:1] * 4))
+    assert shares.sum() == pytest.approx(1, abs=0.01) and shares.std() > 0
 
 
 def test_the_painter_learns_and_the_prior_and_the_vqvae_stay_frozen():

@@ -1,4 +1,5 @@
 import keras
+import numpy as np
 
 import keras_intraspeech as kis
 from tests import tiny
@@ -12,3 +13,28 @@ def test_rivals_widen_the_margin_of_the_true_caption():
     assert figures["code_loss"][-1] < figures["code_loss"][0]
     assert figures["rival_loss"][-1] < min(0.3, figures["rival_loss"][0])
     assert figures["margin"][-1] > 2
+
+
+def test_beating_a_few_decoys_raises_the_true_likelihood():
+    images, captions = tiny.pictures(16)
+    painter = tiny.model("ImageTransformer")
+    before = painter.score(images, captions)
+    trainer = kis.training.ImageTrainer(painter, decoys=4)
+    trainer.compile(keras.optimizers.Adam(0.01))
+    trainer.fit(images, captions, steps_per_epoch=100, verbose=0)
+    assert painter.score(images, captions).mean() > before.mean() / 2
+
+
+def test_with_every_code_as_a_decoy_the_loss_is_within_log_2_of_exact():
+    images, captions = tiny.pictures(4)
+    painter = tiny.trained("ImageTransformer")
+    backbone, tokens = painter.backbone, painter.preprocessor.text(captions)[:, None]
+    codes = painter.as_vqvae().encode(images)
+    every = np.arange(backbone.decoder.codebook_size, dtype="int32")
+    exact, sampled = tiny.compiled(
+        lambda x, y: [backbone.log_likelihood(x, y, decoys) for decoys in (None, every)],
+        codes,
+        tokens,
+    )
+    # Each code then meets itself once more: -log(p / (1 + p)) lies in (-log p, -log p + log 2].
+    assert (sampled < exact).all() and (sampled >= exact - codes[0].size * np.log(2) - 1e-3).all()
