@@ -1,8 +1,8 @@
 """`captioner_toyhouse_generative`: 2,000 captions, and then the paper's generative objective.
 
 Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
-image transformer that rewarded it. That has a VQ-VAE of its own: each step scores every sampled
-caption against the whole codebook, so a small one is faster.
+image transformer that rewarded it. That has a coarse VQ-VAE of its own, with 108 codes an image:
+each step scores every sampled caption, and with 432 codes it takes twice as long.
 """
 
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ _BASELINE = dict(
 _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
-_PAINTER: dict[str, Any] = dict(num_layers=2, hidden_dim=96, intermediate_dim=192)
+_PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermediate_dim=288)
 _OPTIONS = ("kl_weight", "unlabeled_weight", "naming_reward", "target_rate", "temperature_bound")
 
 
@@ -60,14 +60,14 @@ class Settings:
     """
 
     codebook_size: int = setting(512, 2, 65_536)
-    vqvae_steps: int = setting(10_000)
-    vqvae_frames: int = setting(40_000, 1, 300_000)
+    vqvae_steps: int = setting(4000)
+    vqvae_frames: int = setting(16_000, 1, 300_000)
     captions: int = setting(2000, 1, 200_000)
     unlabeled: int = setting(45_000, 1, 300_000)
     baseline_length: float = setting(1.0, 0, 100)
     drawing_steps: int = setting(3000)
     rival_weight: float = setting(0.3, 0, 100)
-    steps: int = setting(1400)
+    steps: int = setting(2800)
     batch_size: int = setting(32, 2, 4096)
     learning_rate: float = setting(2.5e-3, 0, 1)
     weight_decay: float = setting(0.4, 0, 10)
@@ -94,7 +94,7 @@ def build(job: Job) -> dict[str, Any]:
     captioner = Captioner.from_preset(folder, dtype=job.dtype)
     prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.dtype)
     codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
-    coder = job.depend("vqvae_toyhouse", codebook_size=settings.codebook_size, **codes)
+    coder = job.depend("vqvae_toyhouse", patch=8, codebook_size=settings.codebook_size, **codes)
     vqvae, tokenizer = VQVAE.from_preset(coder), captioner.preprocessor.tokenizer
     painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.dtype)
     job.begin(captioner)
@@ -106,7 +106,7 @@ def build(job: Job) -> dict[str, Any]:
     said = baseline.sample(frames, np.random.default_rng(seed))
     pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *said]
     augment = partial(jitter, zoom=_BASELINE["zoom"])
-    data = mix(pairs, None, 16, augment=augment, seed=seed)
+    data = mix(pairs, None, settings.batch_size, augment=augment, seed=seed)
     trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
     job.fit("drawing", trainer, data, settings.drawing_steps, 4e-3, 0.02)
 

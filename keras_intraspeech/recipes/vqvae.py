@@ -24,6 +24,7 @@ class Settings:
 
     Attributes:
         frames: Random views, among strangers.
+        patch: The side of the square of pixels that one code stands for.
         codebook_size, outline_weight: See `VQVAEBackbone`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
@@ -32,6 +33,7 @@ class Settings:
     steps: int = setting(16_000)
     batch_size: int = setting(8, 1, 4096)
     learning_rate: float = setting(5e-3, 0, 1)
+    patch: int = setting(4, 1, 24)
     codebook_size: int = setting(2048, 2, 65_536)
     outline_weight: float = setting(0.1, 0, 100)
     scored_on: str = choice("test", "validation")
@@ -45,6 +47,7 @@ def build(job: Job) -> dict[str, Any]:
     """Trains the VQ-VAE, saves it, and returns its scores."""
     settings = job.settings
     vqvae = VQVAE.from_sizes(
+        strides=(settings.patch,),
         codebook_size=settings.codebook_size,
         outline_weight=settings.outline_weight,
         dtype=job.dtype,
