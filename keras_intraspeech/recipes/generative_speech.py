@@ -141,7 +141,9 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         f"of {settings.scored_frames:,} random {settings.scored_on} frames. The supervised "
         f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
         "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
-        f"captions. Its image transformer saw no other label, and its VQ-VAE none. {hardware()}",
+        f"captions. Its image transformer saw no other label, and its VQ-VAE none. "
+        f"`naming_reward` is {settings.naming_reward:g}: above 0, the reward includes the naming "
+        f"head's odds, which the paper's does not. {hardware()}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         "is more often right. It has no word for the drum or the teddy, and calls them other toys. "
         "It knows only Toyhouse's exact renderings.",

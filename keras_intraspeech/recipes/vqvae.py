@@ -1,5 +1,6 @@
 """`vqvae_toyhouse`."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -66,11 +67,13 @@ def build(job: Job) -> dict[str, Any]:
 
 
 def _sections(settings: Settings, scores: Reconstruction) -> dict[str, str]:
+    kept = scores.reconstructed.value / (scores.original.value or math.nan)
     rows = [
         ("PSNR, from the squared error over all frames", f"{scores.psnr:.1f} dB"),
         ("Codes in use", f"{scores.codes_used.hits} of {scores.codes_used.total}"),
         ("`captioner_toyhouse`'s pair precision on the frames", scores.original),
         ("The same on their reconstructions", scores.reconstructed),
+        ("The second, as a share of the first", f"{kept:.3f}"),
     ]
     return {
         "Scores": f"{table(['Figure', 'Value'], rows)}\n\n{settings.scored_frames:,} random "
