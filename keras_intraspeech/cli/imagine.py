@@ -50,13 +50,13 @@ def imagine(
     tokenizer, room = painter.preprocessor.tokenizer, painter.preprocessor.sequence_length - 1
     if strange := [word for word in dict.fromkeys(words) if tokenizer.count(word) > 1]:
         tell(f"It has no token for: {printable(', '.join(strange))}. It may not know them.")
-    if tokenizer.count(" ".join(words)) > room:
+    if tokenizer.count(plain := " ".join(words)) > room:
         tell(f"It reads only the first {room} tokens of the text.")
     options = dict(temperature=temperature, top_k=top_k, guidance=guidance)
     with Stages() as stages:
         stages.start("Drawing")
         given: dict = {name: value for name, value in options.items() if value is not None}
-        write_picture(out, contact_sheet(painter.generate([text] * count, seed, **given)))
+        write_picture(out, contact_sheet(painter.generate([plain] * count, seed, **given)))
     if as_json:
         print_json({"image": str(out), "text": text, "count": count, "seed": seed})
     else:

@@ -21,7 +21,7 @@ from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD
 
-TEMPERATURE, GUIDANCE = 1.0, 3.0
+TEMPERATURE, GUIDANCE = 0.9, 8.0
 _ROWS_PER_BLANK = 8
 """Guidance needs p(x), so in training one caption in this many is left out."""
 

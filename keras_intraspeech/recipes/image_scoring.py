@@ -91,10 +91,12 @@ def score_ranking(painter: Any, rooms: int = 1, split: str = "test", houses: int
         chance = math.prod((1 + pairs[pair]) / (1 + pairs.total()) for pair in named)
         return namings[named] / (chance * math.factorial(len(named)) * (1 + sizes[len(named)]))
 
+    asked = [list(dict.fromkeys([t.own.caption, *t.views, *t.others])) for t in trials]
+    images = [t.own.image for t, texts in zip(trials, asked, strict=True) for _ in texts]
+    scores = iter(painter.score(images, [text for texts in asked for text in texts]))
     wins, rng = [], np.random.default_rng(0)
-    for own, views, others, namings in trials:
-        texts = list(dict.fromkeys([own.caption, *views, *others]))
-        model = dict(zip(texts, painter.score([own.image] * len(texts), texts), strict=True))
+    for (own, views, others, namings), texts in zip(trials, asked, strict=True):
+        model = {text: next(scores) for text in texts}
         ideal = {text: (lift(namings, _named(text)), rng.random()) for text in texts}
         contests: Any = (model, views), (ideal, views), (model, others)
         wins.append(

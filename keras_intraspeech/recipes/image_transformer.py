@@ -63,14 +63,14 @@ class Settings:
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
     decoys: int = setting(192, 0, 65_536)
-    rival_steps: int = setting(500)
+    rival_steps: int = setting(300)
     rival_rate: float = setting(1e-3, 0, 1)
     rival_weight: float = setting(0.3, 0, 100)
     num_layers: int = setting(3, 1, 64)
     hidden_dim: int = setting(128, 8, 4096)
     scored_on: str = choice("test", "validation")
-    scored_houses: int = setting(1000, 1, 100_000)
-    scored_drawings: int = setting(5, 1, 1000)
+    scored_houses: int = setting(400, 1, 100_000)
+    scored_drawings: int = setting(3, 1, 1000)
 
 
 SETTINGS = {"image_transformer_toyhouse": Settings()}

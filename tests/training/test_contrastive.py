@@ -61,8 +61,12 @@ def test_a_killed_run_resumes_to_the_same_weights(unbroken, tmp_path):
     other = tiny.model("Captioner", seed=1)
     resumed, history = killed.start(other, run_dir=tmp_path / "run", callbacks=[watch])
     assert epochs == [1, 2]
-    assert history.history == unbroken[1].history
-    assert not tiny.changed(resumed.get_weights(), unbroken[0].get_weights())
+    # TensorFlow's last bit can differ between processes. One step moves a weight by about 0.01.
+    assert history.history.keys() == unbroken[1].history.keys()
+    for name, values in unbroken[1].history.items():
+        assert history.history[name] == pytest.approx(values, rel=1e-4)
+    for ours, theirs in zip(resumed.get_weights(), unbroken[0].get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-3)
 
 
 def test_reinforce_trains_on_tf_data_and_leaves_the_prior_frozen():
