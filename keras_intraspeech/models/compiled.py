@@ -65,9 +65,8 @@ def retrace_if_reshaped(model: keras.Model, function: str, batches: Any) -> None
         setattr(model, f"_{function}_shapes", shapes)
 
 
-def chunks(items: Any) -> Iterator[slice]:
-    """Cuts a sequence into the largest batches. An empty one gives one empty batch."""
-    size = BATCH_SIZES[-1]
+def chunks(items: Any, size: int = BATCH_SIZES[-1]) -> Iterator[slice]:
+    """Cuts a sequence into batches. An empty one gives one empty batch."""
     return (slice(start, start + size) for start in range(0, max(len(items), 1), size))
 
 

@@ -16,12 +16,15 @@ from keras_intraspeech.layers.linear import Linear
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
 from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD
 
 TEMPERATURE, GUIDANCE = 0.9, 8.0
+_IMAGES_AT_ONCE = 64
+"""Each needs a random number for every code at every place: 3.5 MB in the preset."""
 _ROWS_PER_BLANK = 8
 """Guidance needs p(x), so in training one caption in this many is left out."""
 
@@ -98,25 +101,30 @@ class ImageTransformerBackbone(Backbone):
         return -total / math.prod(codes.shape[1:])
 
     def sample(
-        self, captions: Tensor, noise: Tensor, options: Tensor, guided: bool, cache: bool
+        self,
+        captions: Tensor,
+        noise: Tensor,
+        options: Tensor,
+        guided: bool,
+        cache: bool,
+        top_k: int | None = None,
     ) -> Tensor:
-        """Draws codes for captions `[B, L]`, from uniform noise for each code.
+        """Draws codes for captions `[B, L]`.
 
-        `options` `[B, 3]` holds the temperature, top-k and the guidance.
+        `noise` `[B, codes, codebook]` is Gumbel's: the largest noisy logit is a fair draw, and
+        rounding seldom changes which that is. `options` `[B, 2]` holds temperature and guidance.
         """
-        temperature, top_k, guidance = ops.split(options, 3, axis=1)
+        temperature, guidance = ops.split(options, 2, axis=1)
         copies = 2 if guided else 1
 
         def choose(logits: Tensor, place: Tensor) -> Tensor:
             if guided:
                 told, untold = ops.split(logits, 2, axis=0)
                 logits = untold + guidance * (told - untold)
-            best = ops.top_k(logits, logits.shape[1])[0]
-            worst = ops.take_along_axis(best, ops.cast(top_k, "int32") - 1, axis=1)
-            odds = ops.where(logits < worst, 0.0, ops.exp((logits - best[:, :1]) / temperature))
-            mass = ops.cumsum(odds, axis=1)
-            draw = ops.take(noise, place, axis=1)[:, None] * mass[:, -1:]
-            return ops.tile(ops.sum(ops.cast(mass[:, :-1] <= draw, "int32"), axis=1), [copies])
+            if top_k is not None:
+                logits = ops.where(logits < ops.top_k(logits, top_k)[0][:, -1:], -np.inf, logits)
+            noisy = logits + temperature * ops.take(noise, place, axis=1)
+            return ops.tile(ops.cast(ops.argmax(noisy, axis=1), "int32"), [copies])
 
         texts = ops.concatenate([captions, _blank(captions)][:copies], axis=0)
         codes = self.decoder.write(self.vqvae.quantiser.codebook, self._read(texts), choose, cache)
@@ -212,14 +220,17 @@ class ImageTransformer(SpeechModel):
         if top_k is not None and top_k < 1:
             raise ValueError(f"top_k must be at least 1. Got {top_k}.")
         tokens, guided = self.preprocessor.text(captions), guidance != 1
-        shape = len(tokens), math.prod(backbone.vqvae.encoder.grid)
-        noise = np.random.default_rng(seed).random(shape, np.float32)
-        options = np.array([[max(temperature, 1e-6), min(top_k or size, size), guidance]], "f4")
+        top_k = top_k if top_k is not None and top_k < size else None
+        shape, rng = (math.prod(backbone.vqvae.encoder.grid), size), np.random.default_rng(seed)
 
-        def draw(tokens: Tensor, noise: Tensor, options: Tensor) -> Tensor:
-            # Rows that only pad the batch hold zeros, and so take the first row's options.
-            options = ops.broadcast_to(options[:1], options.shape)
-            return backbone.vqvae.decode(backbone.sample(tokens, noise, options, guided, cache))
+        def draw(tokens: Tensor, uniform: Tensor, options: Tensor) -> Tensor:
+            noise = -ops.log(-ops.log(ops.maximum(uniform, 1e-10)))
+            codes = backbone.sample(tokens, noise, options, guided, cache, top_k)
+            return backbone.vqvae.decode(codes)
 
-        run = self._compiled(("generate", guided, cache), draw)
-        return run(tokens, noise, options.repeat(len(tokens), axis=0))
+        run, images = self._compiled(("generate", guided, cache, top_k), draw), []
+        for part in chunks(tokens, _IMAGES_AT_ONCE):
+            count = len(tokens[part])
+            options = np.full((count, 2), (temperature, guidance), np.float32)
+            images.append(run(tokens[part], rng.random((count, *shape), np.float32), options))
+        return np.concatenate(images)

@@ -50,8 +50,8 @@ def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile):
     tokens = tiny.TOKENIZER.encode(["a red ball"] * 4000, 5)
     chances = np.exp(tiny.compiled(backbone.log_likelihood, grids, tokens[:256, None]))[:, 0]
     assert chances.sum() == pytest.approx(1, abs=1e-4)
-    noise = np.random.default_rng(0).random((4000, 8), np.float32)
-    options = np.float32([[1, 2, 1]] * 4000)
+    noise = np.float32(np.random.default_rng(0).gumbel(size=(4000, 8, 2)))
+    options = np.ones((4000, 2), np.float32)
     drawn = tiny.compiled(lambda *x: backbone.sample(*x, False, True), tokens, noise, options)
     shares = np.bincount(drawn.reshape(-1, 8) @ 2 ** np.arange(7, -1, -1), minlength=256) / 4000
     assert chances.max() > 0.02
