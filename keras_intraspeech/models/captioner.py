@@ -99,12 +99,15 @@ class CaptionerBackbone(Backbone):
         That word, as "red" in "a red ball", is predicted from where the ball seems to be.
         """
         logits = self.word_logits(features, words)
+        modifiers = self.modifier_loss(features, logits, tokens, words)
+        return naming_loss(logits, words, tokens) + modifier_weight * modifiers
+
+    def modifier_loss(self, features: Tensor, logits: Tensor, tokens: Tensor, words: Any) -> Tensor:
+        """Returns the second part of `naming_loss`, given what `word_logits` returned."""
         seen, is_name = named_features(logits, words, tokens[:, 1:], features)
         before = ops.cast(self.modifier_head(seen), "float32")
         surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
-        return naming_loss(logits, words, tokens) + modifier_weight * ops.sum(
-            surprise * is_name, axis=1
-        )
+        return ops.sum(surprise * is_name, axis=1)
 
     def sample(self, features: Tensor, noise: Tensor) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""

@@ -43,7 +43,14 @@ _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
 _PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermediate_dim=288)
-_OPTIONS = ("kl_weight", "unlabeled_weight", "naming_reward", "target_rate", "temperature_bound")
+_OPTIONS = (
+    "kl_weight",
+    "unlabeled_weight",
+    "naming_reward",
+    "modifier_reward",
+    "target_rate",
+    "temperature_bound",
+)
 
 
 @dataclass(frozen=True)
@@ -66,15 +73,16 @@ class Settings:
     unlabeled: int = setting(45_000, 1, 300_000)
     baseline_length: float = setting(1.0, 0, 100)
     drawing_steps: int = setting(3000)
-    rival_weight: float = setting(0.3, 0, 100)
-    steps: int = setting(2800)
+    rival_weight: float = setting(1.0, 0, 100)
+    steps: int = setting(1400)
     batch_size: int = setting(32, 2, 4096)
     learning_rate: float = setting(2.5e-3, 0, 1)
     weight_decay: float = setting(0.4, 0, 10)
     estimator: str = choice("vmpo", "reinforce")
-    kl_weight: float = setting(0.3, 0, 100)
+    kl_weight: float = setting(0.2, 0, 100)
     unlabeled_weight: float = setting(2.0, 0, 100)
     naming_reward: float = setting(1.0, 0, 100)
+    modifier_reward: float = setting(0.5, 0, 100)
     target_rate: float = setting(0.5, 0, 1)
     temperature_bound: float = setting(0.4, 0, 10)
     scored_on: str = choice("test", "validation")
@@ -103,8 +111,8 @@ def build(job: Job) -> dict[str, Any]:
     houses, others = (world_seeds("train", name, seed) for name in ("captions", "frames"))
     labeled = stack(captioned_frames(env, houses), settings.captions)
     frames, _ = stack(unlabeled_frames(env, others), settings.unlabeled)
-    said = baseline.sample(frames, np.random.default_rng(seed))
-    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *said]
+    # The baseline's samples are wrong twice as often as its greedy captions.
+    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *baseline.generate(frames)]
     augment = partial(jitter, zoom=_BASELINE["zoom"])
     data = mix(pairs, None, settings.batch_size, augment=augment, seed=seed)
     trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
@@ -142,8 +150,10 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
         "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
         f"captions. Its image transformer saw no other label, and its VQ-VAE none. "
-        f"`naming_reward` is {settings.naming_reward:g}: above 0, the reward includes the naming "
-        f"head's odds, which the paper's does not. {hardware()}",
+        f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
+        f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
+        "which the paper's does not. The project's `docs/results.md` says how much of the gain "
+        f"comes from that. {hardware()}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         "is more often right. It has no word for the drum or the teddy, and calls them other toys. "
         "It knows only Toyhouse's exact renderings.",

@@ -6,6 +6,7 @@ from typing import Any
 from keras import ops
 
 from keras_intraspeech.data.batching import uncaptioned
+from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
 from keras_intraspeech.models.image_transformer import with_blanks
@@ -59,6 +60,22 @@ class ImageTrainer(PairTrainer):
         self.image_transformer, self.rival_weight = image_transformer, rival_weight
         self.decoys = decoys
 
+    def rivals(self, captions: Tensor) -> Tensor:
+        """Returns another of the batch's captions `[B, L]` for each.
+
+        Every other row gets the one that is most like its own but names something else. A random
+        rival is told apart by its colours, which teaches nothing about shapes.
+        """
+        tokenizer = self.preprocessor.tokenizer
+        said = ops.max(ops.one_hot(captions, tokenizer.vocabulary_size), axis=1)
+        named = ops.take(said, content_tokens(tokenizer), axis=1)
+        differs = ops.matmul(1 - named, ops.transpose(named)) > 0
+        rarity = 1 / ops.sqrt(1 + ops.sum(said, axis=0))
+        shared = ops.matmul(said * rarity, ops.transpose(said))
+        nearest = ops.take(captions, ops.argmax(ops.where(differs, shared, -1), axis=1), axis=0)
+        is_even = ops.equal(ops.arange(ops.shape(captions)[0]) % 2, 0)
+        return ops.where(is_even[:, None], nearest, ops.roll(captions, 1, axis=0))
+
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.image_transformer.backbone, batch["captions"]
         codes = backbone.vqvae.encode(batch["images"])
@@ -66,7 +83,7 @@ class ImageTrainer(PairTrainer):
         decoys = ops.cast(self.noise((self.decoys,)) * size, "int32") if self.decoys else None
         if not self.rival_weight:
             return {"loss": ops.mean(backbone.losses_on(codes, captions, True, decoys))}
-        both = ops.stack([with_blanks(captions), ops.roll(captions, 1, axis=0)], axis=1)
+        both = ops.stack([with_blanks(captions), self.rivals(captions)], axis=1)
         own, rival = ops.unstack(backbone.log_likelihood(codes, both, decoys), 2, axis=1)
         code_loss = -ops.mean(own) / math.prod(codes.shape[1:])
         rival_loss = ops.mean(ops.softplus(rival - own))

@@ -48,6 +48,9 @@ class SpeechTrainer(CaptionTrainer):
         naming_reward: Adds to the scorer's judgement this multiple of the naming head's log-odds
             of each of the caption's nouns. With few captions that head knows shapes better than
             a scorer does. Much above 1 it drowns the reward for the other words.
+        modifier_reward: Adds this multiple of the naming head's log-probability of the word
+            before each noun. `naming_reward` alone pays for a ball in view whatever colour it is
+            given, so a scorer that is poor at matching colours to toys needs this beside it.
         target_rate: How far V-MPO's target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
@@ -65,6 +68,7 @@ class SpeechTrainer(CaptionTrainer):
         kl_weight: float = 0.3,
         unlabeled_weight: float = 1.0,
         naming_reward: float = 0.0,
+        modifier_reward: float = 0.0,
         target_rate: float = 0.05,
         temperature_bound: float = 0.1,
         kl_bound: float = 0.3,
@@ -80,7 +84,8 @@ class SpeechTrainer(CaptionTrainer):
         super().__init__(captioner, names, seed, **kwargs)
         self.estimator, self.num_samples = estimator, num_samples
         self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
-        self.naming_reward, self.target_rate = naming_reward, target_rate
+        self.naming_reward, self.modifier_reward = naming_reward, modifier_reward
+        self.target_rate = target_rate
         self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
         self._prior_is_new = prior is None
         self.prior = self.companion(prior, LanguagePrior)
@@ -106,6 +111,16 @@ class SpeechTrainer(CaptionTrainer):
         odds = ops.logsumexp(self.captioner.backbone.word_logits(images.features, words), 1)
         said = ops.any(ops.equal(captions[..., None], words), axis=2)
         return self.naming_reward * odds, ops.cast(said, odds.dtype)
+
+    def modifier_scores(self, images: Images, captions: Tensor) -> Tensor:
+        """Returns `[B, K]` for captions `[B, K, L]`: see `modifier_reward`."""
+        backbone, words = self.captioner.backbone, content_tokens(self.preprocessor.tokenizer)
+        logits = backbone.word_logits(images.features, words)
+        losses = [
+            backbone.modifier_loss(images.features, logits, tokens, words)
+            for tokens in ops.unstack(captions, axis=1)
+        ]
+        return -self.modifier_reward * ops.stack(losses, axis=1)
 
     def companion(self, model: Any, cls: type[SpeechModel], **sizes: Any) -> Any:
         """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""
@@ -180,7 +195,10 @@ class SpeechTrainer(CaptionTrainer):
         log_q = by_image(log_likelihood(logits, tokens))
         log_speaker = by_image(log_likelihood(speaker_logits, tokens)) if is_vmpo else log_q
         log_prior = by_image(self.prior.backbone(tokens))
-        score, scorer_loss = self.score_captions(images, ops.reshape(tokens, (-1, samples, length)))
+        captions = ops.reshape(tokens, (-1, samples, length))
+        score, scorer_loss = self.score_captions(images, captions)
+        if self.modifier_reward:
+            score += self.modifier_scores(images, captions)
         reward = ops.stop_gradient(score + self.kl_weight * (log_prior - log_speaker))
         advantages = leave_one_out_advantages(reward)
         figures = {

@@ -73,3 +73,16 @@ def test_a_scorer_that_does_not_fit_is_refused():
     with pytest.raises(ValueError, match="sequence length"):
         painter = tiny.model("ImageTransformer", sequence_length=9)
         kis.GenerativeSpeech(tiny.model("Captioner"), painter)
+
+
+def test_the_modifier_reward_pays_for_the_right_colour_before_a_noun():
+    captioner, painter = tiny.trained("Captioner"), tiny.model("ImageTransformer")
+    trainer = kis.GenerativeSpeech(captioner, painter, "reinforce", modifier_reward=1)
+    tokens = captioner.preprocessor.text([*CAPTIONS[:4], "a red"])[None].repeat(4, axis=0)
+    scores = tiny.compiled(
+        lambda x, y: trainer.modifier_scores(Images(x, captioner.backbone.trunk(x)), y),
+        IMAGES[:4],
+        tokens,
+    )
+    assert scores[:, :4].argmax(axis=1).tolist() == [0, 1, 2, 3]
+    assert (scores[:, :4] < 0).all() and (scores[:, 4] == 0).all()

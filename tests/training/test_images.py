@@ -2,6 +2,7 @@ import keras
 import numpy as np
 
 import keras_intraspeech as kis
+from keras_intraspeech.data import Tokenizer
 from tests import tiny
 
 
@@ -38,3 +39,14 @@ def test_with_every_code_as_a_decoy_the_loss_is_within_log_2_of_exact():
     )
     # Each code then meets itself once more: -log(p / (1 + p)) lies in (-log p, -log p + log 2].
     assert (sampled < exact).all() and (sampled >= exact - codes[0].size * np.log(2) - 1e-3).all()
+
+
+def test_every_other_rival_is_the_nearest_caption_that_names_something_else():
+    tokenizer = Tokenizer.from_words(["a", "red", "blue", "ball", "drum"])
+    vqvae, sizes = tiny.model("VQVAE"), tiny.SIZES["ImageTransformer"]
+    trainer = kis.training.ImageTrainer(
+        kis.ImageTransformer.from_tokenizer(tokenizer, vqvae, **sizes), rival_weight=1.0
+    )
+    captions = ["a red ball", "a red ball", "a blue drum", "a blue ball", "a red drum"]
+    rivals = tiny.compiled(trainer.rivals, trainer.preprocessor.text(captions))
+    assert tokenizer.decode(rivals) == [captions[index] for index in (4, 0, 3, 2, 0)]
