@@ -23,13 +23,14 @@ def imagine(
     count: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Samples.")] = 8,
     seed: Seed = 0,
     temperature: Annotated[
-        float | None, typer.Option(min=0, metavar="T", help="Lower is plainer.")
+        float | None, typer.Option(min=0, max=1000, metavar="T", help="Lower is plainer.")
     ] = None,
     top_k: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Draw from only the likeliest codes.")
     ] = None,
     guidance: Annotated[
-        float | None, typer.Option(min=0, metavar="G", help="Higher keeps closer to the text.")
+        float | None,
+        typer.Option(min=0, max=1000, metavar="G", help="Higher keeps closer to the text."),
     ] = None,
     as_json: Json = False,
 ) -> None:

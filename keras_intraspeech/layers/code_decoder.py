@@ -45,7 +45,9 @@ class CodeDecoder(keras.Layer):
     ) -> None:
         super().__init__(**kwargs)
         if grid[0] % tile or grid[1] % tile:
-            raise ValueError(f"Tiles of {tile} do not divide a grid of {grid[0]} by {grid[1]}.")
+            raise ValueError(
+                f"tile={tile} does not divide a grid of {grid[0]} by {grid[1]} codes. Try tile=1."
+            )
         policy, rows, columns = self.dtype_policy, grid[0] // tile, grid[1] // tile
         self.tile, self.tiles, self.steps, self.area = (
             tile,

@@ -74,6 +74,8 @@ class Quantiser(keras.Layer):
 
     def learn(self, statistics: CodeStatistics) -> None:
         """Moves the codes towards their vectors, and revives up to one dead code for each image."""
+        if not self.trainable:
+            return
         counts, sums, misfits = statistics
         rate = (1 - self.decay) * self.codebook_size / ops.sum(counts)
         kept = self.decay * self.usage

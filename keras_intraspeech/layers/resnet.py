@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.arguments import check_counts
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.linear import Linear, Norm
 
@@ -83,6 +84,16 @@ class ResNet(keras.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if np.shape(image_size) != (2,):
+            raise ValueError(f"image_size must be a height and a width. Got {image_size!r}.")
+        if np.ndim(channels) != 1 or not np.shape(channels) == np.shape(strides) == np.shape(
+            blocks
+        ):
+            raise ValueError(
+                "channels, strides and blocks must each list one number for each stage. "
+                f"Got {channels!r}, {strides!r} and {blocks!r}."
+            )
+        check_counts(1, image_size=min(image_size), channels=min(channels), strides=min(strides))
         self.sizes = dict(image_size=image_size, channels=channels, strides=strides, blocks=blocks)
         policy, previous = self.dtype_policy, 7
         self.convolutions = []

@@ -59,10 +59,12 @@ class ZooModel(PresetModel):
             backbone, Preprocessor(tokenizer, config["sequence_length"], config.get("image_size"))
         )
 
-    def _compiled(self, key: Any, function: Callable[..., Any], state: Sequence[Any] = ()) -> Any:
+    def _compiled(
+        self, key: Any, function: Callable[..., Any], state: Sequence[Any] = (), xla: bool = False
+    ) -> Any:
         functions = self._functions.by_key
         if key not in functions:
-            functions[key] = Compiled(self.backbone, function, state)
+            functions[key] = Compiled(self.backbone, function, state, xla)
         return functions[key]
 
     def _image_batches(self, images: Any) -> Iterator[np.ndarray]:

@@ -17,12 +17,19 @@ class Compiled:
         layer: Owns every variable that `function` reads.
         function: Maps tensors with one leading batch axis to a structure of such tensors.
         state: Variables that `function` also changes, such as a sampler's seed.
+        xla: Use XLA on TensorFlow too. It takes seconds to compile, and pays in a long loop of
+            small operations.
     """
 
     def __init__(
-        self, layer: keras.Layer, function: Callable[..., Any], state: Sequence[Any] = ()
+        self,
+        layer: keras.Layer,
+        function: Callable[..., Any],
+        state: Sequence[Any] = (),
+        xla: bool = False,
     ) -> None:
         self._layer, self._function, self._state = layer, function, list(state)
+        self._xla = xla
         self._compile()
 
     def _compile(self) -> None:
@@ -32,7 +39,7 @@ class Compiled:
         else:
             import tensorflow as tf
 
-            self._run = tf.function(self._function, autograph=False)
+            self._run = tf.function(self._function, autograph=False, jit_compile=self._xla or None)
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         """Returns the function's results for arrays of any length, as NumPy arrays."""

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.arguments import check_counts, check_range
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Tensor
@@ -180,8 +181,10 @@ class ImageTransformer(SpeechModel):
         return cls(backbone, Preprocessor(tokenizer, length, config["image_size"]))
 
     def as_vqvae(self) -> VQVAE:
-        """Returns its VQ-VAE as a model of its own, which shares its frozen weights."""
-        return VQVAE.around(self.backbone.vqvae)
+        """Returns a copy of its VQ-VAE."""
+        vqvae = VQVAE.from_sizes(**self.backbone.vqvae.config, dtype=self.backbone.dtype_policy)
+        vqvae.backbone.set_weights(self.backbone.vqvae.get_weights())
+        return vqvae
 
     def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
         codes = self.backbone.vqvae.encode(inputs["images"])
@@ -214,13 +217,11 @@ class ImageTransformer(SpeechModel):
             cache: False recomputes the past at each step, which is slower and gives the same.
         """
         backbone, size = self.backbone, self.backbone.decoder.codebook_size
-        for name, value in (("temperature", temperature), ("guidance", guidance)):
-            if not 0 <= value <= 1000:
-                raise ValueError(f"{name} must lie between 0 and 1,000. Got {value}.")
-        if top_k is not None and top_k < 1:
-            raise ValueError(f"top_k must be at least 1. Got {top_k}.")
+        check_range(0, 1000, temperature=temperature, guidance=guidance)
+        check_counts(0, seed=seed)
+        check_counts(1, top_k=size if top_k is None else top_k)
         tokens, guided = self.preprocessor.text(captions), guidance != 1
-        top_k = top_k if top_k is not None and top_k < size else None
+        top_k = int(top_k) if top_k is not None and top_k < size else None
         shape, rng = (math.prod(backbone.vqvae.encoder.grid), size), np.random.default_rng(seed)
 
         def draw(tokens: Tensor, uniform: Tensor, options: Tensor) -> Tensor:
@@ -228,7 +229,7 @@ class ImageTransformer(SpeechModel):
             codes = backbone.sample(tokens, noise, options, guided, cache, top_k)
             return backbone.vqvae.decode(codes)
 
-        run, images = self._compiled(("generate", guided, cache, top_k), draw), []
+        run, images = self._compiled(("generate", guided, cache, top_k), draw, xla=True), []
         for part in chunks(tokens, _IMAGES_AT_ONCE):
             count = len(tokens[part])
             options = np.full((count, 2), (temperature, guidance), np.float32)

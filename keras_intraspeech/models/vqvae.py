@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.arguments import check_counts
 from keras_intraspeech.data.batching import uncaptioned
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
@@ -48,6 +49,11 @@ class VQVAEBackbone(Backbone):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        policy = self.dtype_policy
+        self.encoder = ResNet(image_size, channels, strides, blocks, dtype=policy)
+        check_counts(1, codebook_size=codebook_size, code_dim=code_dim)
+        if np.shape(decoder_blocks) != np.shape(blocks):
+            raise ValueError(f"decoder_blocks needs a count for each of {len(blocks)} stages.")
         if any(side % math.prod(strides) for side in image_size):
             raise ValueError(
                 f"Each side of {tuple(image_size)} must be a multiple of {math.prod(strides)}, "
@@ -62,8 +68,6 @@ class VQVAEBackbone(Backbone):
             commitment_weight=commitment_weight,
             outline_weight=outline_weight,
         )
-        policy = self.dtype_policy
-        self.encoder = ResNet(image_size, channels, strides, blocks, dtype=policy)
         self.code_head = Linear(self.encoder.output_dim, code_dim, dtype=policy, name="code_head")
         self.quantiser = Quantiser(codebook_size, code_dim, dtype=policy)
         self.decoder = PixelDecoder(code_dim, channels, strides, decoder_blocks, dtype=policy)
@@ -115,11 +119,7 @@ class VQVAE(SpeechModel):
     @classmethod
     def from_sizes(cls, **sizes: Any) -> Self:
         """Builds an untrained model. `sizes` are `VQVAEBackbone`'s arguments."""
-        return cls.around(VQVAEBackbone(**sizes))
-
-    @classmethod
-    def around(cls, backbone: VQVAEBackbone) -> Self:
-        """Returns a model that shares a backbone's weights."""
+        backbone = VQVAEBackbone(**sizes)
         return cls(backbone, Preprocessor(Tokenizer.bytes_only(), 1, backbone.config["image_size"]))
 
     def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
@@ -145,6 +145,8 @@ class VQVAE(SpeechModel):
     def decode(self, codes: Any) -> np.ndarray:
         """Returns uint8 images for what `encode` gave."""
         codes, grid = np.asarray(codes), self.backbone.encoder.grid
+        if codes.shape == (0,):
+            codes = np.zeros((0, *grid), np.int32)
         if codes.shape[1:] != grid or codes.dtype.kind not in "iu":
             raise ValueError(
                 f"Codes must be integers of the shape [N, {grid[0]}, {grid[1]}], "

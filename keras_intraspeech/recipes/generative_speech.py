@@ -1,4 +1,6 @@
-"""`captioner_toyhouse_generative`: 2,000 captions, and then the paper's generative objective.
+"""`captioner_toyhouse_generative`: 2,000 captions, and then `GenerativeSpeech`.
+
+The reward is the paper's plus the naming head's, which is ours.
 
 Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
 image transformer that rewarded it. That has a coarse VQ-VAE of its own, with 108 codes an image:
@@ -46,6 +48,7 @@ _PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermedia
 _OPTIONS = (
     "kl_weight",
     "unlabeled_weight",
+    "image_weight",
     "naming_reward",
     "modifier_reward",
     "target_rate",
@@ -62,7 +65,7 @@ class Settings:
         captions: All the labels that any part of it sees. None shows a held-out toy.
         unlabeled: Random frames without captions.
         baseline_length: Multiplies the steps of the supervised stages.
-        estimator, kl_weight, ..., temperature_bound: See `SpeechTrainer`.
+        estimator, kl_weight, ..., temperature_bound: See `GenerativeSpeech` and `SpeechTrainer`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
@@ -81,6 +84,7 @@ class Settings:
     estimator: str = choice("vmpo", "reinforce")
     kl_weight: float = setting(0.2, 0, 100)
     unlabeled_weight: float = setting(2.0, 0, 100)
+    image_weight: float = setting(1.0, 0, 100)
     naming_reward: float = setting(1.0, 0, 100)
     modifier_reward: float = setting(0.5, 0, 100)
     target_rate: float = setting(0.5, 0, 1)
@@ -139,21 +143,30 @@ def build(job: Job) -> dict[str, Any]:
     return {k: {name: share.as_dict() for name, share in v.items()} for k, v in scores.items()}
 
 
+def _precisely(share: Share) -> str:
+    return "{:.3f} ({:.3f} to {:.3f})".format(share.value, *share.interval)
+
+
 def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[str, str]:
+    names = "captioner", "baseline"
     rows = [
-        (figure, *(f"{scores[name][figure].value:.3f}" for name in ("captioner", "baseline")))
+        (figure, *(_precisely(scores[name][figure]) for name in names))
         for figure in scores["baseline"]
     ]
+    right = (scores[name]["pair_precision"].hits / settings.scored_frames for name in names)
+    rows.append(("right pairs in a caption", *(f"{count:.3f}" for count in right)))
     return {
         "Scores": f"{table(['Figure', 'This captioner', 'Supervised'], rows)}\n\nGreedy captions "
-        f"of {settings.scored_frames:,} random {settings.scored_on} frames. The supervised "
+        f"of {settings.scored_frames:,} random {settings.scored_on} frames, with 95% intervals. "
+        "The supervised "
         f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
         "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
-        f"captions. Its image transformer saw no other label, and its VQ-VAE none. "
+        "captions. Its image transformer saw no other label, and first learned from the supervised "
+        "captioner's words for those frames. Its VQ-VAE saw no caption. "
         f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
         f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
-        "which the paper's does not. The project's `docs/results.md` says how much of the gain "
-        f"comes from that. {hardware()}",
+        "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
+        f"from that, and not from redrawing. {hardware()}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         "is more often right. It has no word for the drum or the teddy, and calls them other toys. "
         "It knows only Toyhouse's exact renderings.",

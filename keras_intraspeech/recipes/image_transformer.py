@@ -34,7 +34,7 @@ _ROOMS = (1, 1, 2, 3)
 
 @dataclass(frozen=True)
 class Settings:
-    """Two stages: rounds of drawing, each with new frames, and then a round against rivals.
+    """Two stages: rounds of drawing, and then rounds against rivals. Each round has new frames.
 
     No true caption names a held-out toy or comes with one in view.
 
@@ -63,8 +63,9 @@ class Settings:
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
     decoys: int = setting(192, 0, 65_536)
-    rival_steps: int = setting(300)
-    rival_rate: float = setting(1e-3, 0, 1)
+    rival_rounds: int = setting(3, 1, 100)
+    rival_steps: int = setting(2100)
+    rival_rate: float = setting(1.5e-3, 0, 1)
     rival_weight: float = setting(0.3, 0, 100)
     num_layers: int = setting(3, 1, 64)
     hidden_dim: int = setting(128, 8, 4096)
@@ -105,7 +106,7 @@ def build(job: Job) -> dict[str, Any]:
     job.begin(painter)
 
     def batches(index: int) -> Any:
-        job.tell(f"Rendering round {index + 1} of {settings.rounds + 1}")
+        job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.rival_rounds}")
         most = settings.captions + settings.close_ups + settings.unlabeled
         pairs = stack(round_frames(narrator, settings, job.seed, index), most)
         return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
@@ -115,7 +116,8 @@ def build(job: Job) -> dict[str, Any]:
     job.fit_rounds("drawing", trainer, batches, settings.rounds, *schedule)
     trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
     schedule = settings.rival_steps, settings.rival_rate, settings.weight_decay
-    job.fit_rounds("rivals", trainer, lambda _: batches(settings.rounds), 1, *schedule)
+    done = settings.rounds
+    job.fit_rounds("rivals", trainer, lambda i: batches(done + i), settings.rival_rounds, *schedule)
 
     job.tell("Scoring")
     stored = ImageTransformer.from_preset(job.save(painter, _SUMMARY, {}))
@@ -141,7 +143,8 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         ("A toy is given that colour", scores["color"]),
         ("That kind is named", scores["kind"]),
     ]
-    rounds, header = settings.rounds + 1, ["Rooms", "Any views", "Ideal", "Views of other toys"]
+    rounds = settings.rounds + settings.rival_rounds
+    header = ["Rooms", "Any views", "Ideal", "Views of other toys"]
     return {
         "Scores": "How often a frame is likelier under its own caption than under any of nine "
         f"other views' of the same house, in {settings.scored_houses:,} {settings.scored_on} "
@@ -155,5 +158,6 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f"{rounds * settings.close_ups:,} close-ups of them. It knows the drum and "
         f"the teddy only from what `{settings.narrator}` said of {rounds * settings.unlabeled:,} "
         f"other frames. It holds a copy of `{settings.vqvae}`. {hardware()}",
-        "Limits": "It knows only Toyhouse's words and pictures.",
+        "Limits": "It knows only Toyhouse's words and pictures. Its drawings have a toy's colour "
+        "and some of its markings, but seldom its shape.",
     }

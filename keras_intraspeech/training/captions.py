@@ -43,5 +43,10 @@ class CaptionTrainer(PairTrainer):
     def __init__(
         self, captioner: Captioner, metric_names: Sequence[str], seed: int = 0, **kwargs: Any
     ) -> None:
+        if not isinstance(captioner, Captioner):
+            raise ValueError(
+                f"captioner must be a kis.Captioner, not {type(captioner).__name__}. "
+                "Load one with kis.Captioner.from_preset()."
+            )
         super().__init__(captioner.preprocessor, metric_names, seed, **kwargs)
         self.captioner = captioner

@@ -5,6 +5,7 @@ from typing import Any
 import keras
 from keras import ops
 
+from keras_intraspeech.arguments import check_range
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, ImageTransformer, LanguagePrior
 from keras_intraspeech.objectives.contrastive import image_log_probability
@@ -20,6 +21,7 @@ class GenerativeSpeech(SpeechTrainer):
             for its VQ-VAE. Fit it to the labeled pairs first, so that its rewards mean something.
         estimator: "vmpo" or "reinforce".
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
+        image_weight: Multiplies log p(x|y) in the reward. 0 shows what the other terms do alone.
         **kwargs: See `SpeechTrainer`.
 
     Example:
@@ -34,11 +36,15 @@ class GenerativeSpeech(SpeechTrainer):
         image_transformer: ImageTransformer,
         estimator: str = "vmpo",
         prior: LanguagePrior | None = None,
+        *,
+        image_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         if not isinstance(image_transformer, ImageTransformer):
             raise ValueError("GenerativeSpeech needs a kis.ImageTransformer to score captions.")
+        check_range(0, 1000, image_weight=image_weight)
         super().__init__(captioner, estimator, prior, **kwargs)
+        self.image_weight = image_weight
         self.image_transformer = self.companion(image_transformer, ImageTransformer)
 
     def frozen_layers(self) -> list[keras.Layer]:
@@ -49,7 +55,7 @@ class GenerativeSpeech(SpeechTrainer):
         codes = painter.vqvae.encode(images.pixels)
         # It learns from one caption of each image, since the others would cost as much again.
         loss = ops.mean(painter.losses_on(codes, captions[:, 0], training=True))
-        score = painter.log_likelihood(codes, captions)
+        score = self.image_weight * painter.log_likelihood(codes, captions)
         if self.naming_reward:
             score += image_log_probability(*self.naming_vectors(images, captions))
         return ops.stop_gradient(score), loss

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
+from keras_intraspeech.arguments import check_range
 from keras_intraspeech.data.batching import MixedBatches
 from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
@@ -79,6 +80,10 @@ class SpeechTrainer(CaptionTrainer):
             raise unknown_name("estimator", estimator, ESTIMATORS)
         if num_samples < 2:
             raise ValueError("num_samples must be at least 2: samples are each other's baseline.")
+        check_range(0, 1, target_rate=target_rate)
+        check_range(0, 1000, kl_weight=kl_weight, unlabeled_weight=unlabeled_weight)
+        check_range(0, 1000, naming_reward=naming_reward, modifier_reward=modifier_reward)
+        check_range(0, 1000, temperature_bound=temperature_bound, kl_bound=kl_bound)
         names = ["caption_loss", "naming_loss", "scorer_loss", "reward", "image_score"]
         names += ["prior_score", "entropy", "kl", "temperature"]
         super().__init__(captioner, names, seed, **kwargs)

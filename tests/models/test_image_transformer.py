@@ -70,8 +70,16 @@ def test_training_leaves_its_vqvae_as_it_was(painter):
     assert not tiny.changed(painter.as_vqvae().get_weights(), tiny.trained("VQVAE").get_weights())
 
 
+def test_fitting_its_vqvae_leaves_the_image_transformer_as_it_was(painter):
+    before, vqvae = painter.get_weights(), painter.as_vqvae()
+    vqvae.fit(IMAGES, verbose=0)
+    assert tiny.changed(vqvae.get_weights(), painter.as_vqvae().get_weights())
+    assert not tiny.changed(before, painter.get_weights())
+
+
 def test_bad_arguments_are_named(painter):
-    for options in (dict(temperature=-1), dict(guidance=float("nan")), dict(top_k=0)):
+    wrong = [dict(temperature=-1), dict(guidance=float("nan")), dict(guidance="8"), dict(seed=-1)]
+    for options in [*wrong, dict(top_k=0), dict(top_k=2.5)]:
         with pytest.raises(ValueError, match=next(iter(options))):
             painter.generate(CAPTIONS, **options)
     with pytest.raises(ValueError, match="one string"):

@@ -56,3 +56,29 @@ def test_bad_codes_are_refused(codes, message):
 def test_the_strides_must_divide_the_image():
     with pytest.raises(ValueError, match="multiple of 4"):
         kis.VQVAE.from_sizes(image_size=(70, 96))
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        dict(codebook_size=0),
+        dict(strides=(2, 2)),
+        dict(strides=(0,)),
+        dict(image_size=64),
+        dict(decoder_blocks=(1, 1)),
+    ],
+)
+def test_a_bad_size_is_named(sizes):
+    with pytest.raises(ValueError, match=next(iter(sizes))):
+        kis.VQVAE.from_sizes(**sizes)
+
+
+def test_no_codes_give_no_images():
+    assert tiny.model("VQVAE").decode([]).shape == (0, 8, 12, 3)
+
+
+def test_a_frozen_codebook_learns_nothing():
+    backbone = tiny.model("VQVAE").backbone
+    before, backbone.trainable = backbone.get_weights(), False
+    backbone.quantiser.learn(backbone.losses_on(tiny.pictures(4)[0])[1])
+    assert not tiny.changed(before, backbone.get_weights())

@@ -22,7 +22,7 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)
-    sizes |= dict(close_ups=4, rival_steps=1, batch_size=2)
+    sizes |= dict(close_ups=4, rival_rounds=1, rival_steps=1, batch_size=2)
     scored = dict(scored_houses=1, scored_drawings=1)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", vqvae=codes.preset, **sizes, **scored

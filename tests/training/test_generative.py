@@ -35,12 +35,12 @@ def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estim
 
 def test_the_reward_is_the_image_transformers_score():
     painter = tiny.trained("ImageTransformer")
-    trainer = kis.GenerativeSpeech(tiny.model("Captioner"), painter, "reinforce")
+    trainer = kis.GenerativeSpeech(tiny.model("Captioner"), painter, "reinforce", image_weight=2)
     tokens = painter.preprocessor.text(CAPTIONS[:4]).reshape(2, 2, -1)
     scores, _ = tiny.compiled(
         lambda x, y: trainer.score_captions(Images(x, None), y), IMAGES[:2], tokens
     )
-    expected = painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS[:4])
+    expected = 2 * painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS[:4])
     np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-3)
 
 
@@ -86,3 +86,15 @@ def test_the_modifier_reward_pays_for_the_right_colour_before_a_noun():
     )
     assert scores[:, :4].argmax(axis=1).tolist() == [0, 1, 2, 3]
     assert (scores[:, :4] < 0).all() and (scores[:, 4] == 0).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [dict(kl_weight=-1), dict(target_rate=7), dict(image_weight=None), dict(captioner="a")],
+)
+def test_a_bad_argument_is_named(options):
+    models = dict(
+        captioner=tiny.model("Captioner"), image_transformer=tiny.model("ImageTransformer")
+    )
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must"):
+        kis.GenerativeSpeech(**models | options)
