@@ -2,8 +2,7 @@
 
     python examples/train_agent.py --out my_agent
 
-It takes about ten minutes on two cores. Any Gymnasium environment whose observations are
-`{"image", "text"}` can stand in for Toyhouse.
+It takes about ten minutes on two cores. `own_world.py` does the like in another world.
 """
 
 import argparse
@@ -11,7 +10,7 @@ import argparse
 import gymnasium
 
 import keras_intraspeech as kis
-from keras_intraspeech.worlds.toyhouse import MOVES
+from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("--out", default="my_agent")
@@ -28,9 +27,12 @@ agent.backbone.trunk.set_weights(captioner.backbone.trunk.get_weights())
 agent.backbone.trunk.trainable = False
 
 # The expert slips now and then, so that the clone sees how to recover.
-slips = [MOVES.index(move) for move in ("forward", "turn_left", "turn_right")]
 episodes = kis.record_episodes(
-    env, episodes=arguments.episodes, options={"task": "lift"}, noise=0.15, noise_moves=slips
+    env,
+    episodes=arguments.episodes,
+    options={"task": "lift"},
+    noise=0.15,
+    noise_moves=HARMLESS_MOVES,
 )
 
 # No demonstration is about a drum. The captioner's narration is all that teaches the word.

@@ -55,6 +55,7 @@ _SUBPACKAGES = (
     "objectives",
     "presets",
     "recipes",
+    "studies",
     "training",
     "worlds",
 )

@@ -1,7 +1,7 @@
-"""The one wording for a name that does not exist."""
+"""Checking the names that a user gives."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 def unknown_name(what: str, name: object, choices: Iterable[str]) -> ValueError:
@@ -14,8 +14,22 @@ def unknown_name(what: str, name: object, choices: Iterable[str]) -> ValueError:
     """
     valid = sorted(choices)
     message = f"Unknown {what} {name!r}."
-    if nearest := difflib.get_close_matches(str(name).lower(), valid, n=1):
-        message += f" Did you mean {nearest[0]!r}?"
+    lowered = {choice.lower(): choice for choice in valid}
+    if nearest := difflib.get_close_matches(str(name).lower(), lowered, n=1):
+        message += f" Did you mean {lowered[nearest[0]]!r}?"
     if valid:
         message += f" Choose from: {', '.join(valid)}."
     return ValueError(message)
+
+
+def resolve(name: object, valid: Collection[str], what: str) -> str:
+    """Returns the valid name that `name` spells, whatever its case or surrounding spaces.
+
+    Raises:
+        ValueError: If there is none. The message gives the nearest valid name.
+    """
+    if isinstance(name, str):
+        for choice in valid:
+            if choice.lower() == name.strip().lower():
+                return choice
+    raise unknown_name(what, name, valid)

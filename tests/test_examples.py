@@ -17,6 +17,8 @@ ROOT = Path(__file__).parents[1]
     [
         ("train_captioner.py", "--captions=16", "Captioner"),
         ("train_agent.py", "--episodes=4", "Agent"),
+        ("own_world.py", "--episodes=4", "Agent"),
+        ("extend.py", "--episodes=2", "Agent"),
     ],
 )
 def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monkeypatch):

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech import __version__
-from keras_intraspeech.cli import caption, demo, evaluate, imagine, presets, render, teach, train
+from keras_intraspeech.cli import (
+    caption,
+    demo,
+    evaluate,
+    imagine,
+    presets,
+    render,
+    study,
+    teach,
+    train,
+)
 from keras_intraspeech.cli.interrupts import interrupts_never_lost
 from keras_intraspeech.cli.output import printable, say, tell
 
@@ -21,6 +31,7 @@ COMMANDS = (
     train.train,
     teach.teach,
     evaluate.evaluate,
+    study.study,
 )
 
 # Rich's boxes would break a path in a message across lines.

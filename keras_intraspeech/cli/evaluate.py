@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from keras_intraspeech.cli.babyai import evaluate_in_babyai, fits_babyai
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed
 from keras_intraspeech.cli.output import (
@@ -19,11 +20,12 @@ from keras_intraspeech.cli.output import (
     say,
     tell,
 )
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.names import resolve, unknown_name
 from keras_intraspeech.presets.zoo import builtin_folders
 
 _EPISODES, _FRAMES = 200, 1000
 _ALL = "all"
+_WORLDS = ("toyhouse", "babyai")
 _WORDINGS = ("train", "held_out")
 
 
@@ -39,7 +41,8 @@ def evaluate(
         typer.Option(metavar="T", help="Repeatable, or 'all'; by default the agent's own."),
     ] = None,
     target: Annotated[
-        str | None, typer.Option(metavar="K", help="The kind of toy; by default the known ones.")
+        str | None,
+        typer.Option(metavar="K", help="A toy, or in BabyAI a colour; by default known ones."),
     ] = None,
     destination: Annotated[
         str | None,
@@ -67,25 +70,44 @@ def evaluate(
         ),
     ] = None,
     rooms: Rooms = None,
+    world: Annotated[
+        str | None,
+        typer.Option(metavar="W", help="'toyhouse' or 'babyai'; by default the agent's own."),
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Score an agent or a captioner, with 95% intervals."""
     from keras_intraspeech.experience import world_seeds
+    from keras_intraspeech.recipes.playing import BASELINES
     from keras_intraspeech.recipes.scoring import (
-        BASELINES,
         DEFAULT_TASKS,
         check_tasks,
         trained_tasks,
     )
     from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES, ToyhouseEnv
-    from keras_intraspeech.worlds.toyhouse.names import resolve
 
-    env = ToyhouseEnv(rooms, objects)
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
+    folder, kind = _find(preset, BASELINES)
+    own_world = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else "toyhouse"
+    if resolve(own_world if world is None else world, _WORLDS, "world") == "babyai":
+        others = dict(
+            destination=destination,
+            present=present,
+            wordings=wordings,
+            objects=objects,
+            frames=frames,
+            rooms=rooms,
+        )
+        if unwanted := [f"--{name}" for name, value in others.items() if value is not None]:
+            raise ValueError(f"BabyAI takes no {' or '.join(unwanted)}.")
+        if folder is not None and own_world != "babyai":
+            raise ValueError(f"{preset} is no agent with BabyAI's 7 moves and 56x56 frames.")
+        evaluate_in_babyai(preset, folder, task, target, episodes or _EPISODES, seed, as_json)
+        return
+    env = ToyhouseEnv(rooms, objects)
     if target is not None:
         target = resolve(target, env.setting.toys, "target")
-    folder, kind = _find(preset, BASELINES)
     if folder is not None and kind == "Captioner":
         given = dict(
             task=task,

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,18 @@ def path(text: str) -> Path:
         return Path(text)
 
 
+def _not_nan(minutes: float | None) -> float | None:
+    if minutes is not None and math.isnan(minutes):
+        raise ValueError("--max-minutes must be a number, not nan.")
+    return minutes
+
+
+MaxMinutes = Annotated[
+    float | None,
+    typer.Option(
+        min=0, callback=_not_nan, metavar="M", help="Pause at the first checkpoint after this long."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="S", help="The same seed gives the same result.")]
 Rooms = Annotated[

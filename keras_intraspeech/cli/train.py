@@ -1,6 +1,5 @@
 """`intraspeech train`."""
 
-import math
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.loading import start_keras
-from keras_intraspeech.cli.options import Json, Seed, path
+from keras_intraspeech.cli.options import Json, MaxMinutes, Seed, path
 from keras_intraspeech.cli.output import print_json, print_table, say, tell
 from keras_intraspeech.data.files import check_folder
 from keras_intraspeech.names import unknown_name
@@ -30,10 +29,7 @@ def train(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable."),
     ] = None,
-    max_minutes: Annotated[
-        float | None,
-        typer.Option(min=0, metavar="M", help="Pause at the first checkpoint after this long."),
-    ] = None,
+    max_minutes: MaxMinutes = None,
     settings: Annotated[
         bool, typer.Option("--settings", help="List the recipe's settings, and train nothing.")
     ] = False,
@@ -53,8 +49,6 @@ def train(
         return
     if out is None:
         raise ValueError("Say where the preset goes, with --out DIR.")
-    if max_minutes is not None and math.isnan(max_minutes):
-        raise ValueError("--max-minutes must be a number, not nan.")
     check_folder(out)
     start_keras()
     with redirect_stdout(sys.stderr):

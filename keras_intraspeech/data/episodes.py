@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,10 @@ import numpy as np
 from keras_intraspeech.data.batching import SteppedBatches
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.tokens import END
+
+_STEPS_AT_ONCE = 256
+_INFINITE = -1
+"""`tf.data.INFINITE_CARDINALITY`, without importing TensorFlow."""
 
 
 class Episode(NamedTuple):
@@ -32,14 +37,19 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
         episodes: Each has `"steps"`: a sequence or data set of steps, or one dict of arrays. A
             step has an `"observation"` (`"image"`, `"text"`) and an `"action"` (`"move"` and
             optionally `"text"`, or just the move). As in RLDS, the action of a step marked
-            `"is_last"` means nothing. A step may add `"made_move"`, if the action is only a label
+            `"is_last"` means nothing, nor does any padding after it.
+            A step may add `"made_move"`, if the action is only a label
             and another move was made; and `"features"`, from the agent's own `features`.
     """
     if isinstance(episodes, Mapping):
-        raise ValueError("Expected a list of episodes, but got one: pass [episode].")
+        if "steps" in episodes:
+            raise ValueError("Expected a list of episodes, but got one: pass [episode].")
+        raise ValueError(f"Expected episodes, but got a dict. Choose one of {list(episodes)}.")
+    if hasattr(episodes, "cardinality") and episodes.cardinality() == _INFINITE:
+        raise ValueError("These episodes never end. Leave out repeat(), and set epochs instead.")
     for index, episode in enumerate(episodes):
         try:
-            steps = [step for step in _steps(episode["steps"]) if not step.get("is_last", False)]
+            steps = list(takewhile(lambda step: not step.get("is_last"), _steps(episode["steps"])))
             if steps:
                 yield _episode(steps)
         except KeyError as error:
@@ -93,6 +103,10 @@ class PaddedEpisodes(SteppedBatches):
 
 
 def _steps(steps: Any) -> Iterable[Mapping[str, Any]]:
+    if hasattr(steps, "as_numpy_iterator"):
+        # A tf.data.Dataset takes as long to hand over one step as many.
+        parts = steps.batch(_STEPS_AT_ONCE).as_numpy_iterator()
+        return (step for part in parts for step in _steps(part))
     if not isinstance(steps, Mapping):
         return steps
     return (_at(steps, index) for index in range(len(steps["observation"]["image"])))

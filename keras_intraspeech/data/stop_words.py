@@ -16,7 +16,7 @@ STOP_WORDS = COLOR_WORDS | frozenset(
     behind see sees look looks looking holding carrying picked room picture photo image
     """.split()
 )
-"""English words that name no shape. In another language no word is left out.
+"""English words that name no shape. A `Tokenizer` can be given a list of its own.
 
 Colours are among them: they are soon learned from whole sentences, and with few captions they let
 a trunk memorise its pictures.
@@ -26,8 +26,9 @@ a trunk memorise its pictures.
 def content_tokens(tokenizer: Tokenizer) -> NDArray[np.int32]:
     """Returns the ids of the pieces that are words and not stop words, or else of every piece."""
     ids = np.arange(tokenizer.vocabulary_size, dtype=np.int32)
+    stops = STOP_WORDS if tokenizer.stop_words is None else set(tokenizer.stop_words)
     kept = [
-        piece.isalpha() and piece not in STOP_WORDS and (len(piece) > 1 or not piece.isascii())
+        piece.isalpha() and piece not in stops and (len(piece) > 1 or not piece.isascii())
         for piece in tokenizer.decode(ids[:, None])
     ]
     return ids[kept] if any(kept) else ids

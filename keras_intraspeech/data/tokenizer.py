@@ -28,6 +28,7 @@ class Tokenizer:
 
     Args:
         proto: A serialised SentencePiece model, as `train` and `from_words` make.
+        stop_words: The words that name no thing. By default, common English ones and the colours.
 
     Example:
         >>> tokenizer = Tokenizer.from_words(["a", "red", "drum"])
@@ -35,8 +36,9 @@ class Tokenizer:
         ['a red kazoo']
     """
 
-    def __init__(self, proto: bytes) -> None:
+    def __init__(self, proto: bytes, stop_words: Iterable[str] | None = None) -> None:
         self.proto = proto
+        self.stop_words = None if stop_words is None else _single_words(stop_words)
         self._model = sentencepiece.SentencePieceProcessor()
         try:
             self._model.LoadFromSerializedProto(proto)
@@ -89,11 +91,12 @@ class Tokenizer:
         return cls(proto.getvalue())
 
     @classmethod
-    def from_words(cls, words: Iterable[str]) -> Self:
+    def from_words(cls, words: Iterable[str], stop_words: Iterable[str] | None = None) -> Self:
         """Makes each word one piece, beside 287 others: special tokens, bytes, space and a to z.
 
         Args:
             words: Single words. Their order, letter case and repeats do not matter.
+            stop_words: See the class.
         """
         vocabulary = _single_words(words)
         proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
@@ -109,7 +112,7 @@ class Tokenizer:
         # With equal scores the best segmentation is the shortest, so a word stays whole.
         for piece in (_WORD_START, *string.ascii_lowercase, *(_WORD_START + w for w in vocabulary)):
             proto.pieces.add(piece=piece, score=-1.0)
-        return cls(proto.SerializeToString(deterministic=True))
+        return cls(proto.SerializeToString(deterministic=True), stop_words)
 
     @classmethod
     def bytes_only(cls) -> Self:
@@ -126,7 +129,7 @@ class Tokenizer:
         for word in _single_words(words):
             if self._model.piece_to_id(_WORD_START + word) == UNKNOWN:
                 proto.pieces.add(piece=_WORD_START + word, score=-1.0, type=kind)
-        return type(self)(proto.SerializeToString(deterministic=True))
+        return type(self)(proto.SerializeToString(deterministic=True), self.stop_words)
 
     @property
     def vocabulary_size(self) -> int:
@@ -179,11 +182,12 @@ class Tokenizer:
         return [" ".join(text.split()) for text in texts]
 
     def get_config(self) -> dict[str, Any]:
-        return {"proto": base64.b64encode(self.proto).decode("ascii")}
+        own = {} if self.stop_words is None else {"stop_words": self.stop_words}
+        return {"proto": base64.b64encode(self.proto).decode("ascii"), **own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(base64.b64decode(config["proto"]))
+        return cls(base64.b64decode(config["proto"]), config.get("stop_words"))
 
 
 def words_of(text: str) -> list[str]:

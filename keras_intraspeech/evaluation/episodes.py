@@ -91,7 +91,7 @@ def until_it_ends(env: gymnasium.Env, observation: Any, seed: int) -> Game[Outco
     while not (terminated or truncated):
         action = yield observation
         observation, reward, terminated, truncated, info = env.step(
-            action["move"] if only_moves else action
+            action["move"] if only_moves and isinstance(action, Mapping) else action
         )
         steps += 1
     success = bool(info.get("success", float(reward) > 0))

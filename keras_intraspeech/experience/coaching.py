@@ -1,13 +1,13 @@
 """DAgger in Toyhouse: an agent plays, and the expert says at each step what it should have done."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from keras_intraspeech.experience.demonstrations import last_step, rlds_step
 from keras_intraspeech.experience.variety import house_with_strangers
-from keras_intraspeech.worlds.toyhouse import MOVES
+from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, HELD_OUT, MOVES
 
 TASK_SHARES = {
     "go": 2,
@@ -30,11 +30,10 @@ _NEXT_ORDER_CHANCE = 0.3
 _EXPERT_SHARES = (0.05, 0.3, 0.7)
 _SLIP_CHANCE = 0.1
 _STOP, _GRAB, _PUT_DOWN = (MOVES.index(move) for move in ("stop", "grab", "put_down"))
-_SLIPS = [move for move in range(len(MOVES)) if move not in (_STOP, _GRAB, _PUT_DOWN)]
 
 
 def coached_episodes(
-    agent: Any, seeds: range, steps: int, *, plays: bool = True
+    agent: Any, seeds: range, steps: int, *, plays: bool = True, held_out: Sequence[str] = HELD_OUT
 ) -> Iterator[dict[str, Any]]:
     """Yields episodes of all ten tasks about known toys, with the expert's actions as labels.
 
@@ -47,9 +46,10 @@ def coached_episodes(
         seeds: The houses, which are taken in order.
         steps: No order is given after this many steps.
         plays: False leaves the moves to the expert, but for a random one now and then.
+        held_out: Kinds that no order is about.
     """
     houses = iter(seeds)
-    players = [_Player(houses) for _ in range(min(_PLAYERS, 1 + steps // 200))]
+    players = [_Player(houses, held_out) for _ in range(min(_PLAYERS, 1 + steps // 200))]
     state = agent.initial_state(len(players))
     while players:
         features = agent.features(np.stack([player.observation["image"] for player in players]))
@@ -74,7 +74,8 @@ def coached_episodes(
 class _Player:
     """One house after another, and the order that is being carried out in it."""
 
-    def __init__(self, houses: Iterator[int]) -> None:
+    def __init__(self, houses: Iterator[int], held_out: Sequence[str]) -> None:
+        self._held_out = held_out
         self._houses, self._visits, self._has_won = houses, 0, False
         self.next_order()
 
@@ -83,7 +84,9 @@ class _Player:
             self.seed = next(self._houses)
             self._rng: np.random.Generator = np.random.default_rng([self.seed, 3])
             if self._visits % _HOUSES_PER_CAST == 0:
-                self._env = house_with_strangers(self.seed, self._draw(_ROOM_CHANCES))
+                self._env = house_with_strangers(
+                    self.seed, self._draw(_ROOM_CHANCES), self._held_out
+                )
             self._visits += 1
             options = {"task": self._draw(TASK_SHARES)}
             self.observation, _ = self._env.reset(seed=self.seed, options=options)
@@ -95,7 +98,7 @@ class _Player:
         """Records a step, and returns the move that was made."""
         rng, label = self._rng, self._env.expert_action()
         if wish is None:
-            wish = int(rng.choice(_SLIPS))
+            wish = int(rng.choice(HARMLESS_MOVES))
             obeys = rng.random() < _SLIP_CHANCE
         else:
             # Going on past the expert's answer gives more views in which to learn it.

@@ -16,8 +16,8 @@ from keras_intraspeech.experience.frames import (
     unlabeled_frames,
 )
 from keras_intraspeech.experience.seeds import world_seeds
+from keras_intraspeech.names import resolve
 from keras_intraspeech.worlds.toyhouse import FURNITURE, ToyhouseEnv
-from keras_intraspeech.worlds.toyhouse.names import resolve
 
 METADATA = "metadata.jsonl"
 MAX_FRAMES = 1_000_000

@@ -15,7 +15,7 @@ from keras_intraspeech.presets import folders
 from keras_intraspeech.presets.backbone import Backbone
 
 # These describe one live object or one of its parts, rather than the architecture.
-_NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer")
+_NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer", "proto")
 
 
 def config_files(model: keras.Model) -> dict[str, bytes]:
@@ -25,7 +25,9 @@ def config_files(model: keras.Model) -> dict[str, bytes]:
     entries = {folders.CONFIG: backbone}
     preprocessor = None
     if model.preprocessor is not None:
-        tokenizer = _describe(model.preprocessor.tokenizer, {})
+        tokenizer = _describe(
+            model.preprocessor.tokenizer, model.preprocessor.tokenizer.get_config()
+        )
         config = model.preprocessor.get_config()
         preprocessor = _describe(model.preprocessor, config, tokenizer=tokenizer)
         entries |= {folders.TOKENIZER: tokenizer, folders.PREPROCESSOR: preprocessor}
@@ -63,10 +65,10 @@ def build_model(cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any
     try:
         preprocessor = None
         if folders.PREPROCESSOR in metadata["checksums"]:
-            tokenizer_cls, _ = read(folders.TOKENIZER)
+            tokenizer_cls, words = read(folders.TOKENIZER)
             proto = folders.checked_file(folder, folders.VOCABULARY, metadata).read_bytes()
             preprocessor_cls, options = read(folders.PREPROCESSOR)
-            preprocessor = preprocessor_cls(tokenizer=tokenizer_cls(proto=proto), **options)
+            preprocessor = preprocessor_cls(tokenizer=tokenizer_cls(proto, **words), **options)
         backbone = backbone_cls.from_config({**backbone_arguments, "dtype": dtype})
         return cls(backbone, preprocessor, **arguments)
     except TypeError as error:

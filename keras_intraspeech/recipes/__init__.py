@@ -21,6 +21,7 @@ _MODULES = {
     "agent_toyhouse_paper": "paper_agent",
     "agent_toyhouse_silent": "paper_agent",
     "agent_toyhouse": "grounded_agent",
+    "agent_babyai": "babyai",
     "captioner_paper_size": "paper_size",
     "listener_paper_size": "paper_size",
     "prior_paper_size": "paper_size",

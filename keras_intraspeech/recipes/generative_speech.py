@@ -19,12 +19,12 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import captioned_frames, stack, unlabeled_frames
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.held_out import held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import score_captioner
-from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.recipes.settings import choice, listed, setting
 from keras_intraspeech.recipes.speech import toyhouse_tokenizer
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
 _BASELINE = dict(
@@ -62,6 +62,7 @@ class Settings:
 
     Attributes:
         codebook_size, vqvae_steps, vqvae_frames: Of the VQ-VAE, which sees no caption.
+        held_out: Kinds of toy, with commas between.
         captions: All the labels that any part of it sees. None shows a held-out toy.
         unlabeled: Random frames without captions.
         baseline_length: Multiplies the steps of the supervised stages.
@@ -72,6 +73,7 @@ class Settings:
     codebook_size: int = setting(512, 2, 65_536)
     vqvae_steps: int = setting(4000)
     vqvae_frames: int = setting(16_000, 1, 300_000)
+    held_out: str = held_out_setting()
     captions: int = setting(2000, 1, 200_000)
     unlabeled: int = setting(45_000, 1, 300_000)
     baseline_length: float = setting(1.0, 0, 100)
@@ -98,10 +100,11 @@ SETTINGS = {"captioner_toyhouse_generative": Settings()}
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the captioner, saves it, and returns its scores and its baseline's."""
-    settings, seed, env = job.settings, job.seed, ToyhouseEnv()
+    settings, seed, env = job.settings, job.seed, house_for(job.settings)
     job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
     steps = {key: round(count * settings.baseline_length) for key, count in _BASELINE_STEPS.items()}
-    folder = job.depend("captioner_toyhouse", **_BASELINE, **steps, captions=settings.captions)
+    labels = dict(captions=settings.captions, held_out=settings.held_out)
+    folder = job.depend("captioner_toyhouse", **_BASELINE, **steps, **labels)
     baseline = Captioner.from_preset(folder)
     captioner = Captioner.from_preset(folder, dtype=job.dtype)
     prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.dtype)
@@ -168,6 +171,7 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
         f"from that, and not from redrawing. {hardware()}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
-        "is more often right. It has no word for the drum or the teddy, and calls them other toys. "
-        "It knows only Toyhouse's exact renderings.",
+        "is more often right. It has no word for the "
+        f"{' or the '.join(listed(settings.held_out))}, "
+        "and calls them other toys. It knows only Toyhouse's exact renderings.",
     }

@@ -11,7 +11,7 @@ from keras_intraspeech.models import Agent
 from keras_intraspeech.recipes import grounded_report
 from keras_intraspeech.recipes.grounded_speech import SpeechSettings, new_captioner, train_speech
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.recipes.settings import choice, listed, setting
 from keras_intraspeech.training import AgentTrainer
 from keras_intraspeech.training.experience import NarratedEpisodes
 from keras_intraspeech.worlds.toyhouse import MOVES
@@ -54,7 +54,8 @@ def round_episodes(
 ) -> Iterator[dict[str, Any]]:
     """Yields every episode that a round adds."""
     seeds = world_seeds("train", "episodes", seed)[index * _HOUSES_PER_ROUND :]
-    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0)
+    held_out = listed(settings.held_out)
+    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def build(job: Job) -> dict[str, Any]:
     train_policy(job, agent)
     job.tell("Scoring")
     stored = Agent.from_preset(job.save(agent, _SUMMARY, {}))
-    scores = grounded_report.measure(stored, job.settings.scored_episodes, job.settings.scored_on)
+    scores = grounded_report.measure(stored, job.settings)
     job.save(agent, _SUMMARY, grounded_report.sections(job.settings, scores))
     return scores
 

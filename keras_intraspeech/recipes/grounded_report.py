@@ -6,15 +6,16 @@ from typing import Any
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Agent
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.held_out import house_for
 from keras_intraspeech.recipes.scoring import (
     TaskScore,
     score_agent,
     score_chains,
     score_swapped_nouns,
 )
-from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
+from keras_intraspeech.recipes.settings import listed
+from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 
-_COLUMNS = ("known", *HELD_OUT, "new wordings", "three rooms")
 _FAILURES = """\
 From failed validation episodes of the shipped weights: 28 of 960 in houses of the default size, and
 80 of 320 in three rooms.
@@ -31,9 +32,10 @@ ball" among several. It forgets the house when a new order comes. In training, w
 was marked from the captions and a stop list."""
 
 
-def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
+def measure(agent: Agent, settings: Any) -> dict[str, Any]:
     """Returns every figure of the card, as JSON-able data."""
-    env = ToyhouseEnv()
+    env, episodes, split = house_for(settings), settings.scored_episodes, settings.scored_on
+    held_out = env.setting.held_out
 
     def column(
         env: ToyhouseEnv = env, tasks: Any = GOALS, target: str | None = None, **options: Any
@@ -45,10 +47,10 @@ def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
     chains = score_chains(agent, env, episodes, 3, split)
     return {
         "known": column(),
-        **{kind: column(target=kind) for kind in HELD_OUT},
+        **{kind: column(target=kind) for kind in held_out},
         "new wordings": column(wordings="held_out"),
-        "three rooms": column(ToyhouseEnv(3)),
-        "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in HELD_OUT},
+        "three rooms": column(house_for(settings, 3)),
+        "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in held_out},
         "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
         "chains": {f"Order {n}": share.as_dict() for n, share in enumerate(chains, 1)},
     }
@@ -56,17 +58,19 @@ def measure(agent: Agent, episodes: int, split: str) -> dict[str, Any]:
 
 def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
     """Returns the card's sections."""
+    held_out = listed(settings.held_out)
+    columns = ("known", *held_out, "new wordings", "three rooms")
     rows = [
-        (f"`{task}`", f"{known['chance_floor']:.2f}", *(_share(scores[c][task]) for c in _COLUMNS))
+        (f"`{task}`", f"{known['chance_floor']:.2f}", *(_share(scores[c][task]) for c in columns))
         for task, known in scores["known"].items()
     ]
-    means = {c: fmean(cell["value"] for cell in scores[c].values()) for c in _COLUMNS}
+    means = {c: fmean(cell["value"] for cell in scores[c].values()) for c in columns}
     rows.append(("Mean", "", *(f"{mean:.3f}" for mean in means.values())))
-    choices = [cell["right_of_two"] for kind in HELD_OUT for cell in scores[kind].values()]
+    choices = [cell["right_of_two"] for kind in held_out for cell in scores[kind].values()]
     choices = [_share(share) for share in choices if share]
     right = Share(sum(share.hits for share in choices), sum(share.total for share in choices))
     others = [
-        ("The right one of the drum and the teddy, when either is lifted or stopped at", right),
+        ("The right one of the held-out toys, when one is lifted or stopped at", right),
         *(
             (f"`{task}` with the {kind} as its destination", _share(cell))
             for kind, cells in scores["destinations"].items()
@@ -77,9 +81,9 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         *((f"{order} in one house", _share(s)) for order, s in scores["chains"].items()),
     ]
     return {
-        "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, _COLUMNS)], rows)}\n\n"
+        "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
         f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. The "
-        "last two columns are about known toys. A house for the drum or the teddy holds both; in "
+        "last two columns are about known toys. A house for a held-out toy holds them all; in "
         "`ask_exists` and `ask_count` the number of the one asked about varies, and the other "
         f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
         "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "

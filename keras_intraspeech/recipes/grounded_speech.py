@@ -11,10 +11,11 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import frames_showing, stack
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Captioner
+from keras_intraspeech.recipes.held_out import held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import setting
+from keras_intraspeech.recipes.settings import listed, setting
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
-from keras_intraspeech.worlds.toyhouse import HELD_OUT, KINDS, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,14 @@ class SpeechSettings:
     """The captions, and two stages: naming, then whole sentences through the frozen trunk.
 
     Attributes:
+        held_out: Kinds of toy, with commas between.
         captions: Captioned frames of known toys, among strangers. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy. With the others they make the
             paper's 78,000.
         held_out_repeats: How often each of those is shown in a pass over the captions.
     """
 
+    held_out: str = held_out_setting()
     captions: int = setting(77_700, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(12, 1, 100)
@@ -37,10 +40,11 @@ class SpeechSettings:
 
 def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, list[str]]:
     """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
-    known = varied_frames(world_seeds("train", "captions", seed), captions=True)
+    env = house_for(settings)
+    known = varied_frames(world_seeds("train", "captions", seed), env.setting.held_out, True)
     parts = [stack(known, settings.captions)]
-    for kind in HELD_OUT if settings.held_out_captions else ():
-        showing = frames_showing(ToyhouseEnv(), kind, world_seeds("train", "held_out", seed))
+    for kind in env.setting.held_out if settings.held_out_captions else ():
+        showing = frames_showing(env, kind, world_seeds("train", "held_out", seed))
         parts += [stack(showing, settings.held_out_captions)] * settings.held_out_repeats
     images = np.concatenate([images for images, _ in parts])
     return images, [caption for _, captions in parts for caption in captions]
@@ -68,4 +72,4 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
     text = captioner.preprocessor.text
     names = named_tokens(captioner.preprocessor.tokenizer, text(labeled[1]))
     # However few their captions: `Rewording` would scatter any other token among the instructions.
-    return sorted({*names, *text(HELD_OUT)[:, 0].tolist()})
+    return sorted({*names, *text(listed(settings.held_out))[:, 0].tolist()})

@@ -20,11 +20,11 @@ from keras_intraspeech.experience.frames import (
 )
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.held_out import check_narrator, held_out_setting, house_for
 from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.recipes.settings import choice, listed, setting
 from keras_intraspeech.training import ImageTrainer
-from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 _SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
 _HOUSES_PER_ROUND = 150_000
@@ -40,6 +40,7 @@ class Settings:
 
     Attributes:
         vqvae, narrator: Presets.
+        held_out: Kinds of toy, with commas between.
         captions: Random captioned views, in each round.
         close_ups: Captioned views from near a toy, in each round. They teach the shapes.
         unlabeled: Random views that the narrator describes, in each round. Those in which it
@@ -54,6 +55,7 @@ class Settings:
 
     vqvae: str = "vqvae_toyhouse"
     narrator: str = "captioner_toyhouse"
+    held_out: str = held_out_setting()
     rounds: int = setting(10, 1, 100)
     captions: int = setting(10_000, 4, 80_000)
     close_ups: int = setting(17_000, 0, 80_000)
@@ -79,14 +81,14 @@ SETTINGS = {"image_transformer_toyhouse": Settings()}
 
 def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int) -> Iterator[Frame]:
     """Yields every frame of a round, with its caption."""
-    env, start = ToyhouseEnv(), index * _HOUSES_PER_ROUND
+    env, start = house_for(settings), index * _HOUSES_PER_ROUND
     houses, others = (world_seeds("train", name, seed)[start:] for name in ("captions", "frames"))
     images = stack(unlabeled_frames(env, others), settings.unlabeled)[0]
     said = narrator.sample(images, np.random.default_rng([seed, index])) if len(images) else []
     narrated = (Frame(image, [], caption) for image, caption in zip(images, said, strict=True))
-    yield from (frame for frame in narrated if set(HELD_OUT) & set(frame.caption.split()))
+    yield from (frame for frame in narrated if {*env.setting.held_out} & {*frame.caption.split()})
     for part, rooms in enumerate(_ROOMS):
-        frames = captioned_frames(ToyhouseEnv(rooms), houses[part :: len(_ROOMS)])
+        frames = captioned_frames(house_for(settings, rooms), houses[part :: len(_ROOMS)])
         yield from islice(frames, settings.captions // len(_ROOMS))
     yield from islice(close_ups(env, houses[_CLOSE_UPS_START:]), settings.close_ups)
 
@@ -94,6 +96,7 @@ def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int)
 def build(job: Job) -> dict[str, Any]:
     """Trains the image transformer, saves it, and returns its scores."""
     settings = job.settings
+    check_narrator(settings, "narrator")
     narrator = Captioner.from_preset(settings.narrator)
     painter = ImageTransformer.from_tokenizer(
         narrator.preprocessor.tokenizer,
@@ -155,8 +158,9 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         "pair as often and the default options, as `captioner_toyhouse` reads them:"
         f"\n\n{table(['Figure', 'Value'], drawings)}\n\nRanges are 95% intervals. {SYNTHETIC}",
         "Training": f"{rounds * settings.captions:,} captioned views of known toys, and "
-        f"{rounds * settings.close_ups:,} close-ups of them. It knows the drum and "
-        f"the teddy only from what `{settings.narrator}` said of {rounds * settings.unlabeled:,} "
+        f"{rounds * settings.close_ups:,} close-ups of them. It knows the "
+        f"{' and the '.join(listed(settings.held_out))} only from what `{settings.narrator}` said "
+        f"of {rounds * settings.unlabeled:,} "
         f"other frames. It holds a copy of `{settings.vqvae}`. {hardware()}",
         "Limits": "It knows only Toyhouse's words and pictures. Its drawings have a toy's colour "
         "and some of its markings, but seldom its shape.",

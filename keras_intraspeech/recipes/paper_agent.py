@@ -11,16 +11,12 @@ from typing import Any
 from keras_intraspeech.experience import stream_episodes, world_seeds
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.held_out import check_narrator, held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import DEFAULT_TASKS, TaskScore, score_agent
 from keras_intraspeech.recipes.settings import choice, setting
 from keras_intraspeech.training import AgentTrainer
-from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
-
-_HARMLESS_MOVES = [
-    MOVES.index(move)
-    for move in ("forward", "backward", "turn_left", "turn_right", "nudge_left", "nudge_right")
-]
+from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES, ToyhouseEnv
 
 
 @dataclass(frozen=True)
@@ -29,12 +25,14 @@ class Settings:
 
     Attributes:
         captioner: The preset that narrates, and lends its trunk and tokenizer.
-        episodes: Demonstrations, all about known toys. Each takes about 140 kB of memory.
+        held_out: Kinds of toy, with commas between.
+        episodes: Demonstrations, all about known toys. Each takes about 140 kB of disk.
         noise: The share of the expert's moves that are replaced by a slip.
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
     captioner: str = "captioner_toyhouse"
+    held_out: str = held_out_setting()
     episodes: int = setting(15_000, 1, 200_000)
     noise: float = setting(0.15, 0, 0.9)
     steps: int = setting(4000)
@@ -57,12 +55,13 @@ def demonstrations(env: ToyhouseEnv, settings: Settings, seed: int) -> Iterator[
     """Yields every episode that the recipe trains on."""
     seeds = world_seeds("train", "episodes", seed)[: settings.episodes]
     options = [{"task": task} for task in DEFAULT_TASKS]
-    return stream_episodes(env, None, seeds, options, settings.noise, _HARMLESS_MOVES)
+    return stream_episodes(env, None, seeds, options, settings.noise, HARMLESS_MOVES)
 
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
-    settings, env = job.settings, ToyhouseEnv()
+    settings, env = job.settings, house_for(job.settings)
+    check_narrator(settings, "captioner")
     captioner = Captioner.from_preset(settings.captioner)
     trunk = captioner.backbone.trunk
     agent = Agent.from_tokenizer(

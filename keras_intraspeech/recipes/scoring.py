@@ -12,16 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.evaluation import Evaluation, Outcome, Share, caption_scores
-from keras_intraspeech.evaluation.episodes import Game, Result, play_together, until_it_ends
+from keras_intraspeech.evaluation.episodes import Game, until_it_ends
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.names import resolve, unknown_name
+from keras_intraspeech.recipes.playing import play
 from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.names import resolve
 
 DEFAULT_TASKS = ("go", "lift", "ask_color")
-BASELINES = ("expert", "random")
 _FRAMES_AT_ONCE = 256
 
 
@@ -141,7 +140,7 @@ def score_agent(
             on_episode(outcome)
         return outcome, floor
 
-    played = _play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
+    played = play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
     scores = {}
     for (task, target), results in zip(cells, played, strict=True):
         outcomes, floors = map(list, zip(*results, strict=True))
@@ -191,7 +190,7 @@ def score_swapped_nouns(
         outcome = yield from until_it_ends(house, observation, seed)
         return outcome.info["chosen"] == named, outcome.info["chosen"] == info["target"]
 
-    played = _play(agent, env, [partial(episode, target) for target in targets], seeds)
+    played = play(agent, env, [partial(episode, target) for target in targets], seeds)
     return {
         target: SwapScore(*_shares(results))
         for target, results in zip(targets, played, strict=True)
@@ -231,7 +230,7 @@ def score_chains(
             successes.append(outcome.success)
         return successes
 
-    (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses, "houses"))
+    (results,) = play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses, "houses"))
     return _shares(results)
 
 
@@ -284,29 +283,3 @@ def _right_of_two(env: ToyhouseEnv, outcomes: list[Outcome]) -> Share | None:
             chosen = [e.info[choice] for e in outcomes if e.info[choice] in unfamiliar]
             return Share(chosen.count(kind), len(chosen))
     return None
-
-
-def _play(
-    agent: Any,
-    env: ToyhouseEnv,
-    games: Sequence[Callable[[int, ToyhouseEnv], Game[Result]]],
-    seeds: range,
-) -> list[list[Result]]:
-    """Returns each game's result on each seed."""
-    if isinstance(agent, str):
-        if agent not in BASELINES:
-            raise unknown_name("baseline", agent, BASELINES)
-        return [[_play_baseline(agent, env, game(s, env), s) for s in seeds] for game in games]
-    # In one pool, the batch stays full while one game's slowest episodes run out their time.
-    results = play_together(agent, env, (partial(game, s) for game in games for s in seeds))
-    return [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
-
-
-def _play_baseline(name: str, env: ToyhouseEnv, game: Game[Result], seed: int) -> Result:
-    rng = np.random.default_rng([seed, 1])
-    next(game)
-    try:
-        while True:
-            game.send(env.expert_action() if name == "expert" else env.random_action(rng))
-    except StopIteration as ending:
-        return ending.value

@@ -21,6 +21,7 @@ from keras_intraspeech.experience.frames import (
 )
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.held_out import held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job, decaying_optimizer
 from keras_intraspeech.recipes.scoring import score_captioner
 from keras_intraspeech.recipes.settings import choice, setting
@@ -34,6 +35,7 @@ class Settings:
 
     Attributes:
         start_from: The folder of a finished `captioner_toyhouse` run, to train its models further.
+        held_out: Kinds of toy, with commas between; or none.
         captions: Captioned frames of known toys. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy.
         held_out_repeats, late_repeats: How often each of those is shown in a pass over the
@@ -41,11 +43,12 @@ class Settings:
         unlabeled: Random frames without captions. With none, the last stage is supervised too.
         zoom, wear: See `kis.data.jitter`.
         late_zoom, late_shrink: The same in the last stage. By then 150 frames are known by heart.
-        estimator, kl_weight, ..., naming_reward: See `SpeechTrainer` and `ContrastiveSpeech`.
+        estimator, kl_weight, ..., modifier_reward: See `SpeechTrainer` and `ContrastiveSpeech`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
     start_from: str = ""
+    held_out: str = held_out_setting(least=0)
     captions: int = setting(28_000, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(8, 1, 100)
@@ -71,6 +74,7 @@ class Settings:
     target_rate: float = setting(0.05, 0, 1)
     temperature_bound: float = setting(0.1, 0, 10)
     naming_reward: float = setting(0.0, 0, 100)
+    modifier_reward: float = setting(0.0, 0, 100)
     scored_on: str = choice("test", "validation")
     scored_frames: int = setting(5000, 1, 1_000_000)
 
@@ -101,7 +105,7 @@ def labeled_frames(env: ToyhouseEnv, settings: Settings, seed: int) -> tuple[np.
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the three models, saves them, and returns the captioner's scores."""
-    settings, seed, env = job.settings, job.seed, ToyhouseEnv()
+    settings, seed, env = job.settings, job.seed, house_for(job.settings)
     captioner, listener, prior = _first_models(settings.start_from, job.dtype)
     listener.backbone.trunk = captioner.backbone.trunk
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
@@ -129,6 +133,7 @@ def build(job: Job) -> dict[str, Any]:
             target_rate=settings.target_rate,
             temperature_bound=settings.temperature_bound,
             naming_reward=settings.naming_reward,
+            modifier_reward=settings.modifier_reward,
             seed=seed,
         )
 

@@ -104,7 +104,8 @@ class AgentTrainer(Trainer):
         """Trains on episodes with RLDS's field names, such as `kis.record_episodes` returns.
 
         Args:
-            x: The episodes, which are read once and kept in memory; or `narrate`'s result.
+            x: A list, a generator, or a `tf.data` or TFDS data set; or `narrate`'s result. It is
+                read once, and frames past 256 MB are kept on disk.
             batch_size: Rows of `unroll_length` steps in a batch.
             **kwargs: Keras's arguments, and those of `Trainer.fit_batches`.
         """

@@ -11,6 +11,7 @@ from keras_intraspeech.data.episodes import Episode, read_episodes
 from keras_intraspeech.data.files import replacing
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.tokens import END
+from keras_intraspeech.training.frames import JoinedFrames, SpooledFrames
 
 _GROUP_STEPS = 2000
 
@@ -28,7 +29,7 @@ class NarratedEpisodes:
         lengths: Steps in each episode.
     """
 
-    frames: list[np.ndarray]
+    frames: Sequence[np.ndarray]
     instructions: np.ndarray
     words: np.ndarray
     moves: np.ndarray
@@ -41,7 +42,7 @@ class NarratedEpisodes:
         """Returns several sets as one, without copying their frames."""
         captions = [part.captions for part in parts if part.captions is not None]
         return cls(
-            [frame for part in parts for frame in part.frames],
+            JoinedFrames(part.frames for part in parts),
             _trimmed([part.instructions for part in parts]),
             _trimmed([part.words for part in parts]),
             np.concatenate([part.moves for part in parts]),
@@ -61,7 +62,7 @@ class NarratedEpisodes:
         """Reads what `save` wrote."""
         with np.load(path) as file:
             arrays: dict[str, Any] = {"captions": None, **file}
-        return cls(**{**arrays, "frames": list(arrays["frames"])})
+        return cls(**arrays)
 
 
 def narrate(
@@ -70,7 +71,7 @@ def narrate(
     """Reads episodes once, a few at a time, and keeps only what training needs."""
     rng = np.random.default_rng(seed)
     text, num_moves = agent.preprocessor.text, agent.backbone.config["num_moves"]
-    frames: list[np.ndarray] = []
+    frames = SpooledFrames()
     lengths: list[int] = []
     instructions, words, moves, previous_moves, captions = [], [], [], [], []
     for group in _groups(read_episodes(episodes)):
@@ -83,14 +84,14 @@ def narrate(
                 np.concatenate(ready) if len(ready) == len(group) else agent.features(images)
             )
         if captioner is not None:
-            captions.append(text(captioner.sample(images, rng)))
+            captions.append(_trimmed([text(captioner.sample(images, rng))]))
         for episode in group:
             if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
                 raise ValueError(
                     f"Episode {len(lengths)} has a move outside the agent's 0 to {num_moves - 1}."
                 )
-            instructions.append(text(episode.instructions))
-            words.append(text(episode.words))
+            instructions.append(_trimmed([text(episode.instructions)]))
+            words.append(_trimmed([text(episode.words)]))
             moves.append(episode.moves)
             previous_moves.append(episode.previous_moves)
             lengths.append(len(episode.moves))
@@ -124,4 +125,4 @@ def _trimmed(parts: list[np.ndarray]) -> np.ndarray:
     """Joins rows of tokens, without the columns that only pad."""
     width = max(part.shape[1] for part in parts)
     tokens = np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
-    return tokens[:, : (tokens == END).argmax(axis=1).max() + 1]
+    return tokens[:, : (tokens == END).argmax(axis=1).max() + 1].copy()

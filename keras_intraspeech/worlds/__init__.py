@@ -5,3 +5,4 @@ import gymnasium
 gymnasium.register(
     "intraspeech/Toyhouse-v0", entry_point="keras_intraspeech.worlds.toyhouse.env:ToyhouseEnv"
 )
+gymnasium.register("intraspeech/BabyAI-v0", entry_point="keras_intraspeech.worlds.babyai:BabyAIEnv")

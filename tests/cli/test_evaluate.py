@@ -119,3 +119,14 @@ def test_a_captioner_gets_caption_figures(run, zoo):
 )
 def test_bad_input_is_refused(run, zoo, arguments, cause):
     assert run("evaluate", *(str(a).format(zoo) for a in arguments)).refused(cause)
+
+
+def test_an_agent_for_babyai_plays_there(run):
+    tasks = run("evaluate", "agent_babyai", "--target=purple", "--episodes=30", "--json").json[
+        "tasks"
+    ]
+    assert list(tasks) == ["GoToLocal", "PickupDist"]
+    assert min(score["success_rate"] for score in tasks.values()) > 0.8
+    assert run("evaluate", "agent_babyai", "--rooms=2").refused("BabyAI takes no --rooms")
+    assert run("evaluate", "agent_toyhouse", "--world=babyai").refused("7 moves")
+    assert "GoToLocal" in run("evaluate", "expert", "--world=BabyAI", "--episodes=2").out

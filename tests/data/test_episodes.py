@@ -102,3 +102,8 @@ def test_padding_is_masked():
     assert batch["images"].shape == (2, 2, 4, 4, 3)
     assert batch["moves"][long].tolist() == [2, 1]
     np.testing.assert_array_equal(batch["words"][long], tiny.TOKENIZER.encode(["", "red"], 2))
+
+
+def test_padding_after_the_last_step_is_not_read():
+    (episode,) = read_episodes([{"steps": [*STEPS, STEPS[0], STEPS[0]]}])
+    assert episode.moves.tolist() == [2, 1]

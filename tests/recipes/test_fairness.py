@@ -10,7 +10,8 @@ import keras_intraspeech as kis
 from keras_intraspeech.experience import variety
 from keras_intraspeech.experience.folders import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
-from keras_intraspeech.recipes import grounded_agent, grounded_speech, paper_agent, speech
+from keras_intraspeech.recipes import grounded_agent, grounded_speech, held_out, paper_agent, speech
+from keras_intraspeech.recipes.settings import with_overrides
 from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
 from tests.puppets import Fidget
 
@@ -78,7 +79,7 @@ def witnesses(monkeypatch):
         made.append(Witness(*arguments))
         return made[-1]
 
-    for module in (variety, grounded_speech):
+    for module in (variety, held_out):
         monkeypatch.setattr(module, "ToyhouseEnv", witness)
     return made
 
@@ -148,3 +149,15 @@ def test_rendered_frames_are_not_the_recipes_own(tmp_path):
     rendered = {kis.data.read_image(path).tobytes() for path in tmp_path.glob("*/*.png")}
     assert len(rendered) == 4
     assert not rendered & trained_on
+
+
+def test_other_kinds_can_be_held_out(witnesses, tmp_path):
+    changes = {"held_out": "Duck, bus", "round_frames": 1500, "captions": 100}
+    settings = with_overrides(grounded_agent.Settings(), changes)
+    list(grounded_agent.round_episodes(Fidget(), settings, 0, 0))
+    acted_on = set().union(*(env.acted_on for env in witnesses))
+    assert acted_on & set(HELD_OUT) and not acted_on & {"duck", "bus"}
+    _, captions = grounded_speech.labeled_frames(replace(settings, held_out_captions=0), 0)
+    assert not {"duck", "bus"} & set(" ".join(captions).split())
+    with pytest.raises(ValueError, match="thousands of captions of the duck"):
+        kis.recipes.train("agent_toyhouse_paper", tmp_path, overrides={"held_out": ["duck"]})

@@ -7,7 +7,7 @@ from keras_intraspeech.worlds.toyhouse.catalogue import COLORS, FURNITURE, HELD_
 from keras_intraspeech.worlds.toyhouse.env import ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import Needs
 from keras_intraspeech.worlds.toyhouse.objects import load_objects
-from keras_intraspeech.worlds.toyhouse.physics import MOVES
+from keras_intraspeech.worlds.toyhouse.physics import HARMLESS_MOVES, MOVES
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
 from keras_intraspeech.worlds.toyhouse.task import Task
 from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS, task_words
@@ -16,6 +16,7 @@ __all__ = [
     "COLORS",
     "FURNITURE",
     "GOALS",
+    "HARMLESS_MOVES",
     "HELD_OUT",
     "KINDS",
     "MOVES",

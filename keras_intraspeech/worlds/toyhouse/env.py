@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from keras_intraspeech.names import resolve
 from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH, Sentence
 from keras_intraspeech.worlds.toyhouse.captions import describe
 from keras_intraspeech.worlds.toyhouse.catalogue import HELD_OUT, catalogue
@@ -16,7 +17,6 @@ from keras_intraspeech.worlds.toyhouse.description import build_house, describe_
 from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
 from keras_intraspeech.worlds.toyhouse.floorplan import MAX_ROOMS
 from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.names import resolve
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
 from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH
 from keras_intraspeech.worlds.toyhouse.setting import Setting

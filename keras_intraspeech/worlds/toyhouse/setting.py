@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from keras_intraspeech.names import resolve
 from keras_intraspeech.worlds.toyhouse.catalogue import AVATAR, FURNITURE, KINDS
 from keras_intraspeech.worlds.toyhouse.description import build_house
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick
-from keras_intraspeech.worlds.toyhouse.names import resolve
 from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, House

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from keras_intraspeech.names import resolve
 from keras_intraspeech.worlds.toyhouse.deliveries import HandMe, PutNear, PutOn, TakeToRoom
 from keras_intraspeech.worlds.toyhouse.errands import Go, Lift
 from keras_intraspeech.worlds.toyhouse.expert import Expert
-from keras_intraspeech.worlds.toyhouse.names import resolve
 from keras_intraspeech.worlds.toyhouse.questions import AskColor, AskWhere
 from keras_intraspeech.worlds.toyhouse.tallies import AskCount, AskExists
 from keras_intraspeech.worlds.toyhouse.task import Action, Task, action

@@ -1,0 +1,67 @@
+"""`intraspeech evaluate`, in BabyAI."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from keras_intraspeech.cli.loading import start_keras
+from keras_intraspeech.cli.output import Stages, print_json, print_table, say
+from keras_intraspeech.names import resolve
+from keras_intraspeech.presets import folders, preset_metadata
+
+
+def fits_babyai(folder: Path) -> bool:
+    """Says, without loading Keras, whether an agent has BabyAI's moves and size of frame."""
+    metadata = preset_metadata(folder)
+    backbone, preprocessor = (
+        json.loads(folders.checked_file(folder, name, metadata).read_bytes())["config"]
+        for name in (folders.CONFIG, folders.PREPROCESSOR)
+    )
+    return (backbone.get("num_moves"), preprocessor.get("image_size")) == (7, [56, 56])
+
+
+def evaluate_in_babyai(
+    preset: str,
+    folder: Path | None,
+    tasks: Sequence[str] | None,
+    target: str | None,
+    episodes: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Prints the scores of the agent in `folder`, or without one of the baseline `preset`."""
+    from keras_intraspeech.recipes.babyai_scoring import METHOD, score_babyai
+    from keras_intraspeech.worlds.babyai import COLORS, TASKS, BabyAIEnv
+
+    asked = [resolve(name, (*TASKS, "all"), "task") for name in tasks or ["all"]]
+    levels = [name for name in TASKS if name in asked or "all" in asked]
+    target = None if target is None else resolve(target, COLORS, "target")
+    agent: Any = preset
+    if folder is not None:
+        start_keras()
+        from keras_intraspeech.models import Agent
+
+        agent = Agent.from_preset(folder)
+    with Stages() as stages:
+        stages.start("Playing", episodes * len(levels))
+        played = score_babyai(
+            agent,
+            BabyAIEnv(),
+            levels,
+            [target],
+            episodes,
+            seed=seed,
+            on_episode=lambda _: stages.advance(),
+        )
+    scores = {level: score for (level, _), score in played.items()}
+    if as_json:
+        mean = fmean(score.success_rate for score in scores.values())
+        by_level = {level: score.as_dict() for level, score in scores.items()}
+        print_json({"preset": preset, "target": target, "mean": mean, "tasks": by_level})
+    else:
+        rows = ([level, score.success, episodes] for level, score in scores.items())
+        print_table(["Task", "Success (95% interval)", "Episodes"], rows)
+        say()
+        say(METHOD.replace("`", ""))

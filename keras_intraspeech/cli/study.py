@@ -1,0 +1,68 @@
+"""`intraspeech study`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from keras_intraspeech.cli.loading import start_keras
+from keras_intraspeech.cli.options import Json, MaxMinutes, path
+from keras_intraspeech.cli.output import print_json, print_table, say, tell
+
+
+def study(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The study.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            parser=path, metavar="DIR", help="By default 'study', or with --quick 'study-quick'."
+        ),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="The same code in minutes; the figures mean nothing.")
+    ] = False,
+    arm: Annotated[
+        list[str] | None, typer.Option(metavar="A", help="Run only this arm. Repeatable.")
+    ] = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(min=0, metavar="S", help="Run only this seed. Repeatable.")
+    ] = None,
+    merge: Annotated[
+        list[Path] | None,
+        typer.Option(parser=path, metavar="FILE", help="Add another job's results. Repeatable."),
+    ] = None,
+    max_minutes: MaxMinutes = None,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
+    from keras_intraspeech import studies
+
+    if name is None:
+        raise ValueError(f"Name a study. Choose from: {', '.join(studies.STUDIES)}.")
+    design = studies.find_study(name, quick)
+    out = out or Path("study-quick" if quick else "study")
+    asked: dict[str, Any] = dict(arms=arm or (), seeds=seed or (), merge=merge or ())
+    # A first pass refuses bad input, and finds finished work, before Keras is loaded.
+    results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
+    if remaining and max_minutes != 0:
+        start_keras()
+        with redirect_stdout(sys.stderr):
+            verbose = 1 if sys.stderr.isatty() else 2
+            results, remaining = studies.run_study(
+                design, out, **asked, max_minutes=max_minutes, verbose=verbose
+            )
+    if as_json:
+        print_json(results)
+    elif results["runs"]:
+        rows = (
+            (arm, figure, "{mean:.3f} ({low:.3f} to {high:.3f})".format(**x), len(x["values"]))
+            for arm, figures in results["arms"].items()
+            for figure, x in figures.items()
+        )
+        print_table(["Arm", "Figure", "Mean (range of the seeds)", "Seeds"], rows)
+        say()
+        say(f"The results are in {out / design.name}.json, and the plot beside them.")
+    if remaining:
+        tell(f"Runs left: {len(remaining)}. Run the same command again, and it resumes.")

@@ -1,0 +1,76 @@
+"""Toyhouse's demonstrations as a TFDS data set. Importing this registers `toyhouse_episodes`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from keras_intraspeech.experience.demonstrations import stream_episodes
+from keras_intraspeech.experience.seeds import SPLITS, world_seeds
+from keras_intraspeech.worlds.toyhouse import GOALS, HARMLESS_MOVES, HELD_OUT, ToyhouseEnv
+
+
+@dataclass(eq=False)
+class EpisodesConfig(tfds.core.BuilderConfig):
+    """What to record. TFDS finds prepared data by `name` alone, so give each its own.
+
+    Attributes:
+        tasks: They take turns.
+        episodes: In the training split. The other two have a tenth as many.
+        noise: See `kis.record_episodes`.
+        held_out: Kinds that no episode is about.
+    """
+
+    tasks: tuple[str, ...] = GOALS
+    episodes: int = 1000
+    noise: float = 0.15
+    held_out: tuple[str, ...] = HELD_OUT
+
+
+class ToyhouseEpisodes(tfds.core.GeneratorBasedBuilder):
+    """The scripted expert's episodes, in the RLDS layout. They are made here, not downloaded."""
+
+    VERSION = tfds.core.Version("1.0.0")
+    BUILDER_CONFIGS = [
+        EpisodesConfig(name="small", description="1,000 episodes of all ten tasks."),
+        EpisodesConfig(
+            name="paper",
+            description="The demonstrations of agent_toyhouse_paper.",
+            tasks=("go", "lift", "ask_color"),
+            episodes=15_000,
+        ),
+    ]
+
+    def _info(self) -> tfds.core.DatasetInfo:
+        features, shape = tfds.features, ToyhouseEnv().observation_space["image"].shape  # type: ignore[index]
+        step = {
+            "observation": {
+                "image": features.Image(shape=shape, encoding_format="png"),
+                "text": features.Text(),
+            },
+            "action": {"move": np.int32, "text": features.Text()},
+            "made_move": np.int32,
+            **dict.fromkeys(("reward", "discount"), np.float32),
+            **dict.fromkeys(("is_first", "is_last", "is_terminal"), np.bool_),
+        }
+        return tfds.core.DatasetInfo(
+            builder=self,
+            description=self.__doc__,
+            features=features.FeaturesDict(
+                {"episode_id": np.int64, "steps": features.Dataset(step)}
+            ),
+            license="Apache-2.0",
+        )
+
+    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
+        return {split: self._generate_examples(split) for split in SPLITS}
+
+    def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
+        config = self.builder_config
+        count = config.episodes if split == "train" else max(1, config.episodes // 10)
+        env, seeds = ToyhouseEnv(held_out=config.held_out), world_seeds(split)[:count]
+        options = [{"task": task} for task in config.tasks]
+        for episode in stream_episodes(env, None, seeds, options, config.noise, HARMLESS_MOVES):
+            yield episode["episode_id"], episode

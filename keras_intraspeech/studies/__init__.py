@@ -1,0 +1,18 @@
+"""Grids of trainings, one for each published figure. Importing this loads no Keras."""
+
+import importlib
+
+from keras_intraspeech.names import resolve
+from keras_intraspeech.studies.design import Arm, Study
+from keras_intraspeech.studies.runner import Progress, run_study
+
+__all__ = ["STUDIES", "Arm", "Progress", "Study", "find_study", "run_study"]
+
+STUDIES = ("babyai",)
+"""Each has a module whose `design(quick)` returns its `Study`."""
+
+
+def find_study(name: str, quick: bool = False) -> Study:
+    """Returns one of `STUDIES`. A quick one runs the same code at a size that means nothing."""
+    module = resolve(name, STUDIES, "study").replace("-", "_")
+    return importlib.import_module(f"{__name__}.{module}").design(quick)

@@ -1,0 +1,39 @@
+"""The two kinds of panel that studies draw. Each shows a mean, and the range of the seeds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keras_intraspeech.studies.design import Figures
+
+
+def bars(axes: Any, figures: Figures, groups: Mapping[str, str], arms: Mapping[str, str]) -> None:
+    """Draws a group of bars for each figure, and in it a bar for each arm. Both map to labels."""
+    width = 0.8 / len(arms)
+    for index, (arm, label) in enumerate(arms.items()):
+        if arm not in figures:
+            continue
+        cells = [figures[arm][name] for name in groups]
+        places = [group + (index + 0.5) * width - 0.4 for group in range(len(groups))]
+        means = [cell["mean"] for cell in cells]
+        axes.bar(places, means, width, yerr=_spread(cells), color=f"C{index}", label=label)
+    axes.set_xticks(range(len(groups)), groups.values())
+    axes.set_ylim(0, 1.02)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def curves(axes: Any, figures: Figures, name: str, lines: Mapping[str, Mapping[int, str]]) -> None:
+    """Draws one figure against a count. `lines` gives each label's arm at each count."""
+    for index, (label, arms) in enumerate(lines.items()):
+        cells = {count: figures[arm][name] for count, arm in arms.items() if arm in figures}
+        if cells:
+            means, spread = [c["mean"] for c in cells.values()], _spread(list(cells.values()))
+            axes.errorbar(list(cells), means, spread, fmt=f"C{index}o-", ms=4, label=label)
+    counts = sorted({count for arms in lines.values() for count in arms})
+    axes.set_xscale("log")
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.minorticks_off()
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _spread(cells: list[Any]) -> list[list[float]]:
+    return [[abs(cell[end] - cell["mean"]) for cell in cells] for end in ("low", "high")]

@@ -1,0 +1,133 @@
+"""Running a study: what is finished is skipped, and what was cut off resumes."""
+
+import gc
+import math
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from keras_intraspeech import recipes
+from keras_intraspeech.data.files import check_folder
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.names import resolve
+from keras_intraspeech.studies.cost import metered
+from keras_intraspeech.studies.design import Study
+from keras_intraspeech.studies.results import add_records, planned_overrides, read_records
+
+
+class Progress(NamedTuple):
+    """All that the results file holds, and the `(arm, seed)` that were asked for and it lacks."""
+
+    results: dict[str, Any]
+    remaining: list[tuple[str, int]]
+
+
+def run_study(
+    study: Study,
+    out: str | os.PathLike[str],
+    *,
+    arms: Iterable[str] = (),
+    seeds: Iterable[int] = (),
+    merge: Iterable[str | os.PathLike[str]] = (),
+    max_minutes: float | None = None,
+    verbose: int = 1,
+) -> Progress:
+    """Trains the runs that `out/NAME.json` lacks, and adds each to it and to `out/NAME.png`.
+
+    Several jobs may share `out`: each passes over the runs that another is working on.
+
+    Args:
+        study: See `find_study`.
+        out: Each run's preset and checkpoints go to `out/runs/NAME/ARM/SEED`.
+        arms, seeds: By default, all of the study's. An arm that one of them needs is run too.
+        merge: Results files of other jobs, whose runs are added first.
+        max_minutes: Pause at the first checkpoint after this long. 0 trains nothing.
+        verbose: As in `keras.Model.fit`.
+    """
+    names = [resolve(name, study.arms, "arm") for name in arms] or list(study.arms)
+    wanted = list(dict.fromkeys((name, s) for s in list(seeds) or study.seeds for name in names))
+    for _, seed in wanted:
+        world_seeds("train", seed=seed)
+    folder = Path(out).expanduser()
+    check_folder(folder)
+    add_records(study, folder, [run for file in merge for run in read_records(study, Path(file))])
+    runner = _Runner(study, folder, max_minutes, verbose)
+    for name, seed in wanted:
+        if runner.minutes_left > 0 and not runner.is_recorded(name, seed):
+            try:
+                runner.train(name, seed)
+            except Timeout:
+                runner.tell(f"Another job is working on {name}, seed {seed}, or on what it needs")
+    remaining = [run for run in wanted if not runner.is_recorded(*run)]
+    return Progress(add_records(study, folder), remaining)
+
+
+class _Runner:
+    def __init__(self, study: Study, out: Path, max_minutes: float | None, verbose: int) -> None:
+        self.study, self.out, self.verbose = study, out, verbose
+        self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
+
+    @property
+    def minutes_left(self) -> float:
+        return (self._deadline - time.monotonic()) / 60
+
+    def tell(self, message: str) -> None:
+        if self.verbose:
+            print(message, flush=True)
+
+    def is_recorded(self, name: str, seed: int) -> bool:
+        runs = add_records(self.study, self.out)["runs"]
+        return any((run["arm"], run["seed"]) == (name, seed) for run in runs)
+
+    def train(self, name: str, seed: int) -> Path | None:
+        """Returns a run's preset, or None if time ran out. A recorded one may have to be remade."""
+        arm, folder = self.study.arms[name], self.out / "runs" / self.study.name / name / str(seed)
+        preset, done = folder / "preset", folder / "done"
+        if done.exists() and self.is_recorded(name, seed):
+            return preset
+        with FileLock(folder / "lock", timeout=0):
+            needed = {key: self.train(other, seed) for key, other in arm.needs.items()}
+            if None in needed.values() or self.minutes_left <= 0:
+                return None
+            self.tell(f"Run: {name}, seed {seed}")
+            with metered(folder / "cost.json") as spent:
+                result = recipes.train(
+                    arm.recipe,
+                    preset,
+                    seed=seed,
+                    overrides={
+                        **arm.settings,
+                        **{k: str(p.resolve()) for k, p in needed.items() if p},
+                    },
+                    max_minutes=self.minutes_left,
+                    verbose=self.verbose,
+                )
+                if not result.finished:
+                    return None
+                scores = self.study.score(preset) if self.study.score else result.scores
+                self._record(name, seed, spent(), scores)
+            done.touch()
+        return preset
+
+    def _record(self, name: str, seed: int, time: dict[str, float], scores: Any) -> None:
+        import keras
+
+        from keras_intraspeech.recipes.cards import hardware
+
+        recipe, overrides = self.study.arms[name].recipe, planned_overrides(self.study, name)
+        record = dict(
+            arm=name,
+            seed=seed,
+            recipe=recipe,
+            overrides=overrides,
+            settings=recipes.default_settings(recipe) | overrides,
+            cost={**time, "hardware": hardware()},
+            scores=scores,
+        )
+        add_records(self.study, self.out, [record])
+        keras.backend.clear_session()
+        gc.collect()

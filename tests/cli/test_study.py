@@ -1,0 +1,40 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from keras_intraspeech.studies import STUDIES
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_the_published_results_are_those_of_todays_study(run, name):
+    published = RESULTS / f"{name}.json"
+    merged = run("study", name, "--merge", published, "--max-minutes=0", "--json").json
+    assert merged == json.loads(published.read_bytes())
+    assert Path("study", f"{name}.png").exists()
+
+
+def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
+    shutil.copy(RESULTS / "babyai.json", tmp_path)
+    ran = run("study", "babyai", "--out", tmp_path, "--arm", "speech", "--seed", 0)
+    assert (ran.status, ran.err) == (0, "") and "PickupDist purple" in ran.out
+    assert run("study", "babyai", "--out", tmp_path, "--quick").refused("own folder")
+
+
+@pytest.mark.parametrize(
+    "arguments, word",
+    [
+        ([], "babyai"),
+        (["babyia"], "Did you mean 'babyai'"),
+        (["babyai", "--arm", "speach"], "Did you mean 'speech'"),
+        (["babyai", "--seed", 10**6], "seed must lie"),
+        (["babyai", "--merge", "absent.json"], "absent.json"),
+        (["babyai", "--max-minutes", "nan"], "nan"),
+    ],
+)
+def test_bad_input(run, arguments, word):
+    assert run("study", *arguments).refused(word)
+    assert not Path("study").exists()
