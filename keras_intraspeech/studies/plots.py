@@ -1,4 +1,4 @@
-"""The two kinds of panel that studies draw. Each shows a mean, and the range of the seeds."""
+"""The panels that studies draw. Each shows a mean, and the range of the seeds."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,20 +18,6 @@ def bars(axes: Any, figures: Figures, groups: Mapping[str, str], arms: Mapping[s
         axes.bar(places, means, width, yerr=_spread(cells), color=f"C{index}", label=label)
     axes.set_xticks(range(len(groups)), groups.values())
     axes.set_ylim(0, 1.02)
-    axes.spines[["top", "right"]].set_visible(False)
-
-
-def curves(axes: Any, figures: Figures, name: str, lines: Mapping[str, Mapping[int, str]]) -> None:
-    """Draws one figure against a count. `lines` gives each label's arm at each count."""
-    for index, (label, arms) in enumerate(lines.items()):
-        cells = {count: figures[arm][name] for count, arm in arms.items() if arm in figures}
-        if cells:
-            means, spread = [c["mean"] for c in cells.values()], _spread(list(cells.values()))
-            axes.errorbar(list(cells), means, spread, fmt=f"C{index}o-", ms=4, label=label)
-    counts = sorted({count for arms in lines.values() for count in arms})
-    axes.set_xscale("log")
-    axes.set_xticks(counts, [f"{count:,}" for count in counts])
-    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
 
 

@@ -32,7 +32,7 @@ def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
         (["babyai", "--arm", "speach"], "Did you mean 'speech'"),
         (["babyai", "--seed", 10**6], "seed must lie"),
         (["babyai", "--merge", "absent.json"], "absent.json"),
-        (["babyai", "--max-minutes", "nan"], "nan"),
+        (["babyai", "--max-minutes", "nan"], "--max-minutes"),
     ],
 )
 def test_bad_input(run, arguments, word):
