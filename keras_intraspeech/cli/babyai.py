@@ -4,9 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
-from keras_intraspeech.cli.loading import start_keras
+from keras_intraspeech.cli.loading import load_agent
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say
 from keras_intraspeech.names import resolve
 from keras_intraspeech.presets import folders, preset_metadata
@@ -38,12 +37,7 @@ def evaluate_in_babyai(
     asked = [resolve(name, (*TASKS, "all"), "task") for name in tasks or ["all"]]
     levels = [name for name in TASKS if name in asked or "all" in asked]
     target = None if target is None else resolve(target, COLORS, "target")
-    agent: Any = preset
-    if folder is not None:
-        start_keras()
-        from keras_intraspeech.models import Agent
-
-        agent = Agent.from_preset(folder)
+    agent = preset if folder is None else load_agent(folder)
     with Stages() as stages:
         stages.start("Playing", episodes * len(levels))
         played = score_babyai(

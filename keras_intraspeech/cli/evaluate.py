@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.babyai import evaluate_in_babyai, fits_babyai
-from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed
 from keras_intraspeech.cli.output import (
     CAVEAT,
@@ -89,18 +89,11 @@ def evaluate(
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset, BASELINES)
+    in_houses = dict(destination=destination, present=present, wordings=wordings)
     own_world = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else "toyhouse"
     if resolve(own_world if world is None else world, _WORLDS, "world") == "babyai":
-        others = dict(
-            destination=destination,
-            present=present,
-            wordings=wordings,
-            objects=objects,
-            frames=frames,
-            rooms=rooms,
-        )
-        if unwanted := [f"--{name}" for name, value in others.items() if value is not None]:
-            raise ValueError(f"BabyAI takes no {' or '.join(unwanted)}.")
+        if unwanted := _flags(**in_houses, objects=objects, frames=frames, rooms=rooms):
+            raise ValueError(f"BabyAI takes no {unwanted}.")
         if folder is not None and own_world != "babyai":
             raise ValueError(f"{preset} is no agent with BabyAI's 7 moves and 56x56 frames.")
         evaluate_in_babyai(preset, folder, task, target, episodes or _EPISODES, seed, as_json)
@@ -109,17 +102,8 @@ def evaluate(
     if target is not None:
         target = resolve(target, env.setting.toys, "target")
     if folder is not None and kind == "Captioner":
-        given = dict(
-            task=task,
-            episodes=episodes,
-            destination=destination,
-            present=present,
-            wordings=wordings,
-        )
-        if unwanted := [f"--{name}" for name, value in given.items() if value is not None]:
-            raise ValueError(
-                f"{preset} is a captioner: it takes --frames, not {' or '.join(unwanted)}."
-            )
+        if unwanted := _flags(task=task, episodes=episodes, **in_houses):
+            raise ValueError(f"{preset} is a captioner: it takes --frames, not {unwanted}.")
         report = _caption(folder, env, target, frames or _FRAMES, seed, as_json)
     else:
         if frames:
@@ -151,6 +135,11 @@ def evaluate(
         say(CAVEAT)
 
 
+def _flags(**options: Any) -> str:
+    """Names the options that were given, as "--this or --that"."""
+    return " or ".join(f"--{name}" for name, value in options.items() if value is not None)
+
+
 def _find(preset: str, baselines: tuple[str, ...]) -> tuple[Path | None, str]:
     if preset in baselines:
         return None, "Agent"
@@ -161,11 +150,9 @@ def _find(preset: str, baselines: tuple[str, ...]) -> tuple[Path | None, str]:
 
 
 def _load_agent(folder: Path) -> Any:
-    start_keras()
-    from keras_intraspeech.models import Agent
     from keras_intraspeech.recipes.scoring import check_plays_toyhouse
 
-    agent = Agent.from_preset(folder)
+    agent = load_agent(folder)
     check_plays_toyhouse(agent)
     return agent
 

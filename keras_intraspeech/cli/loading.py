@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from keras_intraspeech.cli.interrupts import interrupts_end_the_process
 from keras_intraspeech.names import unknown_name
@@ -37,6 +38,14 @@ def start_keras() -> None:
     talkative = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
     with interrupts_end_the_process(), nullcontext() if talkative else _stderr_only_on_failure():
         import_module("keras_hub")
+
+
+def load_agent(folder: Path) -> Any:
+    """Starts Keras, and returns the agent in a preset's folder."""
+    start_keras()
+    from keras_intraspeech.models import Agent
+
+    return Agent.from_preset(folder)
 
 
 @contextmanager

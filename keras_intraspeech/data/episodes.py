@@ -37,9 +37,9 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
         episodes: Each has `"steps"`: a sequence or data set of steps, or one dict of arrays. A
             step has an `"observation"` (`"image"`, `"text"`) and an `"action"` (`"move"` and
             optionally `"text"`, or just the move). As in RLDS, the action of a step marked
-            `"is_last"` means nothing, nor does any padding after it.
-            A step may add `"made_move"`, if the action is only a label
-            and another move was made; and `"features"`, from the agent's own `features`.
+            `"is_last"` means nothing, nor does any padding after it. A step may add
+            `"made_move"`, if the action is only a label and another move was made; and
+            `"features"`, from the agent's own `features`.
     """
     if isinstance(episodes, Mapping):
         if "steps" in episodes:

@@ -30,15 +30,15 @@ def cider(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> flo
             by_size[len(gram) - 1][gram] = count * rarity
         return by_size
 
-    def similarity(candidate: str, reference: str) -> float:
-        gap = _pairs(candidate) - _pairs(reference)
-        overlap = fmean(map(_clipped_cosine, weighted(candidate), weighted(reference)))
-        return 10 * overlap * math.exp(-(gap**2) / (2 * _LENGTH_SPREAD**2))
+    def score(candidate: str, texts: Sequence[str]) -> float:
+        ours, length = weighted(candidate), _pairs(candidate)
+        return 10 * fmean(
+            fmean(map(_clipped_cosine, ours, weighted(text)))
+            * math.exp(-((length - _pairs(text)) ** 2) / (2 * _LENGTH_SPREAD**2))
+            for text in texts
+        )
 
-    return fmean(
-        fmean(similarity(candidate, text) for text in texts)
-        for candidate, texts in zip(candidates, references, strict=True)
-    )
+    return fmean(map(score, candidates, references))
 
 
 def _grams(text: str) -> Grams:
