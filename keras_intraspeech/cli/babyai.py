@@ -32,7 +32,8 @@ def evaluate_in_babyai(
 ) -> None:
     """Prints the scores of the agent in `folder`, or without one of the baseline `preset`."""
     from keras_intraspeech.recipes.babyai_scoring import METHOD, score_babyai
-    from keras_intraspeech.worlds.babyai import COLORS, TASKS, BabyAIEnv
+    from keras_intraspeech.recipes.held_out import held_out_of
+    from keras_intraspeech.worlds.babyai import COLORS, HELD_OUT, TASKS, BabyAIEnv
 
     asked = [resolve(name, (*TASKS, "all"), "task") for name in tasks or ["all"]]
     levels = [name for name in TASKS if name in asked or "all" in asked]
@@ -42,7 +43,7 @@ def evaluate_in_babyai(
         stages.start("Playing", episodes * len(levels))
         played = score_babyai(
             agent,
-            BabyAIEnv(),
+            BabyAIEnv(held_out_of(folder, HELD_OUT)),
             levels,
             [target],
             episodes,

@@ -79,13 +79,20 @@ def evaluate(
 ) -> None:
     """Score an agent or a captioner, with 95% intervals."""
     from keras_intraspeech.experience import world_seeds
+    from keras_intraspeech.recipes.held_out import held_out_of
     from keras_intraspeech.recipes.playing import BASELINES
     from keras_intraspeech.recipes.scoring import (
         DEFAULT_TASKS,
         check_tasks,
         trained_tasks,
     )
-    from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES, ToyhouseEnv
+    from keras_intraspeech.worlds.toyhouse import (
+        FURNITURE,
+        GOALS,
+        HELD_OUT,
+        ROOM_NAMES,
+        ToyhouseEnv,
+    )
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset, BASELINES)
@@ -98,7 +105,7 @@ def evaluate(
             raise ValueError(f"{preset} is no agent with BabyAI's 7 moves and 56x56 frames.")
         evaluate_in_babyai(preset, folder, task, target, episodes or _EPISODES, seed, as_json)
         return
-    env = ToyhouseEnv(rooms, objects)
+    env = ToyhouseEnv(rooms, objects, held_out_of(folder, HELD_OUT))
     if target is not None:
         target = resolve(target, env.setting.toys, "target")
     if folder is not None and kind == "Captioner":

@@ -9,26 +9,27 @@ each step scores every sampled caption, and with 432 codes it takes twice as lon
 
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
-from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.frames import captioned_frames, stack, unlabeled_frames
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import held_out_setting, house_for
+from keras_intraspeech.recipes.held_out import check_unfamiliar
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import score_captioner
-from keras_intraspeech.recipes.settings import choice, listed, setting
+from keras_intraspeech.recipes.settings import listed, setting
 from keras_intraspeech.recipes.speech import toyhouse_tokenizer
+from keras_intraspeech.recipes.speech_data import DataSettings, draw_labels, draw_unlabeled
+from keras_intraspeech.recipes.speech_options import SpeechOptions
+from keras_intraspeech.recipes.wording_scores import score_wording
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
 _BASELINE = dict(
-    held_out_captions=0,
     unlabeled=0,
     zoom=0.25,
     late_zoom=0.25,
@@ -45,79 +46,70 @@ _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
 _PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermediate_dim=288)
-_OPTIONS = (
-    "kl_weight",
-    "unlabeled_weight",
-    "image_weight",
-    "naming_reward",
-    "modifier_reward",
-    "target_rate",
-    "temperature_bound",
-)
+_LABELS = "captions", "held_out", "held_out_share", "held_out_captions", "held_out_repeats"
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(SpeechOptions, DataSettings):
     """A VQ-VAE, a supervised captioner, an image transformer on its words, then those two together.
 
+    No part of it sees another label than those that `DataSettings` counts.
+
     Attributes:
-        codebook_size, vqvae_steps, vqvae_frames: Of the VQ-VAE, which sees no caption.
-        held_out: Kinds of toy, with commas between.
-        captions: All the labels that any part of it sees. None shows a held-out toy.
-        unlabeled: Random frames without captions.
-        baseline_length: Multiplies the steps of the supervised stages.
-        estimator, kl_weight, ..., temperature_bound: See `GenerativeSpeech` and `SpeechTrainer`.
-        scored_on, scored_frames: Where the final figures come from. Tune on "validation".
+        start_from: The folder of a finished `captioner_toyhouse` run with the same labels. By
+            default one is trained.
+        baseline_length: Multiplies the steps of that training.
+        vqvae: A VQ-VAE's preset. By default one is trained, and sees no caption.
+        codebook_size, vqvae_steps, vqvae_frames: Of that training.
     """
 
+    start_from: str = ""
+    baseline_length: float = setting(1.0, 0, 100)
+    vqvae: str = ""
     codebook_size: int = setting(512, 2, 65_536)
     vqvae_steps: int = setting(4000)
     vqvae_frames: int = setting(16_000, 1, 300_000)
-    held_out: str = held_out_setting()
-    captions: int = setting(2000, 1, 200_000)
     unlabeled: int = setting(45_000, 1, 300_000)
-    baseline_length: float = setting(1.0, 0, 100)
     drawing_steps: int = setting(3000)
     rival_weight: float = setting(1.0, 0, 100)
     steps: int = setting(1400)
     batch_size: int = setting(32, 2, 4096)
     learning_rate: float = setting(2.5e-3, 0, 1)
     weight_decay: float = setting(0.4, 0, 10)
-    estimator: str = choice("vmpo", "reinforce")
-    kl_weight: float = setting(0.2, 0, 100)
-    unlabeled_weight: float = setting(2.0, 0, 100)
-    image_weight: float = setting(1.0, 0, 100)
-    naming_reward: float = setting(1.0, 0, 100)
-    modifier_reward: float = setting(0.5, 0, 100)
-    target_rate: float = setting(0.5, 0, 1)
-    temperature_bound: float = setting(0.4, 0, 10)
-    scored_on: str = choice("test", "validation")
-    scored_frames: int = setting(10_000, 1, 1_000_000)
 
 
-SETTINGS = {"captioner_toyhouse_generative": Settings()}
+SETTINGS = {
+    "captioner_toyhouse_generative": Settings(
+        captions=2000,
+        held_out_captions=0,
+        scored_frames=10_000,
+        kl_weight=0.2,
+        unlabeled_weight=2.0,
+        naming_reward=1.0,
+        modifier_reward=0.5,
+        target_rate=0.5,
+        temperature_bound=0.4,
+    )
+}
 
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the captioner, saves it, and returns its scores and its baseline's."""
-    settings, seed, env = job.settings, job.seed, house_for(job.settings)
+    settings, seed, env = job.settings, job.seed, job.settings.house()
+    check_unfamiliar(settings, "start_from")
     job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
-    steps = {key: round(count * settings.baseline_length) for key, count in _BASELINE_STEPS.items()}
-    labels = dict(captions=settings.captions, held_out=settings.held_out)
-    folder = job.depend("captioner_toyhouse", **_BASELINE, **steps, **labels)
+    folder = Path(settings.start_from or _train_baseline(job))
     baseline = Captioner.from_preset(folder)
     captioner = Captioner.from_preset(folder, dtype=job.dtype)
     prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.dtype)
-    codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
-    coder = job.depend("vqvae_toyhouse", patch=8, codebook_size=settings.codebook_size, **codes)
-    vqvae, tokenizer = VQVAE.from_preset(coder), captioner.preprocessor.tokenizer
+    vqvae = VQVAE.from_preset(settings.vqvae or _train_vqvae(job))
+    tokenizer = captioner.preprocessor.tokenizer
     painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.dtype)
     job.begin(captioner)
 
     job.tell("Drawing frames")
-    houses, others = (world_seeds("train", name, seed) for name in ("captions", "frames"))
-    labeled = stack(captioned_frames(env, houses), settings.captions)
-    frames, _ = stack(unlabeled_frames(env, others), settings.unlabeled)
+    labeled = draw_labels(env, settings, seed).repeating(settings.held_out_repeats)
+    frames = draw_unlabeled(env, settings, seed)
     # The baseline's samples are wrong twice as often as its greedy captions.
     pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *baseline.generate(frames)]
     augment = partial(jitter, zoom=_BASELINE["zoom"])
@@ -125,8 +117,8 @@ def build(job: Job) -> dict[str, Any]:
     trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
     job.fit("drawing", trainer, data, settings.drawing_steps, 4e-3, 0.02)
 
-    options = {name: getattr(settings, name) for name in _OPTIONS}
-    speech = GenerativeSpeech(captioner, painter, settings.estimator, prior, **options, seed=seed)
+    options = settings.trainer_options()
+    speech = GenerativeSpeech(captioner, painter, prior=prior, **options, seed=seed)
     data = mix(labeled, frames, settings.batch_size, augment=augment, seed=seed)
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
     job.fit("semi_supervised", speech, data, *schedule)
@@ -138,12 +130,30 @@ def build(job: Job) -> dict[str, Any]:
         "baseline": baseline,
         "captioner": Captioner.from_preset(job.save(captioner, _SUMMARY, {})),
     }
+    frames_scored = settings.scored_on, settings.scored_frames
+    words = env.setting.held_out if settings.held_out_captions else ()
     scores = {
-        name: score_captioner(model, env, settings.scored_on, settings.scored_frames, ())
-        for name, model in models.items()
+        name: score_captioner(model, env, *frames_scored, words) for name, model in models.items()
     }
     job.save(captioner, _SUMMARY, _sections(settings, scores))
-    return {k: {name: share.as_dict() for name, share in v.items()} for k, v in scores.items()}
+    return {
+        **{name: share.as_dict() for name, share in scores["captioner"].items()},
+        **score_wording(models["captioner"], env, *frames_scored),
+        **{f"baseline_{name}": share.as_dict() for name, share in scores["baseline"].items()},
+    }
+
+
+def _train_baseline(job: Job) -> Path:
+    length = job.settings.baseline_length
+    steps = {key: round(count * length) for key, count in _BASELINE_STEPS.items()}
+    labels = {key: getattr(job.settings, key) for key in _LABELS}
+    return job.depend("captioner_toyhouse", **_BASELINE, **steps, **labels)
+
+
+def _train_vqvae(job: Job) -> Path:
+    settings = job.settings
+    codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
+    return job.depend("vqvae_toyhouse", patch=8, codebook_size=settings.codebook_size, **codes)
 
 
 def _precisely(share: Share) -> str:
@@ -158,6 +168,8 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
     ]
     right = (scores[name]["pair_precision"].hits / settings.scored_frames for name in names)
     rows.append(("right pairs in a caption", *(f"{count:.3f}" for count in right)))
+    unnamed = "" if settings.held_out_captions else " or the ".join(listed(settings.held_out))
+    wordless = unnamed and f" It has no word for the {unnamed}, and calls them other toys."
     return {
         "Scores": f"{table(['Figure', 'This captioner', 'Supervised'], rows)}\n\nGreedy captions "
         f"of {settings.scored_frames:,} random {settings.scored_on} frames, with 95% intervals. "
@@ -171,7 +183,5 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
         f"from that, and not from redrawing. {hardware()}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
-        "is more often right. It has no word for the "
-        f"{' or the '.join(listed(settings.held_out))}, "
-        "and calls them other toys. It knows only Toyhouse's exact renderings.",
+        f"is more often right.{wordless} It knows only Toyhouse's exact renderings.",
     }

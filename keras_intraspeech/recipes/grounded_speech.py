@@ -8,12 +8,12 @@ import numpy as np
 from keras_intraspeech.data import Tokenizer, jitter, mix
 from keras_intraspeech.data.stop_words import named_tokens
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.frames import frames_showing, stack
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.recipes.held_out import held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import listed, setting
+from keras_intraspeech.recipes.speech_data import draw_labels
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
 from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
 
@@ -42,12 +42,7 @@ def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, lis
     """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
     env = house_for(settings)
     known = varied_frames(world_seeds("train", "captions", seed), env.setting.held_out, True)
-    parts = [stack(known, settings.captions)]
-    for kind in env.setting.held_out if settings.held_out_captions else ():
-        showing = frames_showing(env, kind, world_seeds("train", "held_out", seed))
-        parts += [stack(showing, settings.held_out_captions)] * settings.held_out_repeats
-    images = np.concatenate([images for images, _ in parts])
-    return images, [caption for _, captions in parts for caption in captions]
+    return draw_labels(env, settings, seed, known).repeating(settings.held_out_repeats)
 
 
 def new_captioner(dtype: str = "float32") -> Captioner:

@@ -1,7 +1,12 @@
 """The setting by which a Toyhouse recipe holds out other kinds of toy."""
 
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from keras_intraspeech.presets.zoo import builtin_folders
 from keras_intraspeech.recipes.settings import listed, some_of
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, KINDS, ToyhouseEnv
 
@@ -16,12 +21,24 @@ def house_for(settings: Any, rooms: int | None = None) -> ToyhouseEnv:
     return ToyhouseEnv(rooms, None, listed(settings.held_out))
 
 
-def check_narrator(settings: Any, key: str) -> None:
-    """Refuses the shipped captioner, in the setting `key`, for a toy that it knows too well."""
-    familiar = [kind for kind in listed(settings.held_out) if kind not in HELD_OUT]
-    if familiar and getattr(settings, key) == "captioner_toyhouse":
-        raise ValueError(
-            f"captioner_toyhouse had thousands of captions of the {familiar[0]}, so that would not "
-            f"be held out. Train one with --set held_out={settings.held_out}, and pass its folder "
-            f"with --set {key}=DIR."
-        )
+def held_out_of(preset: str | os.PathLike[str] | None, default: Sequence[str]) -> Sequence[str]:
+    """Returns what the run that made a preset held out, or `default` if it records none."""
+    if preset is None or not (path := Path(preset).expanduser() / "run/settings.json").exists():
+        return default
+    try:
+        return listed(json.loads(path.read_bytes()).get("held_out", ",".join(default)))
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged.") from error
+
+
+def check_unfamiliar(settings: Any, key: str) -> None:
+    """Refuses the captioner in the setting `key` if it knows a held-out toy as it does any toy."""
+    preset, ours = getattr(settings, key), listed(settings.held_out)
+    theirs = HELD_OUT if preset in builtin_folders() else held_out_of(preset or None, ours)
+    for kind in ours:
+        if kind not in theirs:
+            raise ValueError(
+                f"{preset} had captions of the {kind} as of any toy, so that would not be held "
+                f"out. Train one with --set held_out={settings.held_out}, and pass its folder "
+                f"with --set {key}=DIR."
+            )

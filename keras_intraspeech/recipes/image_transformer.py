@@ -20,7 +20,7 @@ from keras_intraspeech.experience.frames import (
 )
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_narrator, held_out_setting, house_for
+from keras_intraspeech.recipes.held_out import check_unfamiliar, held_out_setting, house_for
 from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import choice, listed, setting
@@ -96,7 +96,7 @@ def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int)
 def build(job: Job) -> dict[str, Any]:
     """Trains the image transformer, saves it, and returns its scores."""
     settings = job.settings
-    check_narrator(settings, "narrator")
+    check_unfamiliar(settings, "narrator")
     narrator = Captioner.from_preset(settings.narrator)
     painter = ImageTransformer.from_tokenizer(
         narrator.preprocessor.tokenizer,

@@ -1,6 +1,7 @@
 """`agent_toyhouse_paper`, and `agent_toyhouse_silent`: the same but for the two speech losses.
 
-Both see through the captioner's frozen trunk, so speech is all that tells them apart.
+Both see through the captioner's frozen trunk, so speech is all that tells them apart. The same
+demonstrations can train the grounded design, to compare the two.
 """
 
 from collections.abc import Iterator
@@ -11,12 +12,12 @@ from typing import Any
 from keras_intraspeech.experience import stream_episodes, world_seeds
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_narrator, held_out_setting, house_for
+from keras_intraspeech.recipes.held_out import check_unfamiliar, held_out_setting, house_for
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import DEFAULT_TASKS, TaskScore, score_agent
 from keras_intraspeech.recipes.settings import choice, setting
 from keras_intraspeech.training import AgentTrainer
-from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, KINDS, MOVES, ToyhouseEnv
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,22 @@ class Settings:
     """The losses' weights are described in `AgentTrainer`.
 
     Attributes:
+        design: "paper", or "grounded". That keeps the captioner frozen inside it, and so needs
+            no narration and ignores the two losses' weights.
         captioner: The preset that narrates, and lends its trunk and tokenizer.
         held_out: Kinds of toy, with commas between.
-        episodes: Demonstrations, all about known toys. Each takes about 140 kB of disk.
+        episodes: Demonstrations. Each takes about 140 kB of disk.
+        demonstrated: "known" toys, or "all": the paper's +D, in which a held-out toy is the target
+            as often as any other.
         noise: The share of the expert's moves that are replaced by a slip.
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
+    design: str = choice("paper", "grounded")
     captioner: str = "captioner_toyhouse"
     held_out: str = held_out_setting()
     episodes: int = setting(15_000, 1, 200_000)
+    demonstrated: str = choice("known", "all")
     noise: float = setting(0.15, 0, 0.9)
     steps: int = setting(4000)
     learning_rate: float = setting(4e-3, 0, 1)
@@ -54,44 +61,62 @@ SETTINGS = {
 def demonstrations(env: ToyhouseEnv, settings: Settings, seed: int) -> Iterator[dict[str, Any]]:
     """Yields every episode that the recipe trains on."""
     seeds = world_seeds("train", "episodes", seed)[: settings.episodes]
-    options = [{"task": task} for task in DEFAULT_TASKS]
+    shown = env.setting.held_out if settings.demonstrated == "all" else ()
+    targets = [*(None for _ in env.setting.known), *shown]
+    options = [{"task": task, "target": target} for target in targets for task in DEFAULT_TASKS]
     return stream_episodes(env, None, seeds, options, settings.noise, HARMLESS_MOVES)
 
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
     settings, env = job.settings, house_for(job.settings)
-    check_narrator(settings, "captioner")
+    check_unfamiliar(settings, "captioner")
     captioner = Captioner.from_preset(settings.captioner)
-    trunk = captioner.backbone.trunk
-    agent = Agent.from_tokenizer(
-        captioner.preprocessor.tokenizer, num_moves=len(MOVES), **trunk.sizes
-    )
-    agent.backbone.trunk.set_weights(trunk.get_weights())
+    trainer = (_grounded if settings.design == "grounded" else _paper)(captioner, job)
+    agent = trainer.agent
     job.begin(agent)
 
-    agent.backbone.trunk.trainable = False
-    weights = dict(caption_weight=settings.caption_weight, matching_weight=settings.matching_weight)
-    trainer = AgentTrainer(agent, captioner, seed=job.seed, **weights)
     job.tell("Recording demonstrations")
     episodes = trainer.narrate(demonstrations(env, settings, job.seed))
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
     job.fit("agent", trainer, episodes, *schedule, batch_size=settings.batch_size)
-    agent.backbone.trunk.trainable = True
+    agent.backbone.trainable = True
 
     job.tell("Scoring")
     speech = "with" if episodes.captions is not None else "without"
     summary = f"The paper's agent in Toyhouse, trained {speech} intra-agent speech."
+    summary = "A grounded agent for three Toyhouse tasks." if agent.is_grounded else summary
     stored = Agent.from_preset(job.save(agent, summary, {}))
     targets = [None, *env.setting.held_out]
     scores = score_agent(
         stored, env, DEFAULT_TASKS, targets, settings.scored_episodes, settings.scored_on
     )
     job.save(agent, summary, _sections(settings, len(episodes.frames), scores))
-    return {
-        f"{task} {target or 'known'}": {k: v for k, v in s.as_dict().items() if k != "episodes"}
-        for (task, target), s in scores.items()
-    }
+    figures = {}
+    for (task, target), score in scores.items():
+        name = f"{task} {target or 'known'}"
+        figures[name] = score.success.as_dict() | {"chance_floor": score.chance_floor}
+        if score.right_of_two is not None:
+            figures[f"{name}, right of two"] = score.right_of_two.as_dict()
+    return figures
+
+
+def _paper(captioner: Captioner, job: Job) -> AgentTrainer:
+    settings, trunk = job.settings, captioner.backbone.trunk
+    agent = Agent.from_tokenizer(
+        captioner.preprocessor.tokenizer, num_moves=len(MOVES), **trunk.sizes
+    )
+    agent.backbone.trunk.set_weights(trunk.get_weights())
+    agent.backbone.trunk.trainable = False
+    weights = dict(caption_weight=settings.caption_weight, matching_weight=settings.matching_weight)
+    return AgentTrainer(agent, captioner, seed=job.seed, **weights)
+
+
+def _grounded(captioner: Captioner, job: Job) -> AgentTrainer:
+    agent = Agent.from_captioner(captioner, num_moves=len(MOVES))
+    agent.backbone.config["names"] = sorted(captioner.preprocessor.text(KINDS)[:, 0].tolist())
+    agent.backbone.speech.trainable = False
+    return AgentTrainer(agent, foresight_weight=0.3, reference_weight=0.1, seed=job.seed)
 
 
 def _sections(
@@ -103,12 +128,13 @@ def _sections(
         for (task, target), s in scores.items()
     ]
     unseen = [s.success_rate for (task, target), s in scores.items() if target and task != "go"]
+    shown = "Some name and act" if settings.demonstrated == "all" else "None names or acts"
     return {
         "Scores": f"{table(header, rows)}\n\n{settings.scored_episodes} {settings.scored_on} "
         "episodes a row, with 95% intervals. The mean of `lift` and `ask_color` on the held-out "
         f"toys is {fmean(unseen):.2f}. Their houses hold both of them. {SYNTHETIC}",
         "Training": f"{settings.episodes:,} demonstrations ({frames:,} frames) of `go`, `lift` "
-        "and `ask_color` in one room. None names or acts on a held-out toy. The vision trunk is "
+        f"and `ask_color` in one room. {shown} on a held-out toy. The vision trunk is "
         f"the captioner's, and stays frozen. {hardware()}",
         "Limits": "It knows these three tasks, in one room, in lower-case wordings like "
         "Toyhouse's own.",

@@ -1,6 +1,6 @@
 """The panels that studies draw. Each shows a mean, and the range of the seeds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from keras_intraspeech.studies.design import Figures
@@ -18,6 +18,21 @@ def bars(axes: Any, figures: Figures, groups: Mapping[str, str], arms: Mapping[s
         axes.bar(places, means, width, yerr=_spread(cells), color=f"C{index}", label=label)
     axes.set_xticks(range(len(groups)), groups.values())
     axes.set_ylim(0, 1.02)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def curves(
+    axes: Any, figures: Figures, name: str, lines: Mapping[str, str], counts: Sequence[int]
+) -> None:
+    """Draws a figure against `counts`, on a log scale. A line's arms are called `LINE-COUNT`."""
+    for index, (line, label) in enumerate(lines.items()):
+        ran = [count for count in counts if f"{line}-{count}" in figures]
+        cells = [figures[f"{line}-{count}"][name] for count in ran]
+        means, style = [cell["mean"] for cell in cells], dict(marker="o", markersize=4, capsize=2)
+        axes.errorbar(ran, means, _spread(cells), color=f"C{index}", label=label, **style)
+    axes.set(xlim=(counts[0] / 1.3, counts[-1] * 1.3), xscale="log")
+    axes.set_xticks(counts, [f"{count:,}" for count in counts])
+    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
 
 

@@ -16,7 +16,7 @@ class ContrastiveSpeech(SpeechTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: "vmpo" or "reinforce".
+        estimator: See `SpeechTrainer`.
         listener: Trained in place too. By default a new one shares the captioner's trunk,
             which then runs once for both.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
@@ -51,12 +51,7 @@ class ContrastiveSpeech(SpeechTrainer):
         _, samples, length = captions.shape
         g = listener.embed_tokens(ops.reshape(captions, (-1, length)))
         g = ops.reshape(g, (-1, samples, g.shape[-1]))
-        loss = contrastive_loss(f, g)
-        if self.naming_reward:
-            odds, said = self.naming_vectors(images, captions)
-            f = ops.concatenate([f, ops.cast(odds, f.dtype)], axis=-1)
-            g = ops.concatenate([g, ops.cast(said, g.dtype)], axis=-1)
-        return image_log_probability(f, g), loss
+        return image_log_probability(f, g), contrastive_loss(f, g)
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)

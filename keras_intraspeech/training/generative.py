@@ -5,10 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_intraspeech.arguments import check_range
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, ImageTransformer, LanguagePrior
-from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.training.speech import Images, SpeechTrainer
 
 
@@ -19,9 +17,8 @@ class GenerativeSpeech(SpeechTrainer):
         captioner: q(y|x). It is trained in place.
         image_transformer: p(x|y), with the captioner's tokenizer. It is trained in place too, but
             for its VQ-VAE. Fit it to the labeled pairs first, so that its rewards mean something.
-        estimator: "vmpo" or "reinforce".
+        estimator: See `SpeechTrainer`.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        image_weight: Multiplies log p(x|y) in the reward. 0 shows what the other terms do alone.
         **kwargs: See `SpeechTrainer`.
 
     Example:
@@ -36,15 +33,11 @@ class GenerativeSpeech(SpeechTrainer):
         image_transformer: ImageTransformer,
         estimator: str = "vmpo",
         prior: LanguagePrior | None = None,
-        *,
-        image_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         if not isinstance(image_transformer, ImageTransformer):
             raise ValueError("GenerativeSpeech needs a kis.ImageTransformer to score captions.")
-        check_range(0, 1000, image_weight=image_weight)
         super().__init__(captioner, estimator, prior, **kwargs)
-        self.image_weight = image_weight
         self.image_transformer = self.companion(image_transformer, ImageTransformer)
 
     def frozen_layers(self) -> list[keras.Layer]:
@@ -55,7 +48,4 @@ class GenerativeSpeech(SpeechTrainer):
         codes = painter.vqvae.encode(images.pixels)
         # It learns from one caption of each image, since the others would cost as much again.
         loss = ops.mean(painter.losses_on(codes, captions[:, 0], training=True))
-        score = self.image_weight * painter.log_likelihood(codes, captions)
-        if self.naming_reward:
-            score += image_log_probability(*self.naming_vectors(images, captions))
-        return ops.stop_gradient(score), loss
+        return ops.stop_gradient(painter.log_likelihood(codes, captions)), loss

@@ -12,12 +12,14 @@ from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel, default_optimizer
 from keras_intraspeech.names import unknown_name
+from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view, consistency_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
 from keras_intraspeech.training.captions import CaptionTrainer
+from keras_intraspeech.training.naming_rewards import modifier_scores, noun_scores
 
-ESTIMATORS = ("vmpo", "reinforce")
+ESTIMATORS = ("vmpo", "reinforce", "self_training")
 WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
 """A prior or listener that the trainer made is first fitted for the shorter of these."""
 
@@ -32,6 +34,13 @@ class Images(NamedTuple):
     features: Tensor
 
 
+class Viewpoint(NamedTuple):
+    """The captioner's backbone or the target network, and its trunk's features of a batch."""
+
+    backbone: Any
+    features: Tensor
+
+
 class SpeechTrainer(CaptionTrainer):
     """Trains a captioner on a few captions and many images that have none.
 
@@ -41,18 +50,23 @@ class SpeechTrainer(CaptionTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: "vmpo" or "reinforce".
+        estimator: "vmpo" or "reinforce". Or "self_training", which uses no reward: it takes the
+            target network's greedy caption for a label.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
         num_samples: Captions drawn for each image. They are each other's baseline.
         kl_weight: The pull towards the prior; 1 in the paper's bound.
         unlabeled_weight: The weight of the estimator's loss.
-        naming_reward: Adds to the scorer's judgement this multiple of the naming head's log-odds
-            of each of the caption's nouns. With few captions that head knows shapes better than
-            a scorer does. Much above 1 it drowns the reward for the other words.
+        scorer_weight: Multiplies log p(x|y) in the reward. 0 shows what the other terms do alone.
+        naming_reward: Adds to the reward how well a caption's nouns pick out its image, by this
+            multiple of the naming head's log-odds. With few captions that head knows shapes better
+            than a scorer does. Much above 1 it drowns the reward for the other words.
         modifier_reward: Adds this multiple of the naming head's log-probability of the word
             before each noun. `naming_reward` alone pays for a ball in view whatever colour it is
             given, so a scorer that is poor at matching colours to toys needs this beside it.
-        target_rate: How far V-MPO's target network moves towards the captioner at each step.
+        consistency_weight: Above 0, the captioner learns from a rescaled and shifted view of each
+            unlabeled image, while the target network samples and judges on the image as it is.
+            This weighs the loss on their naming the same things.
+        target_rate: How far the target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
     """
@@ -68,8 +82,10 @@ class SpeechTrainer(CaptionTrainer):
         num_samples: int = 4,
         kl_weight: float = 0.3,
         unlabeled_weight: float = 1.0,
+        scorer_weight: float = 1.0,
         naming_reward: float = 0.0,
         modifier_reward: float = 0.0,
+        consistency_weight: float = 0.0,
         target_rate: float = 0.05,
         temperature_bound: float = 0.1,
         kl_bound: float = 0.3,
@@ -84,20 +100,24 @@ class SpeechTrainer(CaptionTrainer):
         check_range(0, 1000, kl_weight=kl_weight, unlabeled_weight=unlabeled_weight)
         check_range(0, 1000, naming_reward=naming_reward, modifier_reward=modifier_reward)
         check_range(0, 1000, temperature_bound=temperature_bound, kl_bound=kl_bound)
-        names = ["caption_loss", "naming_loss", "scorer_loss", "reward", "image_score"]
-        names += ["prior_score", "entropy", "kl", "temperature"]
+        check_range(0, 1000, scorer_weight=scorer_weight, consistency_weight=consistency_weight)
+        names = ["caption_loss", "naming_loss", "scorer_loss", "consistency_loss", "reward"]
+        names += ["image_score", "prior_score", "entropy", "kl", "temperature"]
         super().__init__(captioner, names, seed, **kwargs)
         self.estimator, self.num_samples = estimator, num_samples
         self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
         self.naming_reward, self.modifier_reward = naming_reward, modifier_reward
+        self.scorer_weight, self.consistency_weight = scorer_weight, consistency_weight
         self.target_rate = target_rate
         self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
         self._prior_is_new = prior is None
         self.prior = self.companion(prior, LanguagePrior)
-        if estimator == "vmpo":
+        self._has_target = estimator != "reinforce" or consistency_weight > 0
+        if self._has_target:
             self.target = type(captioner.backbone).from_config(captioner.backbone.get_config())
             self.target.trainable = False
             self.target.set_weights(captioner.backbone.get_weights())
+        if estimator == "vmpo":
             self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
 
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,23 +129,6 @@ class SpeechTrainer(CaptionTrainer):
             log p(x|y) as `[B, K]`, and a scalar loss that trains the scorer (0 for a fixed one).
         """
         raise NotImplementedError
-
-    def naming_vectors(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns `[B, N]` for the images and `[B, K, N]` for the captions: see `naming_reward`."""
-        words = content_tokens(self.captioner.preprocessor.tokenizer)
-        odds = ops.logsumexp(self.captioner.backbone.word_logits(images.features, words), 1)
-        said = ops.any(ops.equal(captions[..., None], words), axis=2)
-        return self.naming_reward * odds, ops.cast(said, odds.dtype)
-
-    def modifier_scores(self, images: Images, captions: Tensor) -> Tensor:
-        """Returns `[B, K]` for captions `[B, K, L]`: see `modifier_reward`."""
-        backbone, words = self.captioner.backbone, content_tokens(self.preprocessor.tokenizer)
-        logits = backbone.word_logits(images.features, words)
-        losses = [
-            backbone.modifier_loss(images.features, logits, tokens, words)
-            for tokens in ops.unstack(captions, axis=1)
-        ]
-        return -self.modifier_reward * ops.stack(losses, axis=1)
 
     def companion(self, model: Any, cls: type[SpeechModel], **sizes: Any) -> Any:
         """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""
@@ -160,11 +163,11 @@ class SpeechTrainer(CaptionTrainer):
     def before_first_step(self, batches: Any) -> None:
         if self._prior_is_new:
             self.warm_up(self.prior, batches)
-        if self.estimator == "vmpo":
+        if self._has_target:
             self.target.set_weights(self.captioner.backbone.get_weights())
 
     def after_update(self, statistics: Any = None) -> None:
-        if self.estimator == "vmpo":
+        if self._has_target:
             for slow, fast in zip(
                 self.target.weights, self.captioner.backbone.weights, strict=True
             ):
@@ -183,27 +186,49 @@ class SpeechTrainer(CaptionTrainer):
         return {**labeled, **figures, "loss": sum(labeled.values()) + figures.get("loss", 0.0)}
 
     def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
-        online, samples = self.captioner.backbone, self.num_samples
-        length = self.captioner.preprocessor.sequence_length
-        images = Images(pixels, online.trunk(pixels))
-        is_vmpo = self.estimator == "vmpo"
-        speaker = self.target if is_vmpo else online
-        seen = ops.stop_gradient(speaker.trunk(pixels) if is_vmpo else images.features)
-        noise = self.noise((ops.shape(pixels)[0] * samples, length))
-        tokens = ops.stop_gradient(speaker.sample(seen, noise))
+        online, length = self.captioner.backbone, self.preprocessor.sequence_length
+        words = content_tokens(self.preprocessor.tokenizer)
+        extra = VIEW_NOISE if self.consistency_weight else 0
+        noise = self.noise((ops.shape(pixels)[0] * self.num_samples, length + extra))
+        view = another_view(pixels, noise[:: self.num_samples, length:]) if extra else pixels
+        images = Images(view, online.trunk(view))
+        own = Viewpoint(online, images.features)
+        target = Viewpoint(self.target, self.target.trunk(pixels)) if self._has_target else own
+        if self.estimator == "self_training":
+            figures = {"loss": self.unlabeled_weight * self._self_training_loss(images, target)}
+        else:
+            speaker = target if self.estimator == "vmpo" else own
+            judge = target if self.consistency_weight else own
+            figures = self._rewarded_objective(images, speaker, judge, noise[:, :length])
+        if self.consistency_weight:
+            logits = (each.backbone.word_logits(each.features, words) for each in (own, target))
+            figures["consistency_loss"] = ops.mean(consistency_loss(*logits))
+            figures["loss"] += self.consistency_weight * figures["consistency_loss"]
+        return figures
+
+    def _self_training_loss(self, images: Images, teacher: Viewpoint) -> Tensor:
+        rows, length = ops.shape(images.features)[0], self.preprocessor.sequence_length
+        patches = teacher.backbone.patches(teacher.features)
+        tokens = ops.stop_gradient(teacher.backbone.decoder.write(rows, length, patches))
+        losses = self.captioner.caption_loss, self.captioner.naming_loss
+        return sum(ops.mean(loss(images.features, tokens)) for loss in losses)
+
+    def _rewarded_objective(
+        self, images: Images, speaker: Viewpoint, judge: Viewpoint, noise: Tensor
+    ) -> dict[str, Tensor]:
+        is_vmpo, seen = self.estimator == "vmpo", ops.stop_gradient(speaker.features)
+        tokens = ops.stop_gradient(speaker.backbone.sample(seen, noise))
 
         def by_image(values: Tensor) -> Tensor:
-            return ops.reshape(values, (-1, samples))
+            return ops.reshape(values, (-1, self.num_samples))
 
-        logits = online.logits(images.features, tokens)
-        speaker_logits = ops.stop_gradient(speaker.logits(seen, tokens) if is_vmpo else logits)
+        logits = self.captioner.backbone.logits(images.features, tokens)
+        spoken = ops.stop_gradient(speaker.backbone.logits(seen, tokens) if is_vmpo else logits)
         log_q = by_image(log_likelihood(logits, tokens))
-        log_speaker = by_image(log_likelihood(speaker_logits, tokens)) if is_vmpo else log_q
+        log_speaker = by_image(log_likelihood(spoken, tokens)) if is_vmpo else log_q
         log_prior = by_image(self.prior.backbone(tokens))
-        captions = ops.reshape(tokens, (-1, samples, length))
-        score, scorer_loss = self.score_captions(images, captions)
-        if self.modifier_reward:
-            score += self.modifier_scores(images, captions)
+        captions = ops.reshape(tokens, (-1, self.num_samples, noise.shape[1]))
+        score, scorer_loss = self._judge(images, judge, captions)
         reward = ops.stop_gradient(score + self.kl_weight * (log_prior - log_speaker))
         advantages = leave_one_out_advantages(reward)
         figures = {
@@ -213,7 +238,7 @@ class SpeechTrainer(CaptionTrainer):
             "entropy": -ops.mean(log_speaker),
         }
         if is_vmpo:
-            kl = sequence_kl(speaker_logits, logits, tokens)
+            kl = sequence_kl(spoken, logits, tokens)
             temperature, multiplier = ops.unstack(ops.exp(DUAL_SPEED * self.duals) + 1e-8, 2)
             bounds = self.temperature_bound, self.kl_bound
             loss = sum(vmpo_loss(log_q, advantages, kl, temperature, multiplier, *bounds))
@@ -221,3 +246,15 @@ class SpeechTrainer(CaptionTrainer):
         else:
             loss = reinforce_loss(log_q, advantages)
         return {**figures, "loss": self.unlabeled_weight * loss + scorer_loss}
+
+    def _judge(self, images: Images, judge: Viewpoint, captions: Tensor) -> tuple[Tensor, Tensor]:
+        score, loss = self.score_captions(images, captions) if self.scorer_weight else (0.0, 0.0)
+        score *= self.scorer_weight
+        if self.naming_reward or self.modifier_reward:
+            words = content_tokens(self.preprocessor.tokenizer)
+            logits = judge.backbone.word_logits(judge.features, words)
+            if self.naming_reward:
+                score += noun_scores(logits, words, captions, self.naming_reward)
+            if self.modifier_reward:
+                score += self.modifier_reward * modifier_scores(*judge, logits, words, captions)
+        return score, loss

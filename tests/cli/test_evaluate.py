@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import keras_intraspeech as kis
@@ -36,6 +38,16 @@ def test_an_agent_scores_as_it_does_in_python(run, zoo):
     agent, options = kis.Agent.from_preset(zoo / "agent"), {"task": "ask_color", "target": "drum"}
     expected = kis.evaluate(agent, ToyhouseEnv(), 3, options=options).as_dict()
     assert reported == {**expected, "chance_floor": pytest.approx(0.1), "right_of_two": None}
+
+
+def test_a_trained_preset_is_scored_on_the_kinds_that_its_run_held_out(run, zoo, tmp_path):
+    folder = shutil.copytree(zoo / "captioner", tmp_path / "captioner")
+    (folder / "run").mkdir()
+    (folder / "run" / "settings.json").write_text('{"held_out": "duck"}')
+    figures = run("evaluate", folder, "--frames", 2, "--json").json["captions"]
+    assert "duck_recall" in figures and "drum_recall" not in figures
+    (folder / "run" / "settings.json").write_text("[")
+    assert run("evaluate", folder, "--frames", 2).refused("settings.json is damaged")
 
 
 def test_all_tasks_are_played_and_their_mean_is_given(run):

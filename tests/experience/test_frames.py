@@ -33,6 +33,20 @@ def test_unlabeled_frames_show_unfamiliar_kinds_in_passing(env):
     assert {frame.caption for frame in frames} == {""}
 
 
+def test_held_out_toys_can_be_made_rare():
+    def counts(share):
+        env = ToyhouseEnv(held_out_share=share)
+        houses = [env.reset(seed=seed, options={"task": "free"})[1] for seed in range(300)]
+        return sum(toy["kind"] in HELD_OUT for house in houses for toy in house["objects"])
+
+    assert counts(0) == 0
+    assert counts(1 / 3) == pytest.approx(counts(1) / 3, rel=0.3)
+    _, info = ToyhouseEnv(held_out_share=0).reset(options={"task": "lift", "target": "drum"})
+    assert set(HELD_OUT) <= {toy["kind"] for toy in info["objects"]}
+    with pytest.raises(ValueError, match="held_out_share must"):
+        ToyhouseEnv(held_out_share=4)
+
+
 def test_captioned_frames_neither_show_nor_name_them(env):
     frames = list(islice(captioned_frames(env, SEEDS), 300))
     assert len(frames) == 300

@@ -12,6 +12,7 @@ from keras_intraspeech.experience.folders import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
 from keras_intraspeech.recipes import grounded_agent, grounded_speech, held_out, paper_agent, speech
 from keras_intraspeech.recipes.settings import with_overrides
+from keras_intraspeech.recipes.speech_data import draw_labels
 from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
 from tests.puppets import Fidget
 
@@ -47,9 +48,9 @@ class Witness(ToyhouseEnv):
         return result
 
 
-def audit_demonstrations(env):
+def audit_demonstrations(env, **changes):
     """Returns the kinds that were spoken of or acted on, and those that were seen."""
-    settings = replace(paper_agent.SETTINGS["agent_toyhouse_paper"], episodes=300)
+    settings = replace(paper_agent.SETTINGS["agent_toyhouse_paper"], episodes=300, **changes)
     words = set()
     for episode in paper_agent.demonstrations(env, settings, seed=0):
         for step in episode["steps"]:
@@ -67,6 +68,11 @@ def test_held_out_toys_are_only_seen_in_passing():
 
 def test_the_audit_notices_when_nothing_is_held_out():
     used, _ = audit_demonstrations(Witness(held_out=()))
+    assert used >= set(HELD_OUT)
+
+
+def test_held_out_toys_are_demonstrated_only_on_request():
+    used, _ = audit_demonstrations(Witness(), demonstrated="all")
     assert used >= set(HELD_OUT)
 
 
@@ -118,7 +124,7 @@ def test_labeled_frames_keep_to_their_budgets():
     shipped = speech.SETTINGS["captioner_toyhouse"]
     assert shipped.captions + len(HELD_OUT) * shipped.held_out_captions <= 30_000
     env = Witness()
-    images, captions = speech.labeled_frames(env, replace(shipped, captions=500), seed=0)
+    images, captions = draw_labels(env, replace(shipped, captions=500), seed=0).repeating(2)
     assert held_out_captions(images, captions, env.shown) == dict.fromkeys(HELD_OUT, 150)
     assert all(seed in SPLITS["train"] for seed in env.seeds)
 
@@ -143,7 +149,8 @@ def test_narration_comes_from_the_captioner_alone(weights, monkeypatch):
 
 def test_rendered_frames_are_not_the_recipes_own(tmp_path):
     settings = replace(speech.SETTINGS["captioner_toyhouse"], captions=4, held_out_captions=2)
-    trained_on = {image.tobytes() for image in speech.labeled_frames(ToyhouseEnv(), settings, 0)[0]}
+    images, _ = draw_labels(ToyhouseEnv(), settings, 0).repeating(1)
+    trained_on = {image.tobytes() for image in images}
     for name, show in (("any", []), ("drums", ["drum"])):
         FrameFolder(ToyhouseEnv(), tmp_path / name, 2, show).write()
     rendered = {kis.data.read_image(path).tobytes() for path in tmp_path.glob("*/*.png")}
@@ -159,5 +166,5 @@ def test_other_kinds_can_be_held_out(witnesses, tmp_path):
     assert acted_on & set(HELD_OUT) and not acted_on & {"duck", "bus"}
     _, captions = grounded_speech.labeled_frames(replace(settings, held_out_captions=0), 0)
     assert not {"duck", "bus"} & set(" ".join(captions).split())
-    with pytest.raises(ValueError, match="thousands of captions of the duck"):
+    with pytest.raises(ValueError, match="had captions of the duck"):
         kis.recipes.train("agent_toyhouse_paper", tmp_path, overrides={"held_out": ["duck"]})

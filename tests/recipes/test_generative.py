@@ -50,7 +50,7 @@ def test_the_generative_captioner_starts_from_its_baseline(tmp_path):
     sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=0, steps=0)
     codes = dict(vqvae_steps=0, vqvae_frames=1)
     result = train("captioner_toyhouse_generative", tmp_path, **sizes, **codes, scored_frames=4)
-    assert result.scores["captioner"] == result.scores["baseline"]
+    assert result.scores["pair_coverage"] == result.scores["baseline_pair_coverage"]
     ours, baseline = map(kis.Captioner.from_preset, [tmp_path, tmp_path / "run/captioner_toyhouse"])
     assert not tiny.changed(ours.get_weights(), baseline.get_weights())
 

@@ -65,6 +65,19 @@ def test_a_run_can_start_from_anothers_models(speech, tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    "recipe, key",
+    [
+        ("captioner_toyhouse", "start_from"),
+        ("captioner_toyhouse_generative", "start_from"),
+        ("agent_toyhouse_paper", "captioner"),
+    ],
+)
+def test_a_captioner_that_knows_a_held_out_toy_is_refused(speech, tmp_path, recipe, key):
+    with pytest.raises(ValueError, match="had captions of the duck"):
+        train(recipe, tmp_path, {key: speech[2].preset, "held_out": "drum,duck"})
+
+
 def test_a_run_is_not_resumed_with_other_settings(speech):
     with pytest.raises(ValueError, match="captions=8, not 9"):
         train("captioner_toyhouse", speech[2].preset, SPEECH | {"captions": 9})
@@ -81,12 +94,14 @@ def test_neither_a_users_folder_nor_a_trained_preset_is_overwritten(speech, tmp_
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path):
+@pytest.mark.parametrize("design", ["paper", "grounded"])
+def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
     captioner = speech[2].preset
     settings = dict(captioner=captioner, episodes=6, steps=2, batch_size=1, scored_episodes=1)
-    result = train("agent_toyhouse_paper", tmp_path, settings)
+    result = train("agent_toyhouse_paper", tmp_path, settings | {"design": design})
     assert json.loads(json.dumps(result.scores))["lift drum"]["chance_floor"] > 0
     trunks = kis.Agent.from_preset(tmp_path), kis.Captioner.from_preset(captioner)
+    assert trunks[0].is_grounded == (design == "grounded")
     for ours, theirs in zip(*(m.backbone.trunk.get_weights() for m in trunks), strict=True):
         np.testing.assert_array_equal(ours, theirs)
 

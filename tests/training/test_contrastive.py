@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.training.speech import Images
 from tests import tiny
 from tests.training import killed
 
@@ -103,20 +102,3 @@ def test_reinforce_trains_on_tf_data_and_leaves_the_prior_frozen():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         kis.ContrastiveSpeech(tiny.model("Captioner"), **options())
-
-
-def test_the_naming_reward_adds_the_odds_of_the_nouns_that_are_said():
-    captioner = tiny.trained("Captioner")
-    head, (ball,) = captioner.backbone.naming_head, tiny.TOKENIZER.encode(["ball"], 2)[:, 0]
-    images = Images(IMAGES[:2], captioner.backbone.trunk(IMAGES[:2]))
-    odds = keras.ops.logsumexp(head(images.features)[..., ball], axis=1)
-    captions = keras.ops.convert_to_tensor(captioner.preprocessor.text(["a ball", "a"])[:, None])
-    listener = tiny.model("Listener")
-    for weight in listener.backbone.text_head.weights:
-        weight.assign(np.zeros(weight.shape))
-    trainer = kis.ContrastiveSpeech(captioner, "reinforce", listener, naming_reward=3.0)
-    score, loss = map(keras.ops.convert_to_numpy, trainer.score_captions(images, captions))
-    expected = [keras.ops.convert_to_numpy(keras.ops.log_softmax(3 * odds))[0], np.log(0.5)]
-    np.testing.assert_allclose(score[:, 0], expected, atol=1e-4)
-    assert score[0, 0] != pytest.approx(np.log(0.5), abs=1e-3)
-    assert loss == pytest.approx(np.log(2))

@@ -35,26 +35,13 @@ def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estim
 
 def test_the_reward_is_the_image_transformers_score():
     painter = tiny.trained("ImageTransformer")
-    trainer = kis.GenerativeSpeech(tiny.model("Captioner"), painter, "reinforce", image_weight=2)
+    trainer = kis.GenerativeSpeech(tiny.model("Captioner"), painter, "reinforce")
     tokens = painter.preprocessor.text(CAPTIONS[:4]).reshape(2, 2, -1)
     scores, _ = tiny.compiled(
         lambda x, y: trainer.score_captions(Images(x, None), y), IMAGES[:2], tokens
     )
-    expected = 2 * painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS[:4])
+    expected = painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS[:4])
     np.testing.assert_allclose(scores.ravel(), expected, rtol=1e-3)
-
-
-def test_the_naming_reward_adds_the_log_of_a_share():
-    captioner, painter = tiny.trained("Captioner"), tiny.trained("ImageTransformer")
-    trainer = kis.GenerativeSpeech(captioner, painter, "reinforce", naming_reward=1)
-    tokens = painter.preprocessor.text(CAPTIONS[:1] * 4)[:, None]
-    scores, _ = tiny.compiled(
-        lambda x, y: trainer.score_captions(Images(x, captioner.backbone.trunk(x)), y),
-        IMAGES[:4],
-        tokens,
-    )
-    shares = np.exp(scores[:, 0] - painter.score(IMAGES[:4], CAPTIONS[:1] * 4))
-    assert shares.sum() == pytest.approx(1, abs=0.01) and shares.std() > 0
 
 
 def test_the_painter_learns_and_the_prior_and_the_vqvae_stay_frozen():
@@ -75,22 +62,9 @@ def test_a_scorer_that_does_not_fit_is_refused():
         kis.GenerativeSpeech(tiny.model("Captioner"), painter)
 
 
-def test_the_modifier_reward_pays_for_the_right_colour_before_a_noun():
-    captioner, painter = tiny.trained("Captioner"), tiny.model("ImageTransformer")
-    trainer = kis.GenerativeSpeech(captioner, painter, "reinforce", modifier_reward=1)
-    tokens = captioner.preprocessor.text([*CAPTIONS[:4], "a red"])[None].repeat(4, axis=0)
-    scores = tiny.compiled(
-        lambda x, y: trainer.modifier_scores(Images(x, captioner.backbone.trunk(x)), y),
-        IMAGES[:4],
-        tokens,
-    )
-    assert scores[:, :4].argmax(axis=1).tolist() == [0, 1, 2, 3]
-    assert (scores[:, :4] < 0).all() and (scores[:, 4] == 0).all()
-
-
 @pytest.mark.parametrize(
     "options",
-    [dict(kl_weight=-1), dict(target_rate=7), dict(image_weight=None), dict(captioner="a")],
+    [dict(kl_weight=-1), dict(target_rate=7), dict(scorer_weight=None), dict(captioner="a")],
 )
 def test_a_bad_argument_is_named(options):
     models = dict(

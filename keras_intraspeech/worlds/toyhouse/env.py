@@ -9,6 +9,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from keras_intraspeech.arguments import check_range
 from keras_intraspeech.names import resolve
 from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH, Sentence
 from keras_intraspeech.worlds.toyhouse.captions import describe
@@ -63,6 +64,8 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         held_out: Kinds that are seen in passing, but never captioned or asked about by default.
         tasks: More subclasses of `Task`, which `options["task"]` can then name.
         render_mode: `"rgb_array"` makes `render` return a larger first-person view.
+        held_out_share: The share of the houses in which a held-out kind may stand unasked. At 1
+            it is as common as any toy, and shows in 11% of random views.
 
     Example:
         >>> env = ToyhouseEnv()
@@ -79,14 +82,17 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         held_out: Iterable[str] = HELD_OUT,
         tasks: Iterable[type[Task]] = (),
         render_mode: str | None = None,
+        held_out_share: float = 1.0,
     ) -> None:
         if rooms is not None and rooms not in range(1, MAX_ROOMS + 1):
             raise ValueError(f"rooms must be 1, 2 or 3, not {rooms!r}.")
+        check_range(0, 1, held_out_share=held_out_share)
         if render_mode is not None:
             render_mode = resolve(render_mode, self.metadata["render_modes"], "render_mode")
         self.render_mode = render_mode
         specs = catalogue(extra_objects)
-        self.setting = Setting(specs, None if rooms is None else int(rooms), held_out, tasks)
+        rooms = None if rooms is None else int(rooms)
+        self.setting = Setting(specs, rooms, held_out, tasks, held_out_share)
         self._world: World | None = None
         image = spaces.Box(0, 255, (FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         self.observation_space = spaces.Dict(image=image, text=Sentence())

@@ -38,8 +38,9 @@ class Setting:
         rooms: int | None,
         held_out: Iterable[str],
         tasks: Iterable[type[Task]],
+        held_out_share: float,
     ) -> None:
-        self.specs = specs
+        self.specs, self.held_out_share = specs, held_out_share
         self.renderer = Renderer(specs)
         self.rooms = rooms
         self.toys = tuple(kind for kind in specs if kind not in FURNITURE and kind != AVATAR)
@@ -93,8 +94,9 @@ class Setting:
         rooms = self.rooms or pick(rng, cls.rooms)
         if rooms < max(min(cls.rooms), len(set(_named_rooms(task)))):
             raise ValueError(f"The task {cls.name!r} needs more rooms than {rooms}.")
+        stock = self._stock(rng)
         for _ in range(_MAX_HOUSES):
-            world = self.world(draw_house(rng, rooms, self.toys, needs))
+            world = self.world(draw_house(rng, rooms, stock, needs))
             if not _missing_room(task, world) and task.stage(rng, world, decoys):
                 return task, world
         raise ValueError(
@@ -133,6 +135,11 @@ class Setting:
                 for task in self._candidates(cls, [None] * len(cls.slots), world)
             )
         )
+
+    def _stock(self, rng: np.random.Generator) -> list[str]:
+        """The kinds that fill one house's places, after those that its task needs."""
+        rare = self.held_out if self.held_out_share < 1 else ()
+        return [k for k in self.toys if k not in rare or rng.random() < self.held_out_share]
 
     def _askable(self, cls: type[Task]) -> list[str]:
         return [kind for kind in self.known if not cls.objection(self.specs[kind])]

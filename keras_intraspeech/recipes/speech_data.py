@@ -1,0 +1,79 @@
+"""The frames that Toyhouse's captioners learn from, and the settings that choose them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.frames import (
+    Frame,
+    captioned_frames,
+    frames_showing,
+    stack,
+    unlabeled_frames,
+)
+from keras_intraspeech.recipes.held_out import held_out_setting
+from keras_intraspeech.recipes.settings import choice, listed, setting
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+Pairs = tuple[np.ndarray, list[str]]
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    """What a captioner sees.
+
+    Attributes:
+        held_out: Kinds of toy, with commas between; or none.
+        held_out_share: Below 1, it makes them rarer; see `ToyhouseEnv`.
+        captions: Captioned frames of known toys. None shows a held-out toy.
+        held_out_captions: Captioned frames of each held-out toy.
+        held_out_repeats: How often each of those is shown in a pass over the captions.
+        unlabeled: Random frames without captions.
+        scored_on, scored_frames: Where the final figures come from. Tune on "validation".
+    """
+
+    held_out: str = held_out_setting(least=0)
+    held_out_share: float = setting(1.0, 0, 1)
+    captions: int = setting(28_000, 1, 200_000)
+    held_out_captions: int = setting(150, 0, 10_000)
+    held_out_repeats: int = setting(8, 1, 100)
+    unlabeled: int = setting(50_000, 0, 300_000)
+    scored_on: str = choice("test", "validation")
+    scored_frames: int = setting(5000, 1, 1_000_000)
+
+    def house(self) -> ToyhouseEnv:
+        """Returns the environment that all the frames come from."""
+        return ToyhouseEnv(held_out=listed(self.held_out), held_out_share=self.held_out_share)
+
+
+class Labels(NamedTuple):
+    """Every captioned frame that a recipe sees: of known toys, and of each held-out one."""
+
+    known: Pairs
+    held_out: list[Pairs]
+
+    def repeating(self, repeats: int) -> Pairs:
+        """Returns one pass over them, in which each of a held-out toy comes so many times."""
+        parts = [self.known, *(part for part in self.held_out for _ in range(repeats))]
+        images = np.concatenate([images for images, _ in parts])
+        return images, [caption for _, captions in parts for caption in captions]
+
+
+def draw_labels(
+    env: ToyhouseEnv, settings: Any, seed: int, known: Iterable[Frame] | None = None
+) -> Labels:
+    """Draws `settings.captions` of `known`, by default `env`'s own, and the held-out toys'."""
+    known = known or captioned_frames(env, world_seeds("train", "captions", seed))
+    houses, count = world_seeds("train", "held_out", seed), settings.held_out_captions
+    return Labels(
+        stack(known, settings.captions),
+        [stack(frames_showing(env, kind, houses), count) for kind in env.setting.held_out if count],
+    )
+
+
+def draw_unlabeled(env: ToyhouseEnv, settings: DataSettings, seed: int) -> np.ndarray:
+    """Draws the frames that have no captions."""
+    return stack(unlabeled_frames(env, world_seeds("train", "frames", seed)), settings.unlabeled)[0]
