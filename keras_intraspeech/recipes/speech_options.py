@@ -20,6 +20,7 @@ class SpeechOptions:
     naming_reward: float = setting(0.0, 0, 100)
     modifier_reward: float = setting(0.0, 0, 100)
     consistency_weight: float = setting(0.0, 0, 100)
+    guidance_weight: float = setting(0.0, 0, 100)
     target_rate: float = setting(0.05, 0, 1)
     temperature_bound: float = setting(0.1, 0, 10)
     kl_bound: float = setting(0.3, 0, 100)

@@ -4,15 +4,17 @@ import importlib
 
 from keras_intraspeech.names import resolve
 from keras_intraspeech.studies.design import Arm, Study
+from keras_intraspeech.studies.quick import shrunk
 from keras_intraspeech.studies.runner import Progress, run_study
 
 __all__ = ["STUDIES", "Arm", "Progress", "Study", "find_study", "run_study"]
 
-STUDIES = ("babyai",)
-"""Each has a module whose `design(quick)` returns its `Study`."""
+STUDIES = ("labels", "new-word", "zero-shot", "babyai")
+"""Each has a module whose `design()` returns its `Study`."""
 
 
 def find_study(name: str, quick: bool = False) -> Study:
     """Returns one of `STUDIES`. A quick one runs the same code at a size that means nothing."""
     module = resolve(name, STUDIES, "study").replace("-", "_")
-    return importlib.import_module(f"{__name__}.{module}").design(quick)
+    study = importlib.import_module(f"{__name__}.{module}").design()
+    return shrunk(study) if quick else study

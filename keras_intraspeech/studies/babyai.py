@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keras_intraspeech.studies.design import SEEDS, Arm, Figures, Study
+from keras_intraspeech.studies.design import Arm, Figures, Study
 from keras_intraspeech.studies.plots import bars
 
 _ARMS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -10,16 +10,12 @@ _ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "known-speech": ("Speech of known colours only", {"held_out_captions": 0}),
     "silent": ("No speech: cloning alone", {"design": "silent", "steps": 3000}),
 }
-_QUICK = dict(
-    captions=200, naming_steps=100, sentence_steps=10, episodes=300, steps=100, scored_episodes=20
-)
 
 
-def design(quick: bool) -> Study:
+def design() -> Study:
     """Returns the study."""
-    size = _QUICK if quick else {}
-    arms = {name: Arm("agent_babyai", own | size) for name, (_, own) in _ARMS.items()}
-    return Study("babyai", arms, _draw, SEEDS[:1] if quick else SEEDS)
+    arms = {name: Arm("agent_babyai", settings) for name, (_, settings) in _ARMS.items()}
+    return Study("babyai", arms, _draw)
 
 
 def _draw(figure: Any, figures: Figures) -> None:

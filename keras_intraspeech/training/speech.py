@@ -1,6 +1,7 @@
 """Semi-supervised captioning, with the caption as the latent variable of an image."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 from keras import ops
@@ -13,6 +14,7 @@ from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel, default_optimizer
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view, consistency_loss
+from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
@@ -46,7 +48,8 @@ class SpeechTrainer(CaptionTrainer):
 
     On labeled pairs it maximises `log q(y|x)`. On unlabeled images it samples captions, and
     rewards each with `log p(x|y) + kl_weight * (log p(y) - log q(y|x))`. A subclass says what
-    `log p(x|y)` is, in `score_captions`.
+    `log p(x|y)` is, in `score_captions`. By default the captioner's naming heads help too; pass
+    `**SpeechTrainer.PAPER` for the paper's objective alone.
 
     Args:
         captioner: q(y|x). It is trained in place.
@@ -66,12 +69,23 @@ class SpeechTrainer(CaptionTrainer):
         consistency_weight: Above 0, the captioner learns from a rescaled and shifted view of each
             unlabeled image, while the target network samples and judges on the image as it is.
             This weighs the loss on their naming the same things.
+        guidance_weight: Of `guidance_loss`, by which the naming heads correct the samples' nouns
+            and the word before the first. Self-training draws no samples, and ignores it.
         target_rate: How far the target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
     """
 
     default_monitor = "val_caption_loss"
+    PAPER: ClassVar[Mapping[str, float]] = dict(
+        kl_weight=0.3,
+        naming_reward=0,
+        modifier_reward=0,
+        consistency_weight=0,
+        guidance_weight=0,
+        temperature_bound=0.4,
+        kl_bound=0.3,
+    )
 
     def __init__(
         self,
@@ -80,15 +94,16 @@ class SpeechTrainer(CaptionTrainer):
         prior: LanguagePrior | None = None,
         *,
         num_samples: int = 4,
-        kl_weight: float = 0.3,
+        kl_weight: float = 0.1,
         unlabeled_weight: float = 1.0,
         scorer_weight: float = 1.0,
-        naming_reward: float = 0.0,
-        modifier_reward: float = 0.0,
-        consistency_weight: float = 0.0,
-        target_rate: float = 0.05,
-        temperature_bound: float = 0.1,
-        kl_bound: float = 0.3,
+        naming_reward: float = 1.0,
+        modifier_reward: float = 2.0,
+        consistency_weight: float = 2.0,
+        guidance_weight: float = 3.0,
+        target_rate: float = 0.1,
+        temperature_bound: float = 0.8,
+        kl_bound: float = 2.0,
         seed: int = 0,
         **kwargs: Any,
     ) -> None:
@@ -101,14 +116,15 @@ class SpeechTrainer(CaptionTrainer):
         check_range(0, 1000, naming_reward=naming_reward, modifier_reward=modifier_reward)
         check_range(0, 1000, temperature_bound=temperature_bound, kl_bound=kl_bound)
         check_range(0, 1000, scorer_weight=scorer_weight, consistency_weight=consistency_weight)
-        names = ["caption_loss", "naming_loss", "scorer_loss", "consistency_loss", "reward"]
-        names += ["image_score", "prior_score", "entropy", "kl", "temperature"]
+        check_range(0, 1000, guidance_weight=guidance_weight)
+        names = ["caption_loss", "naming_loss", "scorer_loss", "consistency_loss", "guidance_loss"]
+        names += ["reward", "image_score", "prior_score", "entropy", "kl", "temperature"]
         super().__init__(captioner, names, seed, **kwargs)
         self.estimator, self.num_samples = estimator, num_samples
         self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
         self.naming_reward, self.modifier_reward = naming_reward, modifier_reward
         self.scorer_weight, self.consistency_weight = scorer_weight, consistency_weight
-        self.target_rate = target_rate
+        self.guidance_weight, self.target_rate = guidance_weight, target_rate
         self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
         self._prior_is_new = prior is None
         self.prior = self.companion(prior, LanguagePrior)
@@ -226,7 +242,8 @@ class SpeechTrainer(CaptionTrainer):
         spoken = ops.stop_gradient(speaker.backbone.logits(seen, tokens) if is_vmpo else logits)
         log_q = by_image(log_likelihood(logits, tokens))
         log_speaker = by_image(log_likelihood(spoken, tokens)) if is_vmpo else log_q
-        log_prior = by_image(self.prior.backbone(tokens))
+        expected = self.prior.backbone.decoder.logits(tokens)
+        log_prior = by_image(log_likelihood(expected, tokens))
         captions = ops.reshape(tokens, (-1, self.num_samples, noise.shape[1]))
         score, scorer_loss = self._judge(images, judge, captions)
         reward = ops.stop_gradient(score + self.kl_weight * (log_prior - log_speaker))
@@ -245,7 +262,14 @@ class SpeechTrainer(CaptionTrainer):
             figures |= {"kl": ops.mean(kl), "temperature": temperature}
         else:
             loss = reinforce_loss(log_q, advantages)
-        return {**figures, "loss": self.unlabeled_weight * loss + scorer_loss}
+        loss = self.unlabeled_weight * loss + scorer_loss
+        if self.guidance_weight:
+            words, (heads, features) = content_tokens(self.preprocessor.tokenizer), judge
+            seen_as = heads.word_logits(features, words), heads.modifier_head(features)
+            guided = guidance_loss(logits, spoken, expected, tokens, words, *seen_as)
+            figures["guidance_loss"] = ops.mean(guided)
+            loss += self.guidance_weight * figures["guidance_loss"]
+        return {**figures, "loss": loss}
 
     def _judge(self, images: Images, judge: Viewpoint, captions: Tensor) -> tuple[Tensor, Tensor]:
         score, loss = self.score_captions(images, captions) if self.scorer_weight else (0.0, 0.0)

@@ -16,6 +16,7 @@ def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estim
     captioner, painter = tiny.model("Captioner"), tiny.model("ImageTransformer")
     # With fewer samples, or a stronger pull, a colour can die out before it has been tried.
     options = dict(num_samples=8, unlabeled_weight=0.3, kl_weight=1, target_rate=0.5)
+    options = kis.SpeechTrainer.PAPER | options | dict(temperature_bound=0.1)
     prior = tiny.trained("LanguagePrior")
     trainer = kis.GenerativeSpeech(captioner, painter, estimator, prior, **options)
     painter.trainable = False

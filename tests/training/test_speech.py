@@ -30,7 +30,8 @@ def test_the_reward_alone_teaches_colours(estimator):
     _, captions = tiny.pictures(8)
     batches = kis.data.mix((tiny.FOG[:8], captions), tiny.pictures(64)[0], 16, steps_per_epoch=200)
     captioner = tiny.model("Captioner")
-    trainer = ColorJudge(captioner, estimator, tiny.trained("LanguagePrior"), target_rate=0.5)
+    prior = tiny.trained("LanguagePrior")
+    trainer = ColorJudge(captioner, estimator, prior, **ColorJudge.PAPER, target_rate=0.5)
     trainer.compile(keras.optimizers.Adam(0.01, global_clipnorm=1.0))
     rewind, (images, truths) = tiny.rewinder(trainer), tiny.pictures(64, seed=5)
 
@@ -43,6 +44,24 @@ def test_the_reward_alone_teaches_colours(estimator):
 
     assert share_named(gain=1) > 0.8
     assert share_named(gain=0) < 0.45
+
+
+@pytest.mark.parametrize("estimator", ["self_training", "vmpo"])
+def test_with_no_reward_a_teacher_passes_on_its_colours(estimator):
+    _, captions = tiny.pictures(8)
+    batches = kis.data.mix((tiny.FOG[:8], captions), tiny.pictures(64)[0], 16, steps_per_epoch=80)
+    captioner, (images, truths) = tiny.model("Captioner"), tiny.pictures(4, seed=5)
+    rewards = dict(scorer_weight=0, naming_reward=0, modifier_reward=0, target_rate=0)
+    # Under V-MPO, only the guidance loss is left.
+    options = rewards | dict(unlabeled_weight=int(estimator == "self_training"))
+    trainer = ColorJudge(captioner, estimator, tiny.trained("LanguagePrior"), **options)
+    trainer.before_first_step = lambda _: None
+    trainer.target.set_weights(tiny.trained("Captioner").backbone.get_weights())
+    trainer.compile(keras.optimizers.Adam(0.01, global_clipnorm=1.0))
+    history = trainer.fit(batches, epochs=2, verbose=0).history
+    scores = captioner.score(images.repeat(4, axis=0), truths * 4).reshape(4, 4)
+    assert scores.argmax(axis=1).tolist() == [0, 1, 2, 3]
+    assert history["consistency_loss"][1] < history["consistency_loss"][0]
 
 
 def test_the_target_network_follows_slowly():

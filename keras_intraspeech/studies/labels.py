@@ -1,0 +1,131 @@
+"""`labels`, the paper's Figure 4: how many captions are unlabeled frames worth?"""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+from keras_intraspeech.studies import captioners
+from keras_intraspeech.studies.captioners import FURTHER, OURS, Settings
+from keras_intraspeech.studies.design import Arm, Figures, Study
+from keras_intraspeech.studies.plots import bars, curves
+
+COMPARED_AT = 2000
+_FEW = (1000, COMPARED_AT, 6000)
+_SUPERVISED = {
+    # Steps of naming, of sentences and of the last stage, and the weight decay before and in that.
+    1000: (1000, 1000, 1000, 0.7, 1.6),
+    2000: (1200, 1500, 1400, 0.5, 1.2),
+    6000: (2400, 1500, 4000, 0.2, 0.5),
+    20_000: (6000, 2000, 4000, 0.06, 0.15),
+}
+_LINES = {
+    "supervised": "Supervised",
+    "contrastive": "Contrastive",
+    "generative": "Generative",
+    "ours": "Ours",
+    "control": "Ours, with no unlabeled frame",
+}
+_PANELS = {
+    "log_probability": "Log-probability",
+    "cider": "CIDEr-D",
+    "object_precision": "Object precision",
+    "pair_precision": "Pair precision",
+}
+_BRIEF: Settings = dict(
+    semi_supervised_steps=900, semi_supervised_rate=3e-3, semi_supervised_decay=0.15
+)
+_PAPER = captioners.PAPER | dict(semi_supervised_decay=0.4)
+_VARIANTS: dict[str, tuple[str, Settings]] = {
+    "reinforce": ("Contrastive, REINFORCE", _PAPER | dict(estimator="reinforce")),
+    "no-prior": ("Contrastive, no prior", _PAPER | dict(kl_weight=0)),
+    "self-training": ("Self-training", dict(estimator="self_training", target_rate=0.1)),
+    "rewards": ("Contrastive + naming rewards", captioners.REWARDS),
+    "consistency": ("+ consistency", captioners.CONSISTENCY),
+    "guidance": ("+ guidance", OURS),
+}
+
+
+def design() -> Study:
+    """Returns the study."""
+    arms = {f"supervised-{count}": _supervised(count) for count in _SUPERVISED}
+    arms |= {f"ours-{n}": _further(n, OURS | dict(semi_supervised_steps=2400)) for n in _FEW}
+    arms |= {f"contrastive-{count}": _further(count, _PAPER) for count in _FEW}
+    arms |= {name: _further(COMPARED_AT, own) for name, (_, own) in _VARIANTS.items()}
+    control = OURS | dict(unlabeled_from="captioned")
+    arms |= {f"control-{n}": _further(n, control) for n in _SUPERVISED if n >= COMPARED_AT}
+    arms["codes"] = captioners.CODES
+    arms |= {f"generative-{count}": _generative(count) for count in _FEW}
+    return Study("labels", arms, _draw, conclude=_conclude)
+
+
+def _labels(count: int) -> Settings:
+    return dict(held_out="", captions=count, unlabeled=45_000, scored_frames=5000)
+
+
+def _supervised(count: int) -> Arm:
+    keys = "naming_steps", "supervised_steps", "semi_supervised_steps"
+    schedule = zip(
+        (*keys, "weight_decay", "semi_supervised_decay"), _SUPERVISED[count], strict=True
+    )
+    rates = dict(unlabeled=0, supervised_rate=5e-3, semi_supervised_rate=5e-3)
+    return Arm("captioner_toyhouse", _labels(count) | captioners.VIEWS | rates | dict(schedule))
+
+
+def _further(count: int, own: Settings) -> Arm:
+    settings = _labels(count) | FURTHER | _BRIEF | own
+    return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})
+
+
+def _generative(count: int) -> Arm:
+    settings = _labels(count) | captioners.GENERATIVE | captioners.PAPER
+    needs = {"start_from": f"supervised-{count}", "vqvae": "codes"}
+    return Arm("captioner_toyhouse_generative", settings, needs)
+
+
+def labels_needed(curve: dict[int, float], precision: float) -> float:
+    """Reads off `curve` the first count that reaches `precision`, linearly in the count's log.
+
+    Nothing is extrapolated: beyond either end, it returns that end.
+    """
+    points = sorted(curve.items())
+    if precision <= points[0][1]:
+        return points[0][0]
+    for (fewer, low), (more, high) in pairwise(points):
+        if precision <= high:
+            return fewer * math.pow(more / fewer, (precision - low) / (high - low))
+    return points[-1][0]
+
+
+def _conclude(figures: Figures) -> dict[str, Any]:
+    def saving(method: str, baseline: str) -> float | None:
+        arms = {n: f"{baseline}-{n}" for n in _SUPERVISED if f"{baseline}-{n}" in figures}
+        if len(arms) < 2 or (arm := f"{method}-{COMPARED_AT}") not in figures:
+            return None
+        curve = {count: figures[name]["pair_precision"]["mean"] for count, name in arms.items()}
+        return labels_needed(curve, figures[arm]["pair_precision"]["mean"]) / COMPARED_AT
+
+    return {
+        "label_efficiency": saving("ours", "supervised"),
+        "label_efficiency_against_control": saving("ours", "control"),
+        "label_efficiency_contrastive": saving("contrastive", "supervised"),
+        "label_efficiency_generative": saving("generative", "supervised"),
+    }
+
+
+def _draw(figure: Any, figures: Figures) -> None:
+    figure.set_size_inches(12, 6.4)
+    above, below = figure.subfigures(2, 1, height_ratios=(5, 4))
+    for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
+        curves(axes, figures, name, _LINES, list(_SUPERVISED))
+        axes.set(title=title, xlabel="Captions")
+    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    labels = {
+        f"supervised-{COMPARED_AT}": "Supervised",
+        f"contrastive-{COMPARED_AT}": "Contrastive, V-MPO",
+        **{name: label for name, (label, _) in _VARIANTS.items()},
+        f"ours-{COMPARED_AT}": "+ more steps: ours",
+    }
+    axes = below.subplots()
+    bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels)
+    axes.set_title(f"With {COMPARED_AT:,} captions")
+    below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -1,0 +1,45 @@
+"""`new-word`, the paper's Figure 5: how many captions does it take to learn a rare toy's name?"""
+
+from typing import Any
+
+from keras_intraspeech.studies import captioners
+from keras_intraspeech.studies.captioners import Settings
+from keras_intraspeech.studies.design import Arm, Figures, Study
+from keras_intraspeech.studies.plots import curves
+
+_COUNTS = (10, 50, 150, 585)
+_LINES = {"supervised": "Supervised", "contrastive": "Contrastive", "ours": "Ours"}
+_PANELS = {"log_probability": "Log-likelihood", "recall": "Recall", "precision": "Precision"}
+_SCHEDULE: Settings = dict(
+    unlabeled=30_000,
+    semi_supervised_steps=900,
+    semi_supervised_rate=2e-3,
+    semi_supervised_decay=0.06,
+)
+
+
+def design() -> Study:
+    """Returns the study."""
+    arms = {"known-toys": captioners.KNOWN_TOYS}
+    arms |= {f"supervised-{count}": captioners.taught(count) for count in _COUNTS}
+    for line, reward in (("ours", captioners.OURS), ("contrastive", captioners.PAPER)):
+        arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
+    return Study("new-word", arms, _draw)
+
+
+def _further(count: int, reward: Settings) -> Arm:
+    labels = captioners.new_word(count)
+    settings = labels | captioners.FURTHER | _SCHEDULE | reward
+    settings["late_repeats"] = labels["held_out_repeats"]
+    return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})
+
+
+def _draw(figure: Any, figures: Figures) -> None:
+    figure.set_size_inches(9, 5.6)
+    for row, kind in zip(figure.subplots(2, 3, sharey="col"), ("drum", "teddy"), strict=True):
+        for axes, (name, title) in zip(row, _PANELS.items(), strict=True):
+            curves(axes, figures, f"{kind}_{name}", _LINES, _COUNTS)
+            axes.set(ylabel=title, xlabel=f"Captions of the {kind}")
+            if name != "log_probability":
+                axes.set_ylim(0, 1.02)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)

@@ -1,0 +1,66 @@
+import inspect
+
+import pytest
+from matplotlib.figure import Figure
+
+import keras_intraspeech as kis
+from keras_intraspeech.studies import STUDIES, captioners, find_study
+from keras_intraspeech.studies.labels import labels_needed
+
+
+class Cells(dict):
+    """An arm that has the same value for every figure that it is not given."""
+
+    def __init__(self, value, **others):
+        super().__init__({name.replace("__", " "): cell(x) for name, x in others.items()})
+        self.value = value
+
+    def __missing__(self, name):
+        return cell(self.value)
+
+
+def cell(value):
+    return {"mean": value, "low": value - 0.01, "high": value + 0.01}
+
+
+@pytest.mark.parametrize(
+    "precision, count", [(0.1, 100), (0.6, 200), (0.7, 400), (0.8, 1200), (0.99, 3600)]
+)
+def test_labels_are_read_off_a_log_scale_and_never_beyond_it(precision, count):
+    assert labels_needed({3600: 0.9, 100: 0.5, 400: 0.7}, precision) == pytest.approx(count)
+
+
+def test_label_efficiency_is_the_saving_at_2000_captions():
+    conclude = find_study("labels").conclude
+    figures = {"supervised-2000": Cells(0.7), "supervised-6000": Cells(0.9)}
+    assert conclude(figures)["label_efficiency"] is None
+    savings = conclude(figures | {"ours-2000": Cells(0.9), "contrastive-2000": Cells(0.8)})
+    assert savings["label_efficiency"] == pytest.approx(3)
+    assert savings["label_efficiency_contrastive"] == pytest.approx(3**0.5)
+
+
+def test_the_share_of_demonstrations_counts_only_held_out_toys():
+    figures = {
+        "cm": Cells(0.4, lift__known=1, lift__drum=0.8),
+        "d": Cells(0.8),
+        "grounded": Cells(1),
+    }
+    shares = find_study("zero-shot").conclude(figures)["share_of_demonstrated"]
+    assert shares == {"paper": pytest.approx(0.5 / 0.8)}
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_plot_draws_whichever_arms_have_run(name):
+    study, marks = find_study(name), []
+    for arms in (list(study.arms)[:1], study.arms):
+        study.draw(figure := Figure(), dict.fromkeys(arms, Cells(0.5)))
+        marks.append(
+            sum(len(a.patches) + sum(len(x.get_xdata()) for x in a.lines) for a in figure.axes)
+        )
+    assert marks[0] < marks[1]
+
+
+def test_the_studies_methods_are_the_trainers_own():
+    defaults = inspect.signature(kis.SpeechTrainer).parameters
+    ours = {name: defaults[name].default for name in captioners.OURS}
+    assert (ours, ours | kis.SpeechTrainer.PAPER) == (captioners.OURS, captioners.PAPER)
