@@ -1,4 +1,4 @@
-"""Settings that several studies give their captioners. All were chosen on validation houses."""
+"""Settings that several studies give their captioners."""
 
 from typing import Any
 
