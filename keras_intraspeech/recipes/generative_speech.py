@@ -18,7 +18,7 @@ from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_unfamiliar
+from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import score_captioner
 from keras_intraspeech.recipes.settings import listed, setting
@@ -97,6 +97,7 @@ def build(job: Job) -> dict[str, Any]:
     """Trains the captioner, saves it, and returns its scores and its baseline's."""
     settings, seed, env = job.settings, job.seed, job.settings.house()
     check_unfamiliar(settings, "start_from")
+    check_counted(settings, "start_from")
     job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
     folder = Path(settings.start_from or _train_baseline(job))
     baseline = Captioner.from_preset(folder)

@@ -16,19 +16,14 @@ def held_out_setting(least: int = 1) -> Any:
     return some_of(HELD_OUT, KINDS, least, 4)
 
 
-def house_for(settings: Any, rooms: int | None = None) -> ToyhouseEnv:
+def house_for(settings: Any, rooms: int | None = None, share: float = 1.0) -> ToyhouseEnv:
     """Returns an environment that holds out the kinds in `settings.held_out`."""
-    return ToyhouseEnv(rooms, None, listed(settings.held_out))
+    return ToyhouseEnv(rooms, held_out=listed(settings.held_out), held_out_share=share)
 
 
 def held_out_of(preset: str | os.PathLike[str] | None, default: Sequence[str]) -> Sequence[str]:
     """Returns what the run that made a preset held out, or `default` if it records none."""
-    if preset is None or not (path := Path(preset).expanduser() / "run/settings.json").exists():
-        return default
-    try:
-        return listed(json.loads(path.read_bytes()).get("held_out", ",".join(default)))
-    except (ValueError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged.") from error
+    return listed(_recorded(preset, "held_out", ",".join(default)))
 
 
 def check_unfamiliar(settings: Any, key: str) -> None:
@@ -42,3 +37,24 @@ def check_unfamiliar(settings: Any, key: str) -> None:
                 f"out. Train one with --set held_out={settings.held_out}, and pass its folder "
                 f"with --set {key}=DIR."
             )
+
+
+def check_counted(settings: Any, key: str) -> None:
+    """Refuses to go on from the run in the setting `key` if it had more labels than this counts."""
+    preset = getattr(settings, key)
+    for name in ("captions", "held_out_captions"):
+        ours = getattr(settings, name)
+        if (theirs := _recorded(preset or None, name, ours)) > ours:
+            raise ValueError(
+                f"{preset} was trained with {name}={theirs}, so this run's card could not say "
+                f"{ours}. Pass --set {name}={theirs}, or more."
+            )
+
+
+def _recorded(preset: str | os.PathLike[str] | None, key: str, default: Any) -> Any:
+    if preset is None or not (path := Path(preset).expanduser() / "run/settings.json").exists():
+        return default
+    try:
+        return type(default)(json.loads(path.read_bytes()).get(key, default))
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged.") from error

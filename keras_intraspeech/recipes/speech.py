@@ -14,7 +14,7 @@ from keras_intraspeech.data import Tokenizer, jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_unfamiliar
+from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
 from keras_intraspeech.recipes.job import Job, decaying_optimizer
 from keras_intraspeech.recipes.scoring import score_captioner
 from keras_intraspeech.recipes.settings import choice, setting
@@ -79,6 +79,7 @@ def build(job: Job) -> dict[str, Any]:
     """Trains the three models, saves them, and returns the captioner's scores."""
     settings, seed, env = job.settings, job.seed, job.settings.house()
     check_unfamiliar(settings, "start_from")
+    check_counted(settings, "start_from")
     captioner, listener, prior = _first_models(settings.start_from, job.dtype)
     listener.backbone.trunk = captioner.backbone.trunk
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))

@@ -14,8 +14,8 @@ from keras_intraspeech.experience.frames import (
     stack,
     unlabeled_frames,
 )
-from keras_intraspeech.recipes.held_out import held_out_setting
-from keras_intraspeech.recipes.settings import choice, listed, setting
+from keras_intraspeech.recipes.held_out import held_out_setting, house_for
+from keras_intraspeech.recipes.settings import choice, setting
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 Pairs = tuple[np.ndarray, list[str]]
@@ -46,7 +46,7 @@ class DataSettings:
 
     def house(self) -> ToyhouseEnv:
         """Returns the environment that all the frames come from."""
-        return ToyhouseEnv(held_out=listed(self.held_out), held_out_share=self.held_out_share)
+        return house_for(self, share=self.held_out_share)
 
 
 class Labels(NamedTuple):

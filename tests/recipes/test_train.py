@@ -78,6 +78,13 @@ def test_a_captioner_that_knows_a_held_out_toy_is_refused(speech, tmp_path, reci
         train(recipe, tmp_path, {key: speech[2].preset, "held_out": "drum,duck"})
 
 
+@pytest.mark.parametrize("recipe", ["captioner_toyhouse", "captioner_toyhouse_generative"])
+@pytest.mark.parametrize("key", ["captions", "held_out_captions"])
+def test_a_run_cannot_count_fewer_labels_than_its_start_had(speech, tmp_path, recipe, key):
+    with pytest.raises(ValueError, match=f"trained with {key}={SPEECH[key]},"):
+        train(recipe, tmp_path, {"start_from": speech[2].preset, key: SPEECH[key] - 1})
+
+
 def test_a_run_is_not_resumed_with_other_settings(speech):
     with pytest.raises(ValueError, match="captions=8, not 9"):
         train("captioner_toyhouse", speech[2].preset, SPEECH | {"captions": 9})
