@@ -37,10 +37,11 @@ class Images(NamedTuple):
 
 
 class Viewpoint(NamedTuple):
-    """The captioner's backbone or the target network, and its trunk's features of a batch."""
+    """The captioner's backbone or the target network, and what it sees in a batch."""
 
     backbone: Any
     features: Tensor
+    word_logits: Tensor
 
 
 class SpeechTrainer(CaptionTrainer):
@@ -203,13 +204,12 @@ class SpeechTrainer(CaptionTrainer):
 
     def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
         online, length = self.captioner.backbone, self.preprocessor.sequence_length
-        words = content_tokens(self.preprocessor.tokenizer)
         extra = VIEW_NOISE if self.consistency_weight else 0
         noise = self.noise((ops.shape(pixels)[0] * self.num_samples, length + extra))
         view = another_view(pixels, noise[:: self.num_samples, length:]) if extra else pixels
-        images = Images(view, online.trunk(view))
-        own = Viewpoint(online, images.features)
-        target = Viewpoint(self.target, self.target.trunk(pixels)) if self._has_target else own
+        own = self._look(online, view)
+        images = Images(view, own.features)
+        target = self._look(self.target, pixels) if self._has_target else own
         if self.estimator == "self_training":
             figures = {"loss": self.unlabeled_weight * self._self_training_loss(images, target)}
         else:
@@ -217,10 +217,14 @@ class SpeechTrainer(CaptionTrainer):
             judge = target if self.consistency_weight else own
             figures = self._rewarded_objective(images, speaker, judge, noise[:, :length])
         if self.consistency_weight:
-            logits = (each.backbone.word_logits(each.features, words) for each in (own, target))
-            figures["consistency_loss"] = ops.mean(consistency_loss(*logits))
+            losses = consistency_loss(own.word_logits, target.word_logits)
+            figures["consistency_loss"] = ops.mean(losses)
             figures["loss"] += self.consistency_weight * figures["consistency_loss"]
         return figures
+
+    def _look(self, backbone: Any, pixels: Tensor) -> Viewpoint:
+        features, words = backbone.trunk(pixels), content_tokens(self.preprocessor.tokenizer)
+        return Viewpoint(backbone, features, backbone.word_logits(features, words))
 
     def _self_training_loss(self, images: Images, teacher: Viewpoint) -> Tensor:
         rows, length = ops.shape(images.features)[0], self.preprocessor.sequence_length
@@ -264,8 +268,8 @@ class SpeechTrainer(CaptionTrainer):
             loss = reinforce_loss(log_q, advantages)
         loss = self.unlabeled_weight * loss + scorer_loss
         if self.guidance_weight:
-            words, (heads, features) = content_tokens(self.preprocessor.tokenizer), judge
-            seen_as = heads.word_logits(features, words), heads.modifier_head(features)
+            words = content_tokens(self.preprocessor.tokenizer)
+            seen_as = judge.word_logits, judge.backbone.modifier_head(judge.features)
             guided = guidance_loss(logits, spoken, expected, tokens, words, *seen_as)
             figures["guidance_loss"] = ops.mean(guided)
             loss += self.guidance_weight * figures["guidance_loss"]
@@ -274,11 +278,9 @@ class SpeechTrainer(CaptionTrainer):
     def _judge(self, images: Images, judge: Viewpoint, captions: Tensor) -> tuple[Tensor, Tensor]:
         score, loss = self.score_captions(images, captions) if self.scorer_weight else (0.0, 0.0)
         score *= self.scorer_weight
-        if self.naming_reward or self.modifier_reward:
-            words = content_tokens(self.preprocessor.tokenizer)
-            logits = judge.backbone.word_logits(judge.features, words)
-            if self.naming_reward:
-                score += noun_scores(logits, words, captions, self.naming_reward)
-            if self.modifier_reward:
-                score += self.modifier_reward * modifier_scores(*judge, logits, words, captions)
+        words = content_tokens(self.preprocessor.tokenizer)
+        if self.naming_reward:
+            score += noun_scores(judge.word_logits, words, captions, self.naming_reward)
+        if self.modifier_reward:
+            score += self.modifier_reward * modifier_scores(*judge, words, captions)
         return score, loss
