@@ -8,6 +8,7 @@ import pytest
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.recipes import job
+from keras_intraspeech.worlds.toyhouse import KINDS
 
 SPEECH = dict(
     captions=8,
@@ -111,6 +112,13 @@ def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
     assert trunks[0].is_grounded == (design == "grounded")
     for ours, theirs in zip(*(m.backbone.trunk.get_weights() for m in trunks), strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_the_grounded_design_takes_its_names_from_what_the_captioner_says(tmp_path):
+    settings = dict(design="grounded", episodes=6, steps=2, batch_size=1, scored_episodes=1)
+    train("agent_toyhouse_paper", tmp_path, settings)
+    names = set(kis.Agent.from_preset(tmp_path).names)
+    assert names >= set(KINDS) and names.isdisjoint({"lift", "go", "what", "red"})
 
 
 def test_the_silent_agent_differs_only_in_the_speech_losses():
