@@ -42,7 +42,8 @@ def check_unfamiliar(settings: Any, key: str) -> None:
 def check_counted(settings: Any, key: str) -> None:
     """Refuses to go on from the run in the setting `key` if it had more labels than this counts."""
     preset = getattr(settings, key)
-    for name in ("captions", "held_out_captions"):
+    had_held_out = held_out_of(preset or None, listed(settings.held_out))
+    for name in ("captions", "held_out_captions") if had_held_out else ("captions",):
         ours = getattr(settings, name)
         if (theirs := _recorded(preset or None, name, ours)) > ours:
             raise ValueError(

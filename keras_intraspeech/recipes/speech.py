@@ -113,7 +113,7 @@ def build(job: Job) -> dict[str, Any]:
         job.tell("Drawing frames without captions")
         labeled = labels.repeating(settings.late_repeats)
         is_control = settings.unlabeled_from == "captioned"
-        frames = labels.known[0] if is_control else draw_unlabeled(env, settings, seed)
+        frames = labeled[0] if is_control else draw_unlabeled(env, settings, seed)
         data = batches(2, settings.late_batch_size, frames)
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
         job.fit("semi_supervised", speech(), data, steps, rate, decay)

@@ -30,6 +30,7 @@ REWARDS: Settings = PAPER | dict(
 CONSISTENCY: Settings = REWARDS | dict(consistency_weight=2)
 OURS: Settings = CONSISTENCY | dict(guidance_weight=3)
 """The trainers' defaults."""
+CONTROL: Settings = OURS | dict(unlabeled_from="captioned")
 
 CODES = Arm(
     "vqvae_toyhouse", dict(patch=8, codebook_size=512, steps=4000, frames=16_000, scored_frames=500)

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any
 
 from keras_intraspeech.studies import captioners
-from keras_intraspeech.studies.captioners import FURTHER, OURS, Settings
+from keras_intraspeech.studies.captioners import CONTROL, FURTHER, OURS, Settings
 from keras_intraspeech.studies.design import Arm, Figures, Study
-from keras_intraspeech.studies.plots import bars, curves
+from keras_intraspeech.studies.plots import bars, curves, mark_synthetic
 
 COMPARED_AT = 2000
 _FEW = (1000, COMPARED_AT, 6000)
@@ -34,6 +34,7 @@ _PANELS = {
 _BRIEF: Settings = dict(
     semi_supervised_steps=900, semi_supervised_rate=3e-3, semi_supervised_decay=0.15
 )
+_LONG: Settings = dict(semi_supervised_steps=2400)
 _PAPER = captioners.PAPER | dict(semi_supervised_decay=0.4)
 _VARIANTS: dict[str, tuple[str, Settings]] = {
     "reinforce": ("Contrastive, REINFORCE", _PAPER | dict(estimator="reinforce")),
@@ -48,11 +49,10 @@ _VARIANTS: dict[str, tuple[str, Settings]] = {
 def design() -> Study:
     """Returns the study."""
     arms = {f"supervised-{count}": _supervised(count) for count in _SUPERVISED}
-    arms |= {f"ours-{n}": _further(n, OURS | dict(semi_supervised_steps=2400)) for n in _FEW}
+    arms |= {f"ours-{count}": _further(count, OURS | _LONG) for count in _FEW}
     arms |= {f"contrastive-{count}": _further(count, _PAPER) for count in _FEW}
     arms |= {name: _further(COMPARED_AT, own) for name, (_, own) in _VARIANTS.items()}
-    control = OURS | dict(unlabeled_from="captioned")
-    arms |= {f"control-{n}": _further(n, control) for n in _SUPERVISED if n >= COMPARED_AT}
+    arms |= {f"control-{n}": _further(n, CONTROL | _LONG) for n in _FEW if n >= COMPARED_AT}
     arms["codes"] = captioners.CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}
     return Study("labels", arms, _draw, conclude=_conclude)
@@ -97,23 +97,31 @@ def labels_needed(curve: dict[int, float], precision: float) -> float:
 
 
 def _conclude(figures: Figures) -> dict[str, Any]:
-    def saving(method: str, baseline: str) -> float | None:
+    def saving(
+        method: str = "ours",
+        baseline: str = "supervised",
+        figure: str = "pair_precision",
+        of_seeds: str = "mean",
+    ) -> float | None:
         arms = {n: f"{baseline}-{n}" for n in _SUPERVISED if f"{baseline}-{n}" in figures}
         if len(arms) < 2 or (arm := f"{method}-{COMPARED_AT}") not in figures:
             return None
-        curve = {count: figures[name]["pair_precision"]["mean"] for count, name in arms.items()}
-        return labels_needed(curve, figures[arm]["pair_precision"]["mean"]) / COMPARED_AT
+        curve = {count: figures[name][figure]["mean"] for count, name in arms.items()}
+        return labels_needed(curve, figures[arm][figure][of_seeds]) / COMPARED_AT
 
     return {
-        "label_efficiency": saving("ours", "supervised"),
-        "label_efficiency_against_control": saving("ours", "control"),
-        "label_efficiency_contrastive": saving("contrastive", "supervised"),
-        "label_efficiency_generative": saving("generative", "supervised"),
+        "label_efficiency": saving(),
+        "label_efficiency_range": [saving(of_seeds=end) for end in ("low", "high")],
+        "label_efficiency_by_figure": {name: saving(figure=name) for name in _PANELS},
+        "label_efficiency_against_control": saving(baseline="control"),
+        "label_efficiency_contrastive": saving("contrastive"),
+        "label_efficiency_generative": saving("generative"),
     }
 
 
 def _draw(figure: Any, figures: Figures) -> None:
-    figure.set_size_inches(12, 6.4)
+    figure.set_size_inches(12, 6.6)
+    mark_synthetic(figure)
     above, below = figure.subfigures(2, 1, height_ratios=(5, 4))
     for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
         curves(axes, figures, name, _LINES, list(_SUPERVISED))

@@ -5,11 +5,21 @@ from typing import Any
 from keras_intraspeech.studies import captioners
 from keras_intraspeech.studies.captioners import Settings
 from keras_intraspeech.studies.design import Arm, Figures, Study
-from keras_intraspeech.studies.plots import curves
+from keras_intraspeech.studies.plots import curves, mark_synthetic
 
 _COUNTS = (10, 50, 150, 585)
-_LINES = {"supervised": "Supervised", "contrastive": "Contrastive", "ours": "Ours"}
-_PANELS = {"log_probability": "Log-likelihood", "recall": "Recall", "precision": "Precision"}
+_LINES = {
+    "supervised": "Supervised",
+    "contrastive": "Contrastive",
+    "ours": "Ours",
+    "control": "Ours, with no unlabeled frame",
+}
+_PANELS = {
+    "log_probability": "Log-likelihood",
+    "recall_any": "Recall, in view",
+    "recall": "Recall, clearly in view",
+    "precision": "Precision",
+}
 _SCHEDULE: Settings = dict(
     unlabeled=30_000,
     semi_supervised_steps=900,
@@ -24,6 +34,7 @@ def design() -> Study:
     arms |= {f"supervised-{count}": captioners.taught(count) for count in _COUNTS}
     for line, reward in (("ours", captioners.OURS), ("contrastive", captioners.PAPER)):
         arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
+    arms["control-150"] = _further(150, captioners.CONTROL)
     return Study("new-word", arms, _draw)
 
 
@@ -35,11 +46,12 @@ def _further(count: int, reward: Settings) -> Arm:
 
 
 def _draw(figure: Any, figures: Figures) -> None:
-    figure.set_size_inches(9, 5.6)
-    for row, kind in zip(figure.subplots(2, 3, sharey="col"), ("drum", "teddy"), strict=True):
+    figure.set_size_inches(12, 5.8)
+    mark_synthetic(figure)
+    for row, kind in zip(figure.subplots(2, 4, sharey="col"), ("drum", "teddy"), strict=True):
         for axes, (name, title) in zip(row, _PANELS.items(), strict=True):
             curves(axes, figures, f"{kind}_{name}", _LINES, _COUNTS)
             axes.set(ylabel=title, xlabel=f"Captions of the {kind}")
             if name != "log_probability":
                 axes.set_ylim(0, 1.02)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)

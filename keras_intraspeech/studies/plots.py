@@ -36,5 +36,15 @@ def curves(
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def mark_synthetic(figure: Any) -> None:
+    """Says above a figure that it is Toyhouse's."""
+    figure.suptitle(
+        "Toyhouse: captions from a grammar and demonstrations from a script, not the paper's "
+        "human data. Means of the seeds, with their range.",
+        fontsize="small",
+        color="0.35",
+    )
+
+
 def _spread(cells: list[Any]) -> list[list[float]]:
     return [[abs(cell[end] - cell["mean"]) for cell in cells] for end in ("low", "high")]

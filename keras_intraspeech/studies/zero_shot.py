@@ -6,7 +6,7 @@ from typing import Any
 from keras_intraspeech.studies import captioners
 from keras_intraspeech.studies.captioners import Settings
 from keras_intraspeech.studies.design import Arm, Figures, Study
-from keras_intraspeech.studies.plots import bars
+from keras_intraspeech.studies.plots import bars, mark_synthetic
 
 _TASKS, _HELD_OUT = ("lift", "ask_color"), ("drum", "teddy")
 _SIZE: Settings = dict(episodes=9000, steps=2500, scored_episodes=200)
@@ -30,7 +30,7 @@ _COLUMNS = {
     "The paper's agent": {"b": "B", "c": "+C", "m": "+M", "cm": "+CM", "d": "+D"},
     "+CM, by narrator": {"cm": "G150", "cm-g585": "G585", "cm-s585": "S585"},
     "The grounded agent": {
-        "grounded-no-speech": "No speech",
+        "grounded-no-speech": "No speech of it",
         "grounded": "Speech",
         "grounded-d": "+D",
     },
@@ -67,7 +67,8 @@ def _conclude(figures: Figures) -> dict[str, Any]:
 
 
 def _draw(figure: Any, figures: Figures) -> None:
-    figure.set_size_inches(11, 5.6)
+    figure.set_size_inches(11, 5.8)
+    mark_synthetic(figure)
     panels = figure.subplots(2, 3, sharey=True, width_ratios=(4, 3, 3))
     for row, task in zip(panels, _TASKS, strict=True):
         groups = {f"{task} {target}": target for target in (*_HELD_OUT, "known")}

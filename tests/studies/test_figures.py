@@ -1,9 +1,13 @@
 import inspect
+import json
+from types import SimpleNamespace
 
 import pytest
 from matplotlib.figure import Figure
 
 import keras_intraspeech as kis
+from keras_intraspeech.recipes import default_settings
+from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
 from keras_intraspeech.studies import STUDIES, captioners, find_study
 from keras_intraspeech.studies.labels import labels_needed
 
@@ -37,6 +41,42 @@ def test_label_efficiency_is_the_saving_at_2000_captions():
     savings = conclude(figures | {"ours-2000": Cells(0.9), "contrastive-2000": Cells(0.8)})
     assert savings["label_efficiency"] == pytest.approx(3)
     assert savings["label_efficiency_contrastive"] == pytest.approx(3**0.5)
+
+
+def test_label_efficiency_is_given_for_the_seeds_range_and_for_each_figure():
+    figures = {"supervised-2000": Cells(0.7), "supervised-20000": Cells(0.9)}
+    savings = find_study("labels").conclude(figures | {"ours-2000": Cells(0.8, cider=0.75)})
+    assert savings["label_efficiency_range"] == pytest.approx([10**0.45, 10**0.55])
+    assert savings["label_efficiency_by_figure"]["cider"] == pytest.approx(10**0.25)
+
+
+@pytest.mark.parametrize("name", ["labels", "new-word"])
+def test_a_control_differs_from_ours_only_in_its_frames(name):
+    arms = find_study(name).arms
+    controls = [arm for arm in arms if arm.startswith("control")]
+    assert controls
+    for control in controls:
+        ours = arms[control.replace("control", "ours")]
+        assert arms[control].settings == ours.settings | {"unlabeled_from": "captioned"}
+        assert arms[control].needs == ours.needs
+
+
+@pytest.mark.parametrize("name", ["labels", "new-word", "zero-shot"])
+def test_every_arm_may_start_from_the_arm_that_it_needs(name, tmp_path):
+    arms = find_study(name).arms
+    settings = {key: default_settings(arm.recipe) | arm.settings for key, arm in arms.items()}
+    for key, values in settings.items():
+        (tmp_path / key / "run").mkdir(parents=True)
+        (tmp_path / key / "run/settings.json").write_text(json.dumps(values))
+    later = {key: arm.needs["start_from"] for key, arm in arms.items() if "start_from" in arm.needs}
+    assert later
+    for key, start in later.items():
+        ours = SimpleNamespace(**settings[key] | {"start_from": str(tmp_path / start)})
+        check_unfamiliar(ours, "start_from")
+        check_counted(ours, "start_from")
+        ours.captions -= 1
+        with pytest.raises(ValueError, match="was trained with captions="):
+            check_counted(ours, "start_from")
 
 
 def test_the_share_of_demonstrations_counts_only_held_out_toys():
