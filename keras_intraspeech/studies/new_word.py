@@ -22,9 +22,10 @@ _PANELS = {
 }
 _SCHEDULE: Settings = dict(
     unlabeled=30_000,
-    semi_supervised_steps=900,
-    semi_supervised_rate=2e-3,
-    semi_supervised_decay=0.06,
+    semi_supervised_steps=1800,
+    semi_supervised_rate=3e-3,
+    semi_supervised_decay=0.1,
+    late_shrink=0.3,
 )
 
 
@@ -39,9 +40,9 @@ def design() -> Study:
 
 
 def _further(count: int, reward: Settings) -> Arm:
-    labels = captioners.new_word(count)
-    settings = labels | captioners.FURTHER | _SCHEDULE | reward
-    settings["late_repeats"] = labels["held_out_repeats"]
+    settings = captioners.new_word(count) | captioners.FURTHER | _SCHEDULE | reward
+    # More repeats trade precision for recall.
+    settings["late_repeats"] = min(round(1500 / count), 100)
     return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})
 
 
