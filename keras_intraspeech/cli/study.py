@@ -1,6 +1,7 @@
 """`intraspeech study`."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -62,7 +63,19 @@ def study(
             for figure, x in figures.items()
         )
         print_table(["Arm", "Figure", "Mean (range of the seeds)", "Seeds"], rows)
+        if conclusions := list(_conclusions(design.conclude(results["arms"]))):
+            say()
+            print_table(["Conclusion", "Value"], conclusions)
         say()
         say(f"The results are in {out / design.name}.json, and the plot beside them.")
     if remaining:
         tell(f"Runs left: {len(remaining)}. Run the same command again, and it resumes.")
+
+
+def _conclusions(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yields a row for each number or range. One whose arms have not run is left out."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _conclusions(value, f"{prefix}{name}: ")
+        elif None not in (ends := value if isinstance(value, list) else [value]):
+            yield prefix + name, " to ".join(f"{end:.3f}" for end in ends)

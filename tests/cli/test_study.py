@@ -24,6 +24,18 @@ def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
     assert run("study", "babyai", "--out", tmp_path, "--quick").refused("own folder")
 
 
+def test_a_study_ends_with_the_conclusions_that_its_runs_allow(run):
+    published = json.loads((RESULTS / "labels.json").read_bytes())
+    kept = [each for each in published["runs"] if not each["arm"].startswith("generative")]
+    Path("part.json").write_text(json.dumps(published | {"runs": kept}))
+    shown = run("study", "labels", "--merge", "part.json", "--max-minutes=0").out
+    rows = [line.split() for line in shown.splitlines()]
+    low, high = published["label_efficiency_range"]
+    assert ["label_efficiency", f"{published['label_efficiency']:.3f}"] in rows
+    assert ["label_efficiency_range", f"{low:.3f}", "to", f"{high:.3f}"] in rows
+    assert "label_efficiency_generative" not in shown
+
+
 @pytest.mark.parametrize(
     "arguments, word",
     [
