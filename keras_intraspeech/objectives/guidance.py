@@ -12,6 +12,12 @@ DECODER_POWER, PRIOR_POWER, HEAD_POWER = 0.5, 2.0, 3.0
 The teacher follows the student, so without the prior the heads would in time overrule the grammar.
 """
 
+LEAST_PRIOR = 0.005
+"""The word before a noun is guided only where the prior gives the heads' choice this chance.
+
+Otherwise one sample that drops a word, as in "i see ball", teaches "i red ball" to all.
+"""
+
 
 def guidance_loss(
     logits: Tensor,
@@ -54,12 +60,16 @@ def guidance_loss(
     is_first = is_noun * ops.cast(ops.equal(ops.cumsum(is_noun, axis=1), 1), "float32")
     leads = ops.pad(is_first[:, 1:], ((0, 0), (0, 1)))[:, None]
     barred = -1e4 * ops.cast(ops.any(ops.equal(ops.arange(size)[:, None], words), -1), "float32")
-    ours, theirs = (
-        ops.reshape(ops.matmul(leads, x), (count, -1, size)) + barred for x in (logits, wording)
+    ours, theirs, expected = (
+        ops.reshape(ops.matmul(leads, x), (count, -1, size))
+        for x in (logits, wording, prior_logits)
     )
     modifier_odds = ops.matmul(ops.max(odds, axis=-1)[:, None], modifiers)
-    leading = ops.reshape(_cross_entropy(ours, theirs, modifier_odds), (-1,))
-    return ops.sum(nouns * is_noun, axis=1) + leading * ops.sum(leads, axis=(1, 2))
+    choice = ops.one_hot(ops.argmax(modifier_odds, axis=-1), size)
+    belongs = ops.cast(ops.sum(choice * ops.softmax(expected), axis=-1) > LEAST_PRIOR, "float32")
+    leading = belongs * _cross_entropy(ours + barred, theirs + barred, modifier_odds)
+    leading = ops.reshape(leading, (-1,)) * ops.sum(leads, axis=(1, 2))
+    return ops.sum(nouns * is_noun, axis=1) + leading
 
 
 def _cross_entropy(logits: Tensor, wording: Tensor, odds: Tensor) -> Tensor:

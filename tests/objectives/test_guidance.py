@@ -36,5 +36,12 @@ def test_it_leaves_alone_the_wording_and_all_after_the_end():
 
 def test_the_prior_can_overrule_the_heads():
     prior = EVEN.copy()
-    prior[..., RED] = -10
-    assert pulls(prior)[0, 1].argmax() == BLUE
+    prior[..., BALL] = -30
+    assert pulls(prior)[0, 2].argmax() == CAR
+
+
+def test_no_colour_is_taught_where_the_prior_expects_none():
+    prior = EVEN.copy()
+    prior[0, 1, [RED, BLUE]] = -6
+    pull = pulls(prior)
+    assert not pull[0, 1].any() and pull[1, 1].argmax() == RED
