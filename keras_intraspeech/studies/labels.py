@@ -39,7 +39,7 @@ _PAPER = captioners.PAPER | dict(semi_supervised_decay=0.4)
 _VARIANTS: dict[str, tuple[str, Settings]] = {
     "reinforce": ("Contrastive, REINFORCE", _PAPER | dict(estimator="reinforce")),
     "no-prior": ("Contrastive, no prior", _PAPER | dict(kl_weight=0)),
-    "self-training": ("Self-training", dict(estimator="self_training", target_rate=0.1)),
+    "self-training": ("Self-training", _PAPER | dict(estimator="self_training")),
     "rewards": ("Contrastive + naming rewards", captioners.REWARDS),
     "consistency": ("+ consistency", captioners.CONSISTENCY),
     "guidance": ("+ guidance", OURS),
