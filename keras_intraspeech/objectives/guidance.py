@@ -32,8 +32,9 @@ def guidance_loss(
 
     At each noun, the choice is among `words`, and the heads favour those that they see where the
     word before it fits. Just before the first noun, the choice is among the other tokens, and the
-    heads favour those that fit the thing of which they are surest. A reward says only which of a
-    few samples was better, and this says what would have been best. It leaves the wording alone.
+    heads favour those that fit the thing of which they are surest, if their favourite has
+    `LEAST_PRIOR` there. A reward says only which of a few samples was better, and this says what
+    would have been best. It leaves the wording alone.
 
     Args:
         logits, teacher_logits, prior_logits: The decoders', `[B * K, L, V]`.

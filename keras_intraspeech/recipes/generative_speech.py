@@ -41,7 +41,7 @@ _BASELINE = dict(
     semi_supervised_decay=1.2,
     scored_frames=1,
 )
-"""The best supervised settings that were found for 2,000 captions; see `docs/results.md`."""
+"""Supervised settings for 2,000 captions, chosen by pair precision on validation frames."""
 _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
