@@ -26,6 +26,7 @@ _SCHEDULE: Settings = dict(
     semi_supervised_rate=3e-3,
     semi_supervised_decay=0.1,
     late_shrink=0.3,
+    late_batch_size=32,
 )
 
 
@@ -41,8 +42,8 @@ def design() -> Study:
 
 def _further(count: int, reward: Settings) -> Arm:
     settings = captioners.new_word(count) | captioners.FURTHER | _SCHEDULE | reward
-    # More repeats trade precision for recall.
-    settings["late_repeats"] = min(round(1500 / count), 100)
+    # More repeats trade precision for recall: with twice as many, ducks are called teddies.
+    settings["late_repeats"] = round(750 / count)
     return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})
 
 
