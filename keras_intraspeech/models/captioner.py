@@ -27,6 +27,8 @@ SAMPLERS: dict[str, Callable[[], Any]] = {
     "top_k": lambda: keras_hub.samplers.TopKSampler(seed=0),
     "top_p": lambda: keras_hub.samplers.TopPSampler(p=0.9, seed=0),
 }
+_UNNAMED = -8.0
+"""The log-odds of naming a patch by a word of which nothing is known."""
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
@@ -69,7 +71,7 @@ class CaptionerBackbone(Backbone):
         self.naming_head = Linear(
             self.trunk.output_dim,
             vocabulary_size,
-            bias_initializer=keras.initializers.Constant(-8.0),
+            bias_initializer=keras.initializers.Constant(_UNNAMED),
             dtype=policy,
             name="naming_head",
         )
@@ -90,6 +92,16 @@ class CaptionerBackbone(Backbone):
         )
         logits = ops.matmul(ops.reshape(features, (-1, head.input_dim)), kernel) + bias
         return ops.reshape(logits, (-1, features.shape[1], len(words)))
+
+    def forget_names(self, words: Any) -> None:
+        """Makes these tokens equally unlikely at every patch, before they are first taught.
+
+        A word that no caption has used has learned to shun every object. Taught from there, its
+        map can settle on the floor below its thing, which misleads an agent that reads the map.
+        """
+        kernel, bias = self.naming_head.get_weights()
+        kernel[:, words], bias[words] = 0, _UNNAMED
+        self.naming_head.set_weights([kernel, bias])
 
     def naming_loss(
         self, features: Tensor, tokens: Tensor, words: Any, modifier_weight: float = 0.5

@@ -52,6 +52,15 @@ def check_counted(settings: Any, key: str) -> None:
             )
 
 
+def first_named(settings: Any, key: str) -> Sequence[str]:
+    """Returns the kinds that this run has captions of, and the run in the setting `key` had not."""
+    preset = getattr(settings, key) or None
+    if _recorded(preset, "held_out_captions", 1):
+        return ()
+    unnamed = () if settings.held_out_captions else listed(settings.held_out)
+    return [kind for kind in held_out_of(preset, ()) if kind not in unnamed]
+
+
 def _recorded(preset: str | os.PathLike[str] | None, key: str, default: Any) -> Any:
     if preset is None or not (path := Path(preset).expanduser() / "run/settings.json").exists():
         return default

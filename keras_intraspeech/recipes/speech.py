@@ -14,7 +14,7 @@ from keras_intraspeech.data import Tokenizer, jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
+from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar, first_named
 from keras_intraspeech.recipes.job import Job, decaying_optimizer
 from keras_intraspeech.recipes.scoring import score_captioner
 from keras_intraspeech.recipes.settings import choice, setting
@@ -82,6 +82,8 @@ def build(job: Job) -> dict[str, Any]:
     check_counted(settings, "start_from")
     captioner, listener, prior = _first_models(settings.start_from, job.dtype)
     listener.backbone.trunk = captioner.backbone.trunk
+    if kinds := first_named(settings, "start_from"):
+        captioner.backbone.forget_names(captioner.preprocessor.text(kinds)[:, 0])
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
     job.begin(models[job.name])
 

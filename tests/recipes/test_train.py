@@ -67,6 +67,29 @@ def test_a_run_can_start_from_anothers_models(speech, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "change, blank",
+    [
+        ({"held_out_captions": 1}, {"drum", "teddy"}),
+        ({"held_out": "drum"}, {"teddy"}),
+        ({}, set()),
+    ],
+)
+def test_a_name_that_is_first_taught_starts_with_a_flat_map(tmp_path, change, blank):
+    untrained = SPEECH | {key: 0 for key in SPEECH if key.endswith("_steps")}
+    untrained["held_out_captions"] = 0
+    earlier = train("captioner_toyhouse", tmp_path / "earlier", untrained).preset
+    further = untrained | change | {"start_from": earlier}
+    captioner = kis.Captioner.from_preset(
+        train("captioner_toyhouse", tmp_path / "on", further).preset
+    )
+    frames = np.random.default_rng(0).integers(256, size=(1, 72, 96, 3), dtype=np.uint8)
+    tokens = {kind: captioner.preprocessor.text([kind])[:, 0].tolist() for kind in KINDS}
+    assert {
+        k for k, token in tokens.items() if not np.ptp(captioner.locate(frames, token))
+    } == blank
+
+
+@pytest.mark.parametrize(
     "recipe, key",
     [
         ("captioner_toyhouse", "start_from"),
