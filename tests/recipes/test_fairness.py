@@ -81,8 +81,8 @@ def witnesses(monkeypatch):
     """Every environment that the grounded agent's recipe makes."""
     made = []
 
-    def witness(*arguments):
-        made.append(Witness(*arguments))
+    def witness(*arguments, **options):
+        made.append(Witness(*arguments, **options))
         return made[-1]
 
     for module in (variety, held_out):
