@@ -96,11 +96,16 @@ def build(job: Job) -> dict[str, Any]:
         stored, env, DEFAULT_TASKS, targets, settings.scored_episodes, settings.scored_on
     )
     job.save(agent, summary, _sections(settings, len(episodes.frames), scores))
+    return figures_of(scores)
+
+
+def figures_of(scores: dict[tuple[str, str | None], TaskScore]) -> dict[str, Any]:
+    """Names each score. An agent that chose neither held-out toy has no "right of two"."""
     figures = {}
     for (task, target), score in scores.items():
         name = f"{task} {target or 'known'}"
         figures[name] = score.success.as_dict() | {"chance_floor": score.chance_floor}
-        if score.right_of_two is not None:
+        if score.right_of_two is not None and score.right_of_two.total:
             figures[f"{name}, right of two"] = score.right_of_two.as_dict()
     return figures
 

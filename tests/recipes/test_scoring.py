@@ -6,6 +6,7 @@ import pytest
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
+from keras_intraspeech.recipes.paper_agent import figures_of
 from keras_intraspeech.recipes.scoring import (
     score_agent,
     score_captioner,
@@ -143,6 +144,14 @@ def test_right_of_two_judges_an_unfamiliar_destination():
     assert score("table", "teddy").right_of_two == Share(4, 4)
     known = score_agent("expert", ToyhouseEnv(), ["put_on"], episodes=1, destination="table")
     assert known["put_on", None].right_of_two is None
+
+
+def test_choosing_neither_toy_is_not_recorded_as_choosing_the_wrong_one():
+    def figures(agent):
+        return figures_of(score_agent(agent, ToyhouseEnv(), ["lift"], ["drum"], 2))
+
+    assert list(figures(Guesser())) == ["lift drum"]
+    assert figures("expert")["lift drum, right of two"]["value"] == 1
 
 
 def test_the_chance_floor_is_that_of_the_house_before_play():
