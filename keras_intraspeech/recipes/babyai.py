@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from keras_intraspeech.data import Tokenizer, mix
-from keras_intraspeech.data.stop_words import named_tokens
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.babyai import captioned_frames, demonstrations
 from keras_intraspeech.experience.frames import stack
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.babyai_scoring import METHOD, score_babyai
 from keras_intraspeech.recipes.cards import hardware, table
+from keras_intraspeech.recipes.held_out import names_in
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import choice, listed, setting, some_of
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
@@ -120,8 +120,7 @@ def _train_speech(job: Job, env: BabyAIEnv, agent: Agent) -> None:
     data = mix(labeled, None, 64, seed=job.seed)
     job.fit("naming", NamingTrainer(captioner), data, settings.naming_steps, 1e-2, 0.1)
     job.fit("sentences", SentenceTrainer(captioner), data, settings.sentence_steps, 4e-3, 0.1)
-    tokenizer, text = captioner.preprocessor.tokenizer, captioner.preprocessor.text
-    agent.backbone.config["names"] = named_tokens(tokenizer, text(labeled[1]))
+    agent.backbone.config["names"] = names_in(labeled[1], captioner.preprocessor, settings)
     agent.backbone.speech.trainable = False
 
 

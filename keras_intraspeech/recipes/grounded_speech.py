@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 
 from keras_intraspeech.data import Tokenizer, jitter, mix
-from keras_intraspeech.data.stop_words import named_tokens
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Captioner
-from keras_intraspeech.recipes.held_out import held_out_setting, house_for
+from keras_intraspeech.recipes.held_out import held_out_setting, house_for, names_in
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import listed, setting
+from keras_intraspeech.recipes.settings import setting
 from keras_intraspeech.recipes.speech_data import draw_labels
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
 from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
@@ -64,7 +63,4 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
         job.fit("sentences", SentenceTrainer(twin), data, settings.sentence_steps, 4e-3, 0.02)
     finally:
         captioner.backbone.set_weights(twin.backbone.get_weights())
-    text = captioner.preprocessor.text
-    names = named_tokens(captioner.preprocessor.tokenizer, text(labeled[1]))
-    # However few their captions: `Rewording` would scatter any other token among the instructions.
-    return sorted({*names, *text(listed(settings.held_out))[:, 0].tolist()})
+    return names_in(labeled[1], captioner.preprocessor, settings)

@@ -1,4 +1,4 @@
-"""The setting by which a Toyhouse recipe holds out other kinds of toy."""
+"""The setting by which a recipe holds out other kinds of thing."""
 
 import json
 import os
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from keras_intraspeech.data.stop_words import named_tokens
 from keras_intraspeech.presets.zoo import builtin_folders
 from keras_intraspeech.recipes.settings import listed, some_of
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, KINDS, ToyhouseEnv
@@ -19,6 +20,15 @@ def held_out_setting(least: int = 1) -> Any:
 def house_for(settings: Any, rooms: int | None = None, share: float = 1.0) -> ToyhouseEnv:
     """Returns an environment that holds out the kinds in `settings.held_out`."""
     return ToyhouseEnv(rooms, held_out=listed(settings.held_out), held_out_share=share)
+
+
+def names_in(captions: Sequence[str], preprocessor: Any, settings: Any) -> list[int]:
+    """Returns the tokens that captions use as names, and the held-out words even if they do not.
+
+    `Rewording` would scatter any other token among a grounded agent's training instructions.
+    """
+    named = named_tokens(preprocessor.tokenizer, preprocessor.text(captions))
+    return sorted({*named, *preprocessor.text(listed(settings.held_out))[:, 0].tolist()})
 
 
 def held_out_of(preset: str | os.PathLike[str] | None, default: Sequence[str]) -> Sequence[str]:

@@ -9,15 +9,19 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from keras_intraspeech.data.stop_words import named_tokens
 from keras_intraspeech.experience import stream_episodes, world_seeds
 from keras_intraspeech.experience.frames import stack, unlabeled_frames
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
-from keras_intraspeech.recipes.held_out import check_unfamiliar, held_out_setting, house_for
+from keras_intraspeech.recipes.held_out import (
+    check_unfamiliar,
+    held_out_setting,
+    house_for,
+    names_in,
+)
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import DEFAULT_TASKS, TaskScore, score_agent
-from keras_intraspeech.recipes.settings import choice, listed, setting
+from keras_intraspeech.recipes.settings import choice, setting
 from keras_intraspeech.training import AgentTrainer
 from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES, ToyhouseEnv
 
@@ -129,12 +133,9 @@ def _grounded(captioner: Captioner, job: Job) -> AgentTrainer:
 
 
 def _names(captioner: Captioner, job: Job) -> list[int]:
-    """Returns the tokens that the captioner uses as names, and the held-out words, however rare."""
     views = unlabeled_frames(house_for(job.settings), world_seeds("train", "frames", job.seed))
-    reader = captioner.preprocessor
-    said = reader.text(captioner.generate(stack(views, _NAMING_FRAMES)[0]))
-    held_out = reader.text(listed(job.settings.held_out))[:, 0].tolist()
-    return sorted({*named_tokens(reader.tokenizer, said), *held_out})
+    said = captioner.generate(stack(views, _NAMING_FRAMES)[0])
+    return names_in(said, captioner.preprocessor, job.settings)
 
 
 def _sections(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import keras_intraspeech as kis
@@ -53,12 +54,18 @@ def test_captions_keep_to_their_budgets():
     assert [sum(color in caption for caption in captions) for color in HELD_OUT] == [150, 150]
 
 
-def test_the_study_trains_and_scores_an_agent_that_keeps_its_stop_words(tmp_path):
+@pytest.mark.parametrize("each", [0, 2])
+def test_the_study_trains_and_scores_an_agent_that_never_hears_those_colours(tmp_path, each):
     study = studies.find_study("babyai", quick=True)
     small = dict(naming_steps=1, sentence_steps=0, episodes=4, steps=1, scored_episodes=1)
-    arm = replace(study.arms["speech"], settings=dict(small, captions=20, held_out_captions=2))
+    arm = replace(study.arms["speech"], settings=dict(small, captions=20, held_out_captions=each))
     progress = studies.run_study(replace(study, arms={"speech": arm}), tmp_path, verbose=0)
     assert progress.results["complete"] and len(progress.results["arms"]["speech"]) == 6
     agent = kis.Agent.from_preset(tmp_path / "runs/babyai/speech/0/preset")
     assert {"purple", "yellow", "ball"} <= {*agent.names}
     assert agent.preprocessor.tokenizer.with_words(["door"]).stop_words == ["a", "and", "nothing"]
+    episodes = demonstrations(BabyAIEnv(), world_seeds("train")[:30], 0)
+    batches = kis.AgentTrainer(agent)._batches(episodes, 8)
+    texts = [batches.batch(step)["texts"] for step in range(100)]
+    heard = " ".join(agent.preprocessor.tokenizer.decode(np.concatenate(texts)))
+    assert "blue" in heard and not any(color in heard for color in HELD_OUT)
