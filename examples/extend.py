@@ -54,7 +54,7 @@ episodes = kis.record_episodes(
     env, None, arguments.episodes, options={"task": "greet"}, noise=0.1, noise_moves=HARMLESS_MOVES
 )
 
-# A new policy, around the shipped agent's speech.
+# A new policy, around the shipped agent's speech and the words that it has grounded.
 shipped = kis.Agent.from_preset("agent_toyhouse")
 names = shipped.backbone.config["names"]
 agent = kis.Agent.from_captioner(shipped.as_captioner(), num_moves=len(MOVES), names=names)

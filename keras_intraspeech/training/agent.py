@@ -1,5 +1,6 @@
 """Training an agent: cloning, the caption loss and caption matching."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -138,6 +139,12 @@ class AgentTrainer(Trainer):
         if episodes.captions is not None:
             config["names"] = sorted(
                 {*config["names"], *named_tokens(tokenizer, episodes.captions)}
+            )
+        if not config["names"]:
+            warnings.warn(
+                "This grounded agent has no names, so it will learn no word from speech. Give "
+                "AgentTrainer a captioner, or Agent.from_captioner the tokens as `names`.",
+                stacklevel=4,
             )
         return Rewording(episodes.instructions, config["names"], tokenizer.vocabulary_size)
 

@@ -81,6 +81,13 @@ def test_it_acts_on_things_that_it_has_only_spoken_of(agent):
     assert success(agent, *DEMONSTRATED) == success(agent, "sea", "sand") == 1
 
 
+def test_training_without_names_is_warned_of(agent):
+    nameless = kis.Agent.from_captioner(agent.as_captioner(), num_moves=3, sequence_length=8)
+    episodes = kis.record_episodes(Pair(), episodes=2, options={"things": DEMONSTRATED})
+    with pytest.warns(UserWarning, match="has no names"):
+        fitted(kis.AgentTrainer(nameless, unroll_length=4), episodes, steps=1)
+
+
 def test_capitals_and_punctuation_change_nothing(agent):
     image = picture("sea", "sand")
     texts = "go to a sea", "Go to a SEA!", "go, to  a “sea”...", "go to a sand"
