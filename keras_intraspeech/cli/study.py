@@ -39,6 +39,7 @@ def study(
 ) -> None:
     """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
     from keras_intraspeech import studies
+    from keras_intraspeech.studies.quick import CAVEAT
 
     if name is None:
         raise ValueError(f"Name a study. Choose from: {', '.join(studies.STUDIES)}.")
@@ -68,6 +69,8 @@ def study(
             print_table(["Conclusion", "Value"], conclusions)
         say()
         say(f"The results are in {out / design.name}.json, and the plot beside them.")
+        if quick:
+            say(CAVEAT)
     if remaining:
         tell(f"Runs left: {len(remaining)}. Run the same command again, and it resumes.")
 

@@ -1,10 +1,12 @@
 """Wording that the recipes' model cards share."""
 
-import os
-import platform
 from collections.abc import Iterable, Sequence
 
 import keras
+import numba
+from llvmlite.binding import get_host_cpu_name
+
+from keras_intraspeech.training.precision import fastest_dtype
 
 SYNTHETIC = (
     "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "
@@ -22,7 +24,9 @@ def hardware() -> str:
     """Says what this process trains on."""
     devices = keras.distribution.list_devices() if keras.backend.backend() == "jax" else _devices()
     kinds = {device.split(":")[0].upper() for device in devices} - {"CPU"}
-    processor = f"{os.cpu_count()} {platform.machine()} CPU cores"
+    cores = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
+    model = get_host_cpu_name() + ("" if fastest_dtype() == "float32" else ", with bfloat16")
+    processor = f"{cores} CPU core{'s' * (cores > 1)} ({model})"
     return f"Trained on {' and '.join([*sorted(kinds), processor])}, on {keras.backend.backend()}."
 
 

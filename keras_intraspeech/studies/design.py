@@ -41,6 +41,7 @@ class Study:
         score: Returns the scores of an arm's preset, if the recipe's own will not do. A score is a
             number, or a dict with a `"value"`.
         conclude: Returns more entries for the top level of the results.
+        quick: Whether its runs are too small to mean anything. Its results and plot then say so.
     """
 
     name: str
@@ -49,3 +50,4 @@ class Study:
     seeds: tuple[int, ...] = SEEDS
     score: Callable[[Path], dict[str, Any]] | None = None
     conclude: Callable[[Figures], dict[str, Any]] = field(default=lambda _: {})
+    quick: bool = False

@@ -134,6 +134,8 @@ def _draw(figure: Any, figures: Figures) -> None:
         f"ours-{COMPARED_AT}": "+ more steps: ours",
     }
     axes = below.subplots()
-    bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels)
+    # An arm that is also on a curve keeps that curve's colour.
+    colors = "C0", "C1", "C5", "C8", "C9", "0.8", "0.6", "0.4", "C3"
+    bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -6,7 +6,13 @@ from typing import Any
 from keras_intraspeech.studies.design import Figures
 
 
-def bars(axes: Any, figures: Figures, groups: Mapping[str, str], arms: Mapping[str, str]) -> None:
+def bars(
+    axes: Any,
+    figures: Figures,
+    groups: Mapping[str, str],
+    arms: Mapping[str, str],
+    colors: Sequence[str] = (),
+) -> None:
     """Draws a group of bars for each figure, and in it a bar for each arm. Both map to labels."""
     width = 0.8 / len(arms)
     for index, (arm, label) in enumerate(arms.items()):
@@ -15,7 +21,8 @@ def bars(axes: Any, figures: Figures, groups: Mapping[str, str], arms: Mapping[s
         cells = [figures[arm][name] for name in groups]
         places = [group + (index + 0.5) * width - 0.4 for group in range(len(groups))]
         means = [cell["mean"] for cell in cells]
-        axes.bar(places, means, width, yerr=_spread(cells), color=f"C{index}", label=label)
+        color = colors[index] if colors else f"C{index}"
+        axes.bar(places, means, width, yerr=_spread(cells), color=color, label=label)
     axes.set_xticks(range(len(groups)), groups.values())
     axes.set_ylim(0, 1.02)
     axes.spines[["top", "right"]].set_visible(False)

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from keras_intraspeech.studies.design import SEEDS, Study
 
+CAVEAT = "A quick run checks the code. It is too small to learn, and most of its scores are 0."
+
 _FRAMES = dict(captions=200, held_out_captions=10, unlabeled=200, scored_frames=100)
 _LIMITS: Mapping[str, Mapping[str, int]] = {
     "captioner_toyhouse": _FRAMES
@@ -30,4 +32,4 @@ def shrunk(study: Study) -> Study:
         limits = _LIMITS[arm.recipe].items()
         sizes = {key: min(arm.settings.get(key, limit), limit) for key, limit in limits}
         arms[name] = replace(arm, settings={**arm.settings, **sizes})
-    return replace(study, arms=arms, seeds=SEEDS[:1])
+    return replace(study, arms=arms, seeds=SEEDS[:1], quick=True)

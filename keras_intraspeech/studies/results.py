@@ -1,7 +1,8 @@
 """A study's results: one JSON file that several jobs can add to, and its plot."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,6 +11,7 @@ from filelock import FileLock
 
 from keras_intraspeech.data.files import replacing
 from keras_intraspeech.studies.design import Figures, Study
+from keras_intraspeech.studies.quick import CAVEAT
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -48,7 +50,7 @@ def read_records(study: Study, path: Path) -> list[Record]:
 def add_records(study: Study, out: Path, records: Iterable[Record] = ()) -> dict[str, Any]:
     """Adds runs to `out`'s results and returns those. A run that is there already stays."""
     path = out / f"{study.name}.json"
-    with FileLock(out / "runs" / f"{study.name}.lock"):
+    with FileLock(out / "runs" / f"{study.name}.lock"), _naming_what_is_missing():
         earlier = read_records(study, path) if path.exists() else []
         by_key = {(run["arm"], run["seed"]): run for run in [*records, *earlier]}
         order = list(study.arms)
@@ -57,6 +59,7 @@ def add_records(study: Study, out: Path, records: Iterable[Record] = ()) -> dict
         document = {
             "format_version": FORMAT_VERSION,
             "study": study.name,
+            **({"quick": True} if study.quick else {}),
             "complete": all((arm, seed) in by_key for arm in order for seed in study.seeds),
             **study.conclude(figures),
             "arms": figures,
@@ -68,6 +71,14 @@ def add_records(study: Study, out: Path, records: Iterable[Record] = ()) -> dict
             with replacing(path) as partial:
                 partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
     return document
+
+
+@contextmanager
+def _naming_what_is_missing() -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"The study needs a score {error} that one of its arms lacks.") from error
 
 
 class _Unfit(Exception):
@@ -113,5 +124,7 @@ def _plot(study: Study, figures: Figures, path: Path) -> None:
 
     figure = Figure(layout="constrained")
     study.draw(figure, figures)
+    if study.quick:
+        figure.suptitle(CAVEAT, color="C3")
     with replacing(path) as partial:
         figure.savefig(partial, format="png", dpi=110)

@@ -11,6 +11,7 @@ from PIL import Image
 from keras_intraspeech import recipes
 from keras_intraspeech.studies import STUDIES, Arm, Study, find_study, run_study
 from keras_intraspeech.studies.plots import bars
+from keras_intraspeech.studies.quick import shrunk
 
 STUDY = Study(
     "trial",
@@ -104,6 +105,20 @@ def test_results_that_do_not_fit_are_refused_and_kept(calls, tmp_path, change, m
     with pytest.raises(ValueError, match=message):
         run(tmp_path)
     assert path.read_text() == text and len(calls) == 1
+
+
+def test_a_run_without_a_needed_score_is_not_merged(calls, tmp_path):
+    run(tmp_path / "theirs", arms=["base"], seeds=[0])
+    path = tmp_path / "theirs" / "trial.json"
+    path.write_text(path.read_text().replace('"x"', '"y"'))
+    with pytest.raises(ValueError, match="needs a score 'x'"):
+        run(tmp_path, merge=[path])
+    assert not (tmp_path / "trial.json").exists()
+
+
+def test_quick_results_say_so(calls, tmp_path):
+    assert run(tmp_path / "quick", shrunk(STUDY)).results["quick"] is True
+    assert "quick" not in run(tmp_path / "full").results
 
 
 def test_quick_runs_do_not_pass_for_full_ones(calls, tmp_path):
