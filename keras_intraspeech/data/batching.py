@@ -99,6 +99,12 @@ class MixedBatches(SteppedBatches):
         """Returns the same batches, with images resized and captions tokenised for one model."""
         batches = copy.copy(self)
         batches.preprocessor = preprocessor
+        if self.augment is not None and preprocessor.image_spec[1] != "uint8":
+            raise ValueError("augment changes pixels, but this model reads a tower's features.")
+        batches.images, batches.unlabeled = (
+            images if images is None else preprocessor.cached(images)
+            for images in (self.images, self.unlabeled)
+        )
         # Fails here, with a plain message, rather than inside the backend's input pipeline.
         batches.batch(0)
         return batches
@@ -249,9 +255,10 @@ def _from_tf_data(dataset: Any, preprocessor: Preprocessor) -> Any:
         ids = tf.numpy_function(tokens, [captions], tf.int32)
         batch = {"captions": tf.ensure_shape(ids, (None, preprocessor.sequence_length))}
         if preprocessor.image_size is not None:
+            shape, dtype = preprocessor.image_spec
             for name, images in raw.items():
-                pixels = tf.numpy_function(preprocessor.images, [images], tf.uint8)
-                batch[name] = tf.ensure_shape(pixels, (None, *preprocessor.image_size, 3))
+                prepared = tf.numpy_function(preprocessor.images, [images], dtype)
+                batch[name] = tf.ensure_shape(prepared, (None, *shape))
         return batch
 
     return dataset.map(prepare)

@@ -45,7 +45,20 @@ class Preprocessor:
         """Returns ids `[N, sequence_length]` for N strings; see `Tokenizer.encode`."""
         return self.tokenizer.encode(texts, self.sequence_length, self.punctuation)
 
-    def images(self, images: Any) -> NDArray[np.uint8]:
+    @property
+    def image_spec(self) -> tuple[tuple[int, ...], str]:
+        """The shape and dtype of one row of what `images` returns."""
+        return (*(self.image_size or ()), 3), "uint8"
+
+    def images(self, images: Any) -> NDArray[Any]:
+        """Returns what the backbone takes, which here is what `pixels` returns."""
+        return self.pixels(images)
+
+    def cached(self, images: Any) -> Any:
+        """Returns images in the form that is quickest to use again and again: here, as they are."""
+        return images
+
+    def pixels(self, images: Any) -> NDArray[np.uint8]:
         """Returns pixels `[N, height, width, 3]`. An array that is already so is not copied.
 
         Args:

@@ -8,8 +8,11 @@ import keras_hub
 import numpy as np
 from keras import ops
 
+from keras_intraspeech.data.features import TowerPreprocessor
 from keras_intraspeech.data.stop_words import content_tokens
+from keras_intraspeech.data.towers import Tower
 from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.feature_trunk import FeatureTrunk
 from keras_intraspeech.layers.linear import Linear
 from keras_intraspeech.layers.resnet import PatchEmbedding, ResNet
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
@@ -40,6 +43,7 @@ class CaptionerBackbone(Backbone):
         sequence_length: The longest caption, in tokens, counting the end token.
         image_size, channels, strides, blocks: See `ResNet`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
+        features: The arguments of a `FeatureTrunk`, which then takes the ResNet's place.
     """
 
     def __init__(
@@ -54,6 +58,7 @@ class CaptionerBackbone(Backbone):
         hidden_dim: int = 64,
         num_heads: int = 2,
         intermediate_dim: int = 128,
+        features: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -62,9 +67,13 @@ class CaptionerBackbone(Backbone):
         words = dict(
             vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
         )
-        self.config = {**vision, **text, **words}
+        self.config = {**({"features": features} if features else vision), **text, **words}
         policy = self.dtype_policy
-        self.trunk = ResNet(image_size, channels, strides, blocks, dtype=policy)
+        self.trunk = (
+            FeatureTrunk(*features, dtype=policy)
+            if features
+            else ResNet(image_size, channels, strides, blocks, dtype=policy)
+        )
         self.patches = PatchEmbedding(self.trunk, hidden_dim, dtype=policy)
         embedding = WordEmbedding(**words, dtype=policy)
         self.decoder = TextDecoder(embedding, **text, cross=True, dtype=policy)
@@ -142,19 +151,42 @@ class Captioner(SpeechModel):
 
     backbone_cls = CaptionerBackbone
 
-    def __init__(self, backbone: CaptionerBackbone, preprocessor: Any, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        backbone: CaptionerBackbone,
+        preprocessor: Any,
+        default_sampler: str = "greedy",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(backbone, preprocessor, **kwargs)
-        self._use_sampler("greedy")
+        self.default_sampler = default_sampler
+        self._use_sampler(default_sampler)
 
-    def compile(self, optimizer: Any = "auto", sampler: Any = "greedy", **kwargs: Any) -> None:
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, tower: str | Tower | None = None, **sizes: Any) -> Any:
+        """Builds an untrained captioner, on our ResNet or on a `tower` such as "hf://owner/repo"."""
+        if tower is None:
+            return super().from_tokenizer(tokenizer, **sizes)
+        tower = (Tower(tower) if isinstance(tower, str) else tower).pinned()
+        features = tower.grid, tower.dim, sizes.get("hidden_dim", 64)
+        backbone = cls.backbone_cls(tokenizer.vocabulary_size, features=features, **sizes)
+        length = backbone.config["sequence_length"]
+        return cls(backbone, TowerPreprocessor(tokenizer, length, tower.get_config(), tower.dim))
+
+    def get_config(self) -> dict[str, Any]:
+        own = {} if self.default_sampler == "greedy" else {"default_sampler": self.default_sampler}
+        return {**super().get_config(), **own}
+
+    def compile(self, optimizer: Any = "auto", sampler: Any = None, **kwargs: Any) -> None:
         """Chooses how to train and how to decode.
 
         Args:
             optimizer: As in Keras.
-            sampler: "greedy", "beam", "random", "top_k", "top_p", or a keras-hub sampler.
+            sampler: "greedy", "beam", "random", "top_k", "top_p", or a keras-hub sampler. By
+                default it is `default_sampler`, which a preset stores.
             **kwargs: The other arguments of `keras.Model.compile`.
         """
-        self._use_sampler(sampler)
+        self._use_sampler(self.default_sampler if sampler is None else sampler)
         super().compile(optimizer, **kwargs)
 
     def _use_sampler(self, sampler: Any) -> None:
@@ -216,6 +248,15 @@ class Captioner(SpeechModel):
             "score", lambda x, y: log_likelihood(self.backbone({"images": x, "captions": y}), y)
         )
         return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+
+    def embed(self, images: Any) -> np.ndarray:
+        """Returns a vector of length 1 for each image. Like images have a high dot product."""
+        if isinstance(self.preprocessor, TowerPreprocessor):
+            rows = [batch[:, 0].astype(np.float32) for batch in self._image_batches(images)]
+        else:
+            run = self._compiled("embed", lambda x: ops.mean(self.backbone.trunk(x), axis=1))
+            rows = [run(batch) for batch in self._image_batches(images)]
+        return keras.utils.normalize(np.concatenate(rows))
 
     def locate(self, images: Any, tokens: Sequence[int]) -> np.ndarray:
         """Returns the log-odds that each patch is named by each token, `[N, rows, columns, W]`."""

@@ -4,11 +4,12 @@ import json
 from typing import Any, Self
 
 import keras
-import keras_hub
 
 
-class Backbone(keras_hub.models.Backbone):
-    """A keras-hub backbone that is written as a subclass rather than as a functional graph.
+# Not keras-hub's `Backbone`: building any of its own networks, such as a tower, makes that class
+# and all its children functional models, for the rest of the process.
+class Backbone(keras.Model):
+    """A network that is stored as keras-hub stores its backbones.
 
     A subclass takes JSON values as keyword arguments, records them in `self.config`, and builds
     all its weights in `__init__`. `from_config` gives every layer the backbone's dtype.
@@ -44,7 +45,8 @@ class Backbone(keras_hub.models.Backbone):
         super().__setattr__(name, value)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), **self.config}
+        dtype = keras.dtype_policies.serialize(self.dtype_policy)
+        return {"name": self.name, "trainable": self.trainable, "dtype": dtype, **self.config}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

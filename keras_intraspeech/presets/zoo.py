@@ -7,8 +7,7 @@ from typing import Any
 
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets.folders import METADATA, read_metadata
-
-_HUB = "hf://"
+from keras_intraspeech.presets.hub import HUB, download
 
 
 def builtin_folders() -> dict[str, Path]:
@@ -41,12 +40,10 @@ def preset_folder(preset: str | os.PathLike[str], revision: str | None = None) -
     """
     if not isinstance(preset, str | os.PathLike) or preset == "":
         raise ValueError(f"A preset is a name, a folder or 'hf://owner/repo', not {preset!r}.")
-    if isinstance(preset, str) and preset.startswith(_HUB):
-        import huggingface_hub
-
-        return Path(huggingface_hub.snapshot_download(preset.removeprefix(_HUB), revision=revision))
+    if isinstance(preset, str) and preset.startswith(HUB):
+        return download(preset, revision)
     if revision is not None:
-        raise ValueError(f"revision= applies only to {_HUB} presets, not to {preset}.")
+        raise ValueError(f"revision= applies only to {HUB} presets, not to {preset}.")
     builtin = builtin_folders()
     if isinstance(preset, str) and preset in builtin:
         return builtin[preset]
