@@ -112,7 +112,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _names_image(cell: str) -> bool:
-    return is_image_name(_without_number(cell))
+    return is_image_name(cell) or _without_number(cell) != cell
 
 
 def _without_number(cell: str) -> str:

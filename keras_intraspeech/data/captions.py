@@ -12,6 +12,7 @@ from keras_intraspeech.data.caption_tables import table_captions
 from keras_intraspeech.data.files import files_under
 from keras_intraspeech.data.image_names import folded
 from keras_intraspeech.data.images import is_image_name
+from keras_intraspeech.data.split_lists import split_of_list, with_listed_splits
 
 MAX_FILE_BYTES = 1_000_000_000
 
@@ -20,6 +21,7 @@ _TABLES = (".csv", ".tsv")
 _SUFFIXES = (*_JSON, *_TABLES, ".txt", ".token")
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{)')
 _NOT_CAPTIONS = re.compile(r"(readme|licen[cs]e|copying|credits|notice|notes?)\b.*", re.IGNORECASE)
+_USUAL_STEMS = ("captions", "metadata", "flickr8k.token")
 _SPLIT_FOLDERS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
 
 
@@ -31,6 +33,7 @@ def read_captions(
     Args:
         path: A UTF-8 file: COCO or Karpathy JSON, JSON Lines, CSV, TSV, or Flickr8k's or
             Flickr30k's text file. Or a folder that holds one, or a `.txt` beside each image.
+            Flickr8k's lists of images, if they lie beside the file, give the splits.
         image_column: The column or key of the images' names, where it is not a usual one.
         text_column: That of the captions.
 
@@ -47,11 +50,17 @@ def read_captions(
 
 
 def _in_file(path: Path, columns: Columns) -> Iterator[Caption]:
+    if split_of_list(path):
+        raise ValueError(f"{path} only lists a split's images. Give the caption file beside it.")
     text, suffix = _read_text(path), path.suffix.lower()
     if not text or text.isspace():
         raise ValueError(f"{path} is empty: it holds no captions.")
     is_json = suffix in _JSON or _STARTS_AS_JSON.match(text)
-    return (json_captions if is_json else table_captions)(text, path, columns)
+    captions = (json_captions if is_json else table_captions)(text, path, columns)
+    lists = {
+        file: _read_text(file) for file in sorted(filter(split_of_list, path.parent.iterdir()))
+    }
+    return with_listed_splits(captions, lists) if lists else captions
 
 
 def _read_text(path: Path) -> str:
@@ -76,6 +85,7 @@ def _in_folder(folder: Path, columns: Columns) -> Iterator[Caption]:
     files = sorted(files_under(folder))
     if not files:
         raise ValueError(f"The folder {folder} is empty.")
+    files = [file for file in files if not split_of_list(file)]
     texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
     metadata = [file for file in texts if file.name.lower() in ("metadata.jsonl", "metadata.csv")]
     if metadata:
@@ -83,7 +93,7 @@ def _in_folder(folder: Path, columns: Columns) -> Iterator[Caption]:
     at_top = [
         file for file in texts if file.parent == folder and not _NOT_CAPTIONS.fullmatch(file.stem)
     ]
-    named = [file for file in at_top if file.stem.lower() in ("captions", "metadata")]
+    named = [file for file in at_top if file.stem.lower() in _USUAL_STEMS]
     if not named and (sidecars := _sidecars(folder, files)):
         return _in_sidecars(sidecars)
     if at_top:

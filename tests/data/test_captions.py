@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -277,7 +278,13 @@ def test_published_files(shared_data, name, count, last, words, splits):
 def test_every_flickr8k_caption_is_as_written(shared_data):
     path = shared_data / "flickr8k/Flickr8k.token.txt"
     lines = [line.split("\t") for line in path.read_text().splitlines()]
-    assert read_captions(path) == [Caption(name[:-2], text.strip()) for name, text in lines]
+    dev = set(path.with_name("Flickr_8k.devImages.txt").read_text().split())
+    expected = [
+        Caption(name[:-2], text.strip(), "dev" if name[:-2] in dev else "train")
+        for name, text in lines
+    ]
+    assert read_captions(path) == read_captions(path.parent) == expected
+    assert Counter(record.split for record in expected) == {"train": 30_000, "dev": 5_000}
 
 
 def test_no_framework_is_loaded():

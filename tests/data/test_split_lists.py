@@ -1,0 +1,50 @@
+import pytest
+
+from keras_intraspeech.data import Caption, read_captions
+
+TOKENS = "d.jpg.1#0\tfour\na.jpg#0\tone\na.jpg#1\tuno\nb.jpg#0\ttwo\nc.jpg#0\tthree\n"
+RECORDS = [
+    Caption("d.jpg.1", "four"),
+    Caption("a.jpg", "one", "train"),
+    Caption("a.jpg", "uno", "train"),
+    Caption("b.jpg", "two", "dev"),
+    Caption("c.jpg", "three", "test"),
+]
+
+
+@pytest.fixture
+def flickr(tmp_path):
+    (tmp_path / "Flickr8k.token.txt").write_text(TOKENS)
+    for split, name in (("train", "a"), ("dev", "b"), ("test", "c")):
+        (tmp_path / f"Flickr_8k.{split}Images.txt").write_text(f"{name}.jpg\n")
+    return tmp_path
+
+
+def test_the_published_folder_gives_each_caption_its_split(flickr):
+    for name in ("Flickr8k.lemma.token.txt", "ExpertAnnotations.txt", "readme.txt"):
+        (flickr / name).write_text("a.jpg#0\tother")
+    assert read_captions(flickr) == read_captions(flickr / "Flickr8k.token.txt") == RECORDS
+
+
+@pytest.mark.parametrize("text", ["\ufeffa.jpg\r\n\r\n", " A.JPG ", "Images\\a.jpg", '"a",\n,\n'])
+def test_a_list_reads_the_same_however_it_is_saved(flickr, text):
+    (flickr / "Flickr_8k.trainImages.txt").unlink()
+    (flickr / "flickr8k.TrainImages.TXT").write_bytes(text.encode())
+    assert read_captions(flickr) == RECORDS
+
+
+def test_the_lists_serve_any_caption_file_but_yield_to_its_own_splits(flickr):
+    (flickr / "Flickr8k.token.txt").unlink()
+    (flickr / "mine.csv").write_text("image,caption,split\nimages/a,one,\nb.jpg,two,extra")
+    assert [record.split for record in read_captions(flickr)] == ["train", "extra"]
+
+
+def test_an_image_in_two_lists_is_named(flickr):
+    (flickr / "Flickr_8k.devImages.txt").write_text("b.jpg\na.jpg")
+    with pytest.raises(ValueError, match="'a' is in both .*devImages.txt and .*trainImages.txt"):
+        read_captions(flickr)
+
+
+def test_a_list_is_not_a_caption_file(flickr):
+    with pytest.raises(ValueError, match="only lists a split's images"):
+        read_captions(flickr / "Flickr_8k.devImages.txt")
