@@ -1,8 +1,29 @@
-"""Scoring captions and play, with confidence intervals."""
+"""Scoring captions and play, with confidence intervals. Only `CaptionMetrics` loads Keras."""
+
+from typing import TYPE_CHECKING
 
 from keras_intraspeech.evaluation.captions import caption_scores
 from keras_intraspeech.evaluation.cider import cider
 from keras_intraspeech.evaluation.episodes import Evaluation, Outcome, evaluate
 from keras_intraspeech.evaluation.intervals import Share
+from keras_intraspeech.evaluation.metrics import caption_metrics, evaluate_captioner
+from keras_intraspeech.evaluation.words import metric_words
+from keras_intraspeech.lazy import lazy_exports
 
-__all__ = ["Evaluation", "Outcome", "Share", "caption_scores", "cider", "evaluate"]
+if TYPE_CHECKING:
+    from keras_intraspeech.evaluation.callback import CaptionMetrics
+
+__all__ = [
+    "CaptionMetrics",
+    "Evaluation",
+    "Outcome",
+    "Share",
+    "caption_metrics",
+    "caption_scores",
+    "cider",
+    "evaluate",
+    "evaluate_captioner",
+    "metric_words",
+]
+
+__getattr__, __dir__ = lazy_exports(__name__, {"CaptionMetrics": "callback"})

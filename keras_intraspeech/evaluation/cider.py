@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-_LONGEST_GRAM = 4
+from keras_intraspeech.evaluation.words import LONGEST_GRAM, Grams, grams_of
+
 _LENGTH_SPREAD = 6.0
 
-Grams = Counter[tuple[str, ...]]
+Words = Sequence[str]
 
 
 def cider(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> float:
@@ -19,41 +20,41 @@ def cider(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> flo
     """
     if len(candidates) != len(references) or not len(references) or not all(map(len, references)):
         raise ValueError("CIDEr needs one candidate and at least one reference for each image.")
-    images_with = Counter(
-        gram for texts in references for gram in {g for text in texts for g in _grams(text)}
-    )
-
-    def weighted(text: str) -> list[dict[tuple[str, ...], float]]:
-        by_size: list[dict[tuple[str, ...], float]] = [{} for _ in range(_LONGEST_GRAM)]
-        for gram, count in _grams(text).items():
-            rarity = math.log(len(references) / max(images_with[gram], 1))
-            by_size[len(gram) - 1][gram] = count * rarity
-        return by_size
-
-    def score(candidate: str, texts: Sequence[str]) -> float:
-        ours, length = weighted(candidate), _pairs(candidate)
-        return 10 * fmean(
-            fmean(map(_clipped_cosine, ours, weighted(text)))
-            * math.exp(-((length - _pairs(text)) ** 2) / (2 * _LENGTH_SPREAD**2))
-            for text in texts
-        )
-
-    return fmean(map(score, candidates, references))
+    theirs = [[text.split() for text in texts] for texts in references]
+    return fmean(cider_by_image([text.split() for text in candidates], theirs))
 
 
-def _grams(text: str) -> Grams:
-    words = text.split()
-    sizes = range(1, _LONGEST_GRAM + 1)
-    return Counter(tuple(words[i : i + n]) for n in sizes for i in range(len(words) - n + 1))
+def cider_by_image(
+    candidates: Sequence[Words], references: Sequence[Sequence[Words]]
+) -> list[float]:
+    """Returns each image's CIDEr-D, for captions that are already divided into words."""
+    images_with: Grams = Counter()
+    for texts in references:
+        images_with.update(set().union(*(grams for words in texts for grams in grams_of(words))))
+    rarities = {gram: math.log(len(references) / count) for gram, count in images_with.items()}
+    unseen = math.log(len(references))
+
+    def norm(grams: Grams) -> float:
+        return math.hypot(*[count * rarities.get(gram, unseen) for gram, count in grams.items()])
+
+    def score(candidate: Words, texts: Sequence[Words]) -> float:
+        sized = [(grams, norm(grams)) for grams in grams_of(candidate)]
+        total = 0.0
+        for words in texts:
+            penalty = math.exp(-((_pairs(candidate) - _pairs(words)) ** 2) / 2 / _LENGTH_SPREAD**2)
+            for (ours, our_norm), theirs in zip(sized, grams_of(words), strict=True):
+                shared = sum(
+                    min(count, theirs[gram]) * theirs[gram] * rarities[gram] ** 2
+                    for gram, count in ours.items()
+                    if gram in theirs
+                )
+                if shared:
+                    total += penalty * shared / (our_norm * norm(theirs))
+        return 10 * total / (LONGEST_GRAM * len(texts))
+
+    return list(map(score, candidates, references))
 
 
-def _pairs(text: str) -> int:
+def _pairs(words: Words) -> int:
     # The COCO evaluation measures a length in bigrams.
-    return max(len(text.split()) - 1, 0)
-
-
-def _clipped_cosine(
-    ours: dict[tuple[str, ...], float], theirs: dict[tuple[str, ...], float]
-) -> float:
-    shared = sum(min(ours.get(gram, 0), weight) * weight for gram, weight in theirs.items())
-    return shared and shared / (math.hypot(*ours.values()) * math.hypot(*theirs.values()))
+    return max(len(words) - 1, 0)

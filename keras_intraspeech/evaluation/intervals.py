@@ -1,9 +1,21 @@
-"""Shares with confidence intervals."""
+"""Confidence intervals, of shares and of means."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
+import numpy as np
+
 _Z = NormalDist().inv_cdf(0.975)
+_RESAMPLES = 2000
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float]:
+    """Returns the percentile bootstrap's 95% interval of a mean, whatever the values' order."""
+    rng, pool = np.random.default_rng(0), np.sort(values)
+    means = [rng.choice(pool, len(pool)).mean() for _ in range(_RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return float(low), float(high)
 
 
 @dataclass(frozen=True)
