@@ -1,8 +1,9 @@
 """`intraspeech caption`."""
 
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import islice, tee
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ import typer
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import Json, Seed, path
 from keras_intraspeech.cli.output import Stages, printable, say, tell
-from keras_intraspeech.data.tables import check_table, json_array, write_table
+from keras_intraspeech.data.tables import json_array
 
 Row = dict[str, Any]
 
@@ -25,11 +26,27 @@ def caption(
     ] = "captioner_toyhouse",
     out: Annotated[
         Path | None,
-        typer.Option(parser=path, metavar="FILE", help="Write a .csv, .jsonl or .json file."),
+        typer.Option(
+            parser=path,
+            metavar="FILE",
+            help="Write a .csv, .jsonl or .json file. Run again, it resumes.",
+        ),
+    ] = None,
+    review: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="List only the N images most worth captioning: uncertain, and unlike each other.",
+        ),
     ] = None,
     sampler: Annotated[
-        str, typer.Option(metavar="NAME", help="greedy, beam, random, top_k or top_p.")
-    ] = "greedy",
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="greedy, beam, random, top_k or top_p; by default the preset's own.",
+        ),
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -38,54 +55,84 @@ def caption(
     An unreadable image is skipped. The others are captioned, and the command then names it and
     exits with status 2.
     """
-    from keras_intraspeech.data import find_images
-    from keras_intraspeech.recipes.captioning import caption_files
+    from keras_intraspeech.data.growing_table import GrowingTable
+    from keras_intraspeech.recipes.captioning import COLUMNS, caption_files, images_to_caption
+    from keras_intraspeech.recipes.review import MAX_REVIEW, worth_captioning
 
-    images = find_images(paths)
+    if review is not None and review > MAX_REVIEW:
+        raise ValueError(f"--review takes at most {MAX_REVIEW:,}. Got {review:,}.")
+    images = images_to_caption(paths)
+    if out is not None and (held := sum(1 for _ in GrowingTable(out, COLUMNS).rows())):
+        tell(f"{printable(out)} already holds the captions of {held:,} images.")
+    captioner = load_captioner(preset)
+    captioner.compile(sampler=sampler)
+    faults = Faults(len(images))
+    prints_rows = review is None and (as_json or out is None)
+
+    with (
+        Stages(bar=not (prints_rows and sys.stdout.isatty())) as stages,
+        closing(caption_files(captioner, images, out, faults.add, seed)) as all_rows,
+    ):
+        rows: Iterable[Row] = faults.counted(all_rows, stages)
+        if review is not None:
+            rows = worth_captioning(captioner, rows, review, faults.add)
+        elif prints_rows:
+            _print(rows, as_json)
+        else:
+            deque(rows, maxlen=0)
+    if review is not None:
+        _print(rows, as_json, with_confidence=True)
     if out is not None:
-        check_table(out)
+        tell(f"Wrote the captions of {faults.share} to {printable(out)}.")
+    faults.report("Captioned")
+
+
+def load_captioner(preset: str) -> Any:
+    """Starts Keras, and returns a preset's captioner."""
     folder, _ = find_preset(preset, "Captioner")
     start_keras()
     from keras_intraspeech.models import Captioner
 
-    captioner = Captioner.from_preset(folder)
-    captioner.compile(sampler=sampler)
-    faults: list[str] = []
-    prints_rows = as_json or out is None
-
-    with Stages(bar=not (prints_rows and sys.stdout.isatty())) as stages:
-        stages.start("Captioning", len(images))
-
-        def rows() -> Iterator[Row]:
-            for row in caption_files(
-                captioner, images, lambda error: faults.append(printable(error)), seed
-            ):
-                stages.advance()
-                yield row
-            if len(faults) == len(images):
-                raise ValueError("\n".join(faults))
-
-        _report(rows(), out, as_json)
-    done = f"{len(images) - len(faults):,} of {len(images):,} images"
-    if out is not None:
-        tell(f"Wrote the captions of {done} to {printable(out)}.")
-    if faults:
-        raise ValueError("\n".join([f"Captioned only {done}.", *faults]))
+    return Captioner.from_preset(folder)
 
 
-def _report(rows: Iterable[Row], out: Path | None, as_json: bool) -> None:
+class Faults:
+    """The unreadable ones among `total` images, which are named once the rest are done."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.done, self.messages = total, 0, list[str]()
+
+    @property
+    def share(self) -> str:
+        """Words how many were captioned."""
+        return f"{self.done:,} of {self.total:,} images"
+
+    def add(self, error: Exception) -> None:
+        """Notes one."""
+        self.messages.append(printable(error))
+
+    def counted(self, rows: Iterable[Row], stages: Stages) -> Iterator[Row]:
+        """Passes on the rows of the others, and shows progress. It raises if there are none."""
+        stages.start("Captioning", self.total)
+        for row in rows:
+            self.done += 1
+            stages.advance()
+            yield row
+        if not self.done:
+            raise ValueError("\n".join(self.messages))
+
+    def report(self, verb: str) -> None:
+        """Raises an error that names them, if there are any."""
+        if self.messages:
+            summary = [f"{verb} only {self.share}."] if self.done < self.total else []
+            raise ValueError("\n".join(summary + self.messages))
+
+
+def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) -> None:
     if as_json:
-        rows = _echoed_as_json(rows)
-    if out is not None:
-        write_table(out, rows)
+        for piece in json_array(rows):
+            typer.echo(piece, nl=False)
         return
     for row in rows:
-        if not as_json:
-            say(f"{row['image']}: {row['caption']}")
-
-
-def _echoed_as_json(rows: Iterable[Row]) -> Iterator[Row]:
-    printed, passed = tee(rows)
-    for piece in json_array(printed):
-        typer.echo(piece, nl=False)
-        yield from islice(passed, 1)
+        note = f" (confidence {row['confidence']:.2f})" if with_confidence else ""
+        say(f"{row['image']}: {row['caption']}{note}")

@@ -34,7 +34,7 @@ def test_files_and_folders_get_the_models_own_captions(caption, zoo):
     )
     scores = [row["log_probability"] for row in rows]
     np.testing.assert_allclose(scores, model.score(names, captions), rtol=1e-4)
-    assert list(map(json.loads, Path("new/all.jsonl").read_text().splitlines())) == rows
+    assert list(map(json.loads, Path("new/all.jsonl").read_bytes().splitlines())) == rows
 
 
 def test_a_random_sampler_follows_the_seed(caption):
@@ -60,11 +60,41 @@ def test_an_unreadable_image_is_named_and_the_others_are_kept(caption):
     assert len(json.loads(ran.out)) == 2
 
 
-def test_a_run_with_no_readable_image_keeps_the_old_output(caption):
+def test_a_run_with_no_readable_image_writes_nothing(caption):
     Path("b.png").write_text("not a picture")
-    Path("all.json").write_text("old")
     assert caption("b.png", "--out", "all.json", "--json").refused("b.png")
-    assert Path("all.json").read_text() == "old"
+    assert not Path("all.json").exists()
+
+
+def test_a_users_own_captions_are_never_overwritten(caption):
+    pictures("a.png")
+    Path("mine.csv").write_text("image,caption\na.png,mine")
+    assert caption(".", "--out", "mine.csv").refused("Will not write to mine.csv")
+    assert Path("mine.csv").read_text() == "image,caption\na.png,mine"
+
+
+def test_a_resumed_run_reports_and_reviews_every_image(caption):
+    pictures(*(f"{n}.png" for n in range(6)))
+    rows, chosen = caption(".", "--json").json, caption(".", "--review", 3, "--json").json
+    assert len(chosen) == 3 and chosen[0] == min(rows, key=lambda row: row["confidence"])
+    caption(".", "--out", "all.jsonl")
+    whole = Path("all.jsonl").read_bytes()
+    for options, expected in [((), rows), (("--review", 3), chosen)]:
+        Path("all.jsonl").write_bytes(whole[:-20])
+        ran = caption(".", "--out", "all.jsonl", "--json", *options)
+        assert ran.json == expected and "captions of 5 images" in ran.err
+        assert Path("all.jsonl").read_bytes() == whole
+    assert caption(".", "--review", 1).out.startswith(f"{chosen[0]['image']}: ")
+
+
+def test_the_sampler_is_by_default_the_presets_own(caption, zoo):
+    pictures("a.png")
+    model = kis.Captioner.from_preset(zoo / "captioner")
+    model.default_sampler = "top_k"
+    model.save_to_preset("own")
+    own = caption("a.png", "--preset", "own", "--json").json
+    assert own == caption("a.png", "--sampler", "top_k", "--json").json
+    assert own != caption("a.png", "--json").json
 
 
 @pytest.mark.parametrize(
@@ -74,6 +104,7 @@ def test_a_run_with_no_readable_image_keeps_the_old_output(caption):
         ([""], "empty"),
         (["a.png", "--out", "a.png"], ".jsonl"),
         (["a.png", "--out", "a.png/b.csv"], "not a folder"),
+        (["a.png", "--review", "1001"], "at most 1,000"),
         (["a.png", "--sampler", "baem"], "Did you mean 'beam'"),
         (["a.png", "--preset", "absent"], "Unknown preset 'absent'"),
     ],

@@ -32,6 +32,11 @@ def test_a_name_that_is_not_unicode_is_spelled_out(tmp_path):
     assert "a\\udcff.png" in (tmp_path / "t.csv").read_text()
 
 
+def test_a_csv_file_holds_no_zero_byte(tmp_path):
+    write_table(tmp_path / "t.csv", [{"text": "a\0b"}])
+    assert (tmp_path / "t.csv").read_bytes().decode() == 'text\r\n"a\ufffdb"\r\n'
+
+
 def test_a_failure_keeps_the_old_file(tmp_path):
     def rows():
         yield from ROWS
