@@ -8,8 +8,20 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.babyai import evaluate_in_babyai, fits_babyai
-from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras
-from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed
+from keras_intraspeech.cli.caption import load_captioner
+from keras_intraspeech.cli.evaluate_captions import evaluate_on_captions
+from keras_intraspeech.cli.loading import find_preset, load_agent
+from keras_intraspeech.cli.options import (
+    MAX_EPISODES,
+    ImageColumn,
+    Json,
+    Objects,
+    Rooms,
+    Seed,
+    Split,
+    TextColumn,
+    path,
+)
 from keras_intraspeech.cli.output import (
     CAVEAT,
     Stages,
@@ -74,10 +86,36 @@ def evaluate(
         str | None,
         typer.Option(metavar="W", help="'toyhouse' or 'babyai'; by default the agent's own."),
     ] = None,
+    captions: Annotated[
+        Path | None,
+        typer.Option(parser=path, metavar="FILE", help="Your own test set, for a captioner."),
+    ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(parser=path, metavar="DIR", help="Its images; by default beside that file."),
+    ] = None,
+    split: Split = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Score an agent or a captioner, with 95% intervals."""
+    """Score an agent or a captioner, with 95% intervals.
+
+    With --captions, a captioner is scored on that file's test split, or else its validation split.
+    """
+    in_houses = dict(destination=destination, present=present, wordings=wordings)
+    if captions is not None:
+        in_worlds = dict(task=task, target=target, objects=objects, rooms=rooms, world=world)
+        if unwanted := _flags(**in_worlds, **in_houses, episodes=episodes, frames=frames):
+            raise ValueError(f"With --captions there is no world, so leave out {unwanted}.")
+        columns = image_column, text_column
+        evaluate_on_captions(preset, captions, images, split, *columns, seed, as_json)
+        return
+    if stray := _flags(
+        images=images, split=split, image_column=image_column, text_column=text_column
+    ):
+        raise ValueError(f"Give --captions too, or leave out {stray}.")
     from keras_intraspeech.experience import world_seeds
     from keras_intraspeech.recipes.held_out import held_out_of
     from keras_intraspeech.recipes.playing import BASELINES
@@ -96,7 +134,6 @@ def evaluate(
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset, BASELINES)
-    in_houses = dict(destination=destination, present=present, wordings=wordings)
     own_world = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else "toyhouse"
     if resolve(own_world if world is None else world, _WORLDS, "world") == "babyai":
         if unwanted := _flags(**in_houses, objects=objects, frames=frames, rooms=rooms):
@@ -144,7 +181,8 @@ def evaluate(
 
 def _flags(**options: Any) -> str:
     """Names the options that were given, as "--this or --that"."""
-    return " or ".join(f"--{name}" for name, value in options.items() if value is not None)
+    given = (name for name, value in options.items() if value is not None)
+    return " or ".join(f"--{name.replace('_', '-')}" for name in given)
 
 
 def _find(preset: str, baselines: tuple[str, ...]) -> tuple[Path | None, str]:
@@ -237,11 +275,9 @@ def _play(
 def _caption(
     folder: Path, env: Any, target: str | None, frames: int, seed: int, quiet: bool
 ) -> dict[str, Any]:
-    start_keras()
-    from keras_intraspeech.models import Captioner
     from keras_intraspeech.recipes.scoring import score_captioner
 
-    captioner = Captioner.from_preset(folder)
+    captioner = load_captioner(str(folder.absolute()))
     with Stages() as stages:
         stages.start("Captioning")
         words = None if target is None else [target]

@@ -45,3 +45,6 @@ ImageColumn = Annotated[
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The caption file's column of captions.")
 ]
+Split = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The caption file's split to score on.")
+]
