@@ -1,4 +1,5 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -16,3 +17,37 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public sample files in ../shared/data are absent")
     return folder
+
+
+@pytest.fixture
+def hub(tmp_path_factory, monkeypatch):
+    """Points the Hub's client, here and in subprocesses, at a stand-in and an empty cache."""
+    from tests.hub import Hub
+
+    server = Hub(tmp_path_factory.mktemp("huggingface"), monkeypatch)
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def tower_files(tmp_path_factory):
+    """The folder of a tiny untrained image backbone, as keras-hub saves one."""
+    import keras
+    import keras_hub
+
+    keras.utils.set_random_seed(0)
+    folder = str(tmp_path_factory.mktemp("tower"))
+    backbone = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [2], "basic_block")
+    backbone.save_to_preset(folder)
+    keras_hub.layers.ResNetImageConverter(scale=1 / 16, offset=-8).save_to_preset(folder)
+    return Path(folder)
+
+
+@pytest.fixture
+def hub_tower(hub, tower_files):
+    """A tiny `Tower` on the stand-in Hub. Its address is new, since towers are kept in memory."""
+    from keras_intraspeech.data.towers import Tower
+
+    name = f"lab/tower-{uuid.uuid4().hex[:8]}"
+    hub.add(name, tower_files)
+    return Tower(f"hf://{name}", side=32, grid=2)

@@ -1,7 +1,7 @@
 """A model's architecture and tokenizer as keras-hub's JSON files.
 
 Reading never calls Keras's general deserialiser, which imports the modules that a file names.
-A file can only choose among classes that are already registered, and give them JSON values.
+A file can only choose among the registered classes of its own kind, and give them JSON values.
 """
 
 import json
@@ -13,9 +13,16 @@ import keras
 
 from keras_intraspeech.presets import folders
 from keras_intraspeech.presets.backbone import Backbone
+from keras_intraspeech.presets.hub import split_address
+from keras_intraspeech.presets.limits import Budget, check_sizes, within
 
 # These describe one live object or one of its parts, rather than the architecture.
 _NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer", "proto")
+# By name, since these classes live in a folder above this one.
+_KINDS = {
+    folders.TOKENIZER: "keras_intraspeech>Tokenizer",
+    folders.PREPROCESSOR: "keras_intraspeech>Preprocessor",
+}
 
 
 def config_files(model: keras.Model) -> dict[str, bytes]:
@@ -38,7 +45,23 @@ def config_files(model: keras.Model) -> dict[str, bytes]:
     return files | {name: folders.to_json(entry) for name, entry in entries.items()}
 
 
-def build_model(cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any) -> Any:
+def check_loadable(model: keras.Model) -> None:
+    """Raises if `build_model` would refuse what `config_files` returns for a `PresetModel`."""
+    parts = [model, model.backbone]
+    if model.preprocessor is not None:
+        parts += [model.preprocessor, model.preprocessor.tokenizer]
+    for part in parts:
+        if keras.saving.get_registered_object(keras.saving.get_registered_name(type(part))) is None:
+            raise ValueError(
+                f"{type(part).__name__} could not be loaded again. Decorate the class with "
+                "@keras.saving.register_keras_serializable() before saving."
+            )
+        check_sizes(_arguments(part.get_config()), model.backbone.count_params())
+
+
+def build_model(
+    cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any, budget: Budget
+) -> Any:
     """Returns the `PresetModel` that a preset describes, with fresh weights.
 
     Args:
@@ -46,10 +69,11 @@ def build_model(cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any
         folder: The preset.
         metadata: Its `metadata.json`.
         dtype: The dtype policy of every layer.
+        budget: The most weights that the configs may ask for.
     """
 
     def read(name: str) -> tuple[Any, dict[str, Any]]:
-        return _read(folders.checked_file(folder, name, metadata))
+        return _read(folders.checked_file(folder, name, metadata), budget)
 
     saved_cls, arguments = read(folders.TASK)
     if issubclass(saved_cls, cls):
@@ -62,36 +86,35 @@ def build_model(cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any
     backbone_cls, backbone_arguments = read(folders.CONFIG)
     if not issubclass(backbone_cls, Backbone):
         raise ValueError(f"{folder / folders.CONFIG} names {backbone_cls.__name__}, no backbone.")
+    has_preprocessor = folders.PREPROCESSOR in metadata["checksums"]
+    if has_preprocessor:
+        tokenizer_cls, words = read(folders.TOKENIZER)
+        proto = folders.checked_file(folder, folders.VOCABULARY, metadata).read_bytes()
+        preprocessor_cls, options = read(folders.PREPROCESSOR)
     try:
         preprocessor = None
-        if folders.PREPROCESSOR in metadata["checksums"]:
-            tokenizer_cls, words = read(folders.TOKENIZER)
-            proto = folders.checked_file(folder, folders.VOCABULARY, metadata).read_bytes()
-            preprocessor_cls, options = read(folders.PREPROCESSOR)
+        if has_preprocessor:
             preprocessor = preprocessor_cls(tokenizer=tokenizer_cls(proto, **words), **options)
-        backbone = backbone_cls.from_config({**backbone_arguments, "dtype": dtype})
+        with within(budget):
+            backbone = backbone_cls.from_config({**backbone_arguments, "dtype": dtype})
         return cls(backbone, preprocessor, **arguments)
-    except TypeError as error:
+    except ValueError as error:
+        raise ValueError(f"The configs in {folder} are not valid: {error}") from error
+    except (TypeError, ArithmeticError, LookupError, AttributeError, MemoryError) as error:
         raise ValueError(f"The configs in {folder} do not fit this release: {error}") from error
 
 
 def _describe(instance: Any, config: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
     cls = type(instance)
-    registered_name = keras.saving.get_registered_name(cls)
-    if keras.saving.get_registered_object(registered_name) is None:
-        raise ValueError(
-            f"{cls.__name__} could not be loaded again. Decorate the class with "
-            "@keras.saving.register_keras_serializable() before saving."
-        )
     return {
         "module": cls.__module__,
         "class_name": cls.__name__,
         "config": _arguments(config) | parts,
-        "registered_name": registered_name,
+        "registered_name": keras.saving.get_registered_name(cls),
     }
 
 
-def _read(path: Path) -> tuple[type, dict[str, Any]]:
+def _read(path: Path, budget: Budget) -> tuple[type, dict[str, Any]]:
     match json.loads(path.read_bytes()):
         case {"registered_name": str(name), "config": dict(config)}:
             cls, arguments = keras.saving.get_registered_object(name), _arguments(config)
@@ -99,9 +122,24 @@ def _read(path: Path) -> tuple[type, dict[str, Any]]:
             raise ValueError(f"{path} is damaged: it needs a 'registered_name' and a 'config'.")
     if not isinstance(cls, type):
         raise ValueError(f"{path} needs the class {name!r}. Import the module that defines it.")
-    if _holds_object(arguments):
-        raise ValueError(f"{path} holds a serialised object, but only plain values are loaded.")
+    if kind := _KINDS.get(path.name):
+        if kind not in map(keras.saving.get_registered_name, cls.__mro__):
+            raise ValueError(f"{path} names {cls.__name__}, no {path.stem}.")
+    try:
+        if _holds_object(arguments):
+            raise ValueError("it holds a serialised object, but only plain values are loaded.")
+        check_sizes(arguments, budget.numbers)
+        if "tower" in arguments:
+            _check_tower(arguments["tower"])
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is refused: {error}") from error
     return cls, arguments
+
+
+def _check_tower(tower: Any) -> None:
+    if not isinstance(tower, dict):
+        raise ValueError(f"its tower must have an address on the Hub, but is {tower!r}.")
+    split_address(tower.get("address"), tower.get("revision"))
 
 
 def _arguments(config: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ kill at any moment leaves the old preset or the new one, and no other file is ev
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Mapping
@@ -27,7 +28,9 @@ WEIGHTS = "model.weights.h5"
 CARD = "README.md"
 METADATA = "metadata.json"
 
-_MODEL_FILES = (CONFIG, TASK, PREPROCESSOR, TOKENIZER, VOCABULARY, KEEPSAKES, WEIGHTS)
+MODEL_FILES = (CONFIG, TASK, PREPROCESSOR, TOKENIZER, VOCABULARY, KEEPSAKES, WEIGHTS)
+FILES = (*MODEL_FILES, CARD, METADATA)
+
 _METADATA_TYPES = {
     "format_version": int,
     "class": str,
@@ -37,6 +40,7 @@ _METADATA_TYPES = {
 }
 _COMMITTED = ".committed"
 _STAGING = ".saving-"
+_BLOB = re.compile(r"[0-9a-f]{32,}")
 
 
 def read_metadata(folder: Path) -> dict[str, Any]:
@@ -46,7 +50,7 @@ def read_metadata(folder: Path) -> dict[str, Any]:
         raise ValueError(f"{folder} is not a preset, or is incomplete: it has no {METADATA}.")
     try:
         metadata = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is damaged: {error}.") from error
     if not isinstance(metadata, dict) or metadata.get("library") != LIBRARY:
         raise ValueError(f"{folder} is not a preset of {LIBRARY}, according to its {METADATA}.")
@@ -59,6 +63,10 @@ def read_metadata(folder: Path) -> dict[str, Any]:
     for key, kind in _METADATA_TYPES.items():
         if not isinstance(metadata.get(key), kind):
             raise ValueError(f"{path} is damaged: {key!r} is missing or of the wrong type.")
+    if foreign := [name for name in metadata["checksums"] if name not in (*MODEL_FILES, CARD)]:
+        raise ValueError(f"{path} lists {foreign[0]!r}, which is no file of a preset.")
+    if not metadata["class"].isidentifier():
+        raise ValueError(f"{path} is damaged: {metadata['class']!r} is no name of a class.")
     return metadata
 
 
@@ -84,6 +92,20 @@ def checked_file(folder: Path, name: str, metadata: Mapping[str, Any]) -> Path:
     return path
 
 
+def read_card(folder: Path) -> bytes:
+    """Returns a preset's card as it is now, edited or not, or nothing if it has none."""
+    path = _current(folder, CARD)
+    return path.read_bytes() if path.is_file() else b""
+
+
+def declared_tower(files: Mapping[str, bytes]) -> str | None:
+    """Returns the address of the tower that a preset's files refer to, if they refer to one."""
+    match json.loads(files.get(PREPROCESSOR, b"null")):
+        case {"config": {"tower": {"address": str(address)}}}:
+            return address
+    return None
+
+
 def has_edited_card(folder: Path) -> bool:
     """Says whether a preset has a card other than the one that it was saved with."""
     card = _current(folder, CARD)
@@ -103,6 +125,12 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
             raise ValueError(
                 f"Will not save over {path}, which is not empty. {error} Choose a new folder."
             ) from error
+        for inner in {parent for name in FILES for parent in Path(name).parents[:-1]}:
+            for place in (path / inner, path / _COMMITTED, path / _COMMITTED / inner):
+                if place.is_symlink():
+                    raise ValueError(
+                        f"Will not save through the link {place}. Choose a new folder."
+                    )
 
 
 def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str, Any]) -> None:
@@ -114,9 +142,7 @@ def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str
         metadata: What `metadata.json` holds beside the format version and the checksums.
     """
     check_destination(folder)
-    checksums = {name: _checksum(name, content) for name, content in sorted(files.items())}
-    header = {"library": LIBRARY, "format_version": FORMAT_VERSION}
-    files = {**files, METADATA: to_json({**header, **metadata, "checksums": checksums})}
+    files = with_metadata(files, metadata)
     if folder.exists():
         _move_into_place(folder)
         for abandoned in folder.glob(f"{_STAGING}*"):
@@ -125,6 +151,13 @@ def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str
         _move_into_place(folder)
     else:
         _write_folder(folder, files)
+
+
+def with_metadata(files: Mapping[str, bytes], metadata: Mapping[str, Any]) -> dict[str, bytes]:
+    """Returns `files` and the `metadata.json` that holds their checksums."""
+    checksums = {name: _checksum(name, content) for name, content in sorted(files.items())}
+    header = {"library": LIBRARY, "format_version": FORMAT_VERSION}
+    return {**files, METADATA: to_json({**header, **metadata, "checksums": checksums})}
 
 
 def to_json(value: Any) -> bytes:
@@ -150,14 +183,14 @@ def _move_into_place(folder: Path) -> None:
     committed = folder / _COMMITTED
     if not committed.exists():
         return
-    if (folder / METADATA).exists():
+    if _inside(folder, METADATA).exists():
         old = json.loads((folder / METADATA).read_bytes())["checksums"]
         new = read_metadata(folder)["checksums"]
-        for name in _MODEL_FILES:
+        for name in MODEL_FILES:
             if name in old and name not in new:
                 (folder / name).unlink(missing_ok=True)
     # The old metadata goes last, since it lists the files to drop should this be interrupted.
-    for name in (*_MODEL_FILES, CARD, METADATA):
+    for name in FILES:
         if (committed / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(committed / name, folder / name)
@@ -165,14 +198,36 @@ def _move_into_place(folder: Path) -> None:
 
 
 def _current(folder: Path, name: str) -> Path:
-    committed = folder / _COMMITTED / name
-    return committed if committed.exists() else folder / name
+    committed = _inside(folder, f"{_COMMITTED}/{name}")
+    return committed if committed.exists() else _inside(folder, name)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    """Returns the path of a file, unless a link on the way to it leads out of the preset."""
+    root, target = (Path(os.path.realpath(path)) for path in (folder, folder / name))
+    if not (target.is_relative_to(root) or _is_hub_blob(root, target)):
+        raise ValueError(
+            f"{folder / name} is a link that leads out of the preset. If you trust it, put a copy "
+            "of the file in its place."
+        )
+    return folder / name
+
+
+def _is_hub_blob(snapshot: Path, target: Path) -> bool:
+    """The Hub's cache links a snapshot's files to its repository's blobs, or to shared ones."""
+    repository = snapshot.parent.parent
+    return (
+        snapshot.parent.name == "snapshots"
+        and repository.name.startswith("models--")
+        and any(target.is_relative_to(home / "blobs") for home in (repository, repository.parent))
+        and _BLOB.fullmatch(target.name) is not None
+    )
 
 
 def _is_intact(path: Path, checksum: str | None) -> bool:
     try:
         return _checksum(path.name, path.read_bytes()) == checksum
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
 
 

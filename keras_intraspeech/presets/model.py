@@ -1,6 +1,9 @@
 """The base of every model that loads from a preset and saves to one."""
 
+import json
 import os
+import tempfile
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -9,11 +12,16 @@ import keras_hub
 
 from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.backbone import Backbone
-from keras_intraspeech.presets.cards import model_card
-from keras_intraspeech.presets.configs import build_model, config_files
-from keras_intraspeech.presets.weights import load_weights_file, pack_weights
+from keras_intraspeech.presets.cards import model_card, renamed
+from keras_intraspeech.presets.configs import build_model, check_loadable, config_files
+from keras_intraspeech.presets.hub import HUB
+from keras_intraspeech.presets.limits import Budget, check_keepsakes
+from keras_intraspeech.presets.origin import Origin
+from keras_intraspeech.presets.publishing import hub_files, repository_of, upload
+from keras_intraspeech.presets.weights import inspect_weights, load_weights_file, pack_weights
 
 _KEEPSAKES = Path(folders.KEEPSAKES).name
+_ORIGIN = "origin.json"
 
 
 class _BuiltinPresets:
@@ -40,6 +48,8 @@ class PresetModel(keras.Model):
     Attributes:
         keepsakes: The content of a NumPy `.npz` file that is saved and loaded with the weights, or
             nothing. A taught agent keeps frames of its lessons there.
+        origin: The card of the preset that it was loaded from or last saved to, or None. Give it
+            to a model that you build from this one, and that model's card keeps the data's credit.
     """
 
     backbone_cls: ClassVar[type[Backbone]] = Backbone
@@ -55,6 +65,7 @@ class PresetModel(keras.Model):
         self.backbone = backbone
         self.preprocessor = preprocessor
         self.keepsakes = b""
+        self.origin: Origin | None = None
         self.built = True
 
     @classmethod
@@ -68,7 +79,7 @@ class PresetModel(keras.Model):
         """Loads a model. A preset that is damaged, incomplete or too new is a `ValueError`.
 
         Args:
-            preset: A built-in name, a folder, or "hf://owner/repo".
+            preset: A built-in name, a folder, "hf://owner/repo" or "hf://owner/repo@revision".
             load_weights: False gives the architecture and the tokenizer, with random weights.
             dtype: A policy such as "mixed_bfloat16". The default is float32, however the
                 weights were stored.
@@ -82,13 +93,16 @@ class PresetModel(keras.Model):
                 f"The preset {preset} holds an architecture and no weights. "
                 "Pass load_weights=False to start from random ones."
             )
-        model = build_model(cls, folder, metadata, policy)
-        if load_weights:
-            path = folders.checked_file(folder, folders.WEIGHTS, metadata)
-            load_weights_file(model.backbone, path)
-            if folders.KEEPSAKES in metadata["checksums"]:
-                path = folders.checked_file(folder, folders.KEEPSAKES, metadata)
-                model.keepsakes = path.read_bytes()
+        if not load_weights:
+            budget = Budget.claimed(metadata["parameter_count"])
+            return build_model(cls, folder, metadata, policy, budget)
+        path = folders.checked_file(folder, folders.WEIGHTS, metadata)
+        stored = inspect_weights(path)
+        model = build_model(cls, folder, metadata, policy, Budget(stored.arrays, stored.numbers))
+        load_weights_file(model.backbone, path, stored)
+        if folders.KEEPSAKES in metadata["checksums"]:
+            model._load_keepsakes(folders.checked_file(folder, folders.KEEPSAKES, metadata))
+        model.origin = Origin.read(folder, model, stored.dtype)
         return model
 
     def save_to_preset(
@@ -106,49 +120,105 @@ class PresetModel(keras.Model):
             folder: A new folder, an empty one, or a preset to replace. Other files that you
                 keep in a preset's folder stay there.
             dtype: How to store the weights: "float32", the default, or "float16".
-            card: The text of `README.md`. By default a short one is written, unless you have
-                edited the one that is there.
+            card: The text of `README.md`. By default, one that you have edited in the folder
+                stays, and an unchanged model keeps the card of its `origin`. Otherwise a short
+                one is written, with the origin's licence and credit but not its scores.
             weights: False stores only the architecture and the tokenizer.
-            description: One line for `.presets` and the default card.
+            description: One line for `.presets` and for a new short card.
         """
+        path = Path(folder).expanduser()
+        self._save(path, dtype, card, weights, description)
+        # A card that was edited for earlier weights says nothing certain of these.
+        if weights and not folders.has_edited_card(path):
+            self.origin = Origin.read(path, self, dtype or "float32")
+
+    def push_to_hub(
+        self,
+        repository: str,
+        private: bool = False,
+        token: str | None = None,
+        *,
+        dtype: str | None = None,
+        card: str | None = None,
+        description: str = "",
+    ) -> str:
+        """Uploads the model as a preset, and returns its address: "hf://owner/repo@commit".
+
+        Args:
+            repository: "owner/repo". It is created, or the preset that it holds is replaced.
+            private: Create it as private, and refuse to upload if it exists and is public.
+            token: By default `HF_TOKEN`, or the one that `hf auth login` stored.
+            dtype: By default "float32", but an unchanged model is stored as it was before.
+            card, description: As in `save_to_preset`.
+        """
+        repository = repository_of(repository)
+        if dtype is None and self.origin and self.origin.describes(self):
+            dtype = self.origin.dtype
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, repository)
+            self._save(folder, dtype, card, True, description)
+            files = hub_files(folder, repository)
+        return f"{HUB}{repository}@{upload(files, repository, private, token)}"
+
+    def _save(
+        self, path: Path, dtype: str | None, card: str | None, weights: bool, description: str
+    ) -> None:
         if dtype not in (None, "float32", "float16"):
             raise ValueError(f"Weights are stored as 'float32' or 'float16', not as {dtype!r}.")
         inside = {id(weight) for weight in self.backbone.weights}
         if outside := [weight.path for weight in self.weights if id(weight) not in inside]:
             raise ValueError(f"A preset stores only the backbone, and would lose {outside}.")
-        path = Path(folder).expanduser()
         folders.check_destination(path)
+        check_loadable(self)
 
-        class_name, parameters = type(self).__name__, self.backbone.count_params()
         files = config_files(self)
         if weights:
             files[folders.WEIGHTS] = pack_weights(self.backbone, dtype or "float32")
             if self.keepsakes:
                 files[folders.KEEPSAKES] = self.keepsakes
         if card is None and not folders.has_edited_card(path):
-            summary = f"{description}\n\n{class_name} with {parameters:,} parameters."
-            card = model_card(path.resolve().name, class_name, summary, has_weights=weights)
+            name, origin = path.resolve().name, self.origin
+            if weights and origin and origin.suits(dtype, description) and origin.describes(self):
+                card, description = renamed(origin.card, name), origin.description
+            else:
+                card = self._short_card(name, description, weights, folders.declared_tower(files))
         if card is not None:
             files[folders.CARD] = card.encode()
         metadata = {
-            "class": class_name,
+            "class": type(self).__name__,
             "description": description,
-            "parameter_count": parameters,
+            "parameter_count": self.backbone.count_params(),
             "has_weights": bool(weights),
             "keras_version": keras.version(),
             "keras_hub_version": keras_hub.version(),
         }
         folders.write_preset(path, files, metadata)
 
+    def _short_card(self, name: str, description: str, weights: bool, tower: str | None) -> str:
+        class_name, parameters = type(self).__name__, self.backbone.count_params()
+        summary = f"{description}\n\n{class_name} with {parameters:,} parameters."
+        parent = self.origin.card if self.origin else None
+        return model_card(
+            name, class_name, summary, has_weights=weights, base_model=tower, parent=parent or None
+        )
+
+    def _load_keepsakes(self, path: Path) -> None:
+        check_keepsakes(path)
+        self.keepsakes = path.read_bytes()
+
     def save_assets(self, dir_path: str) -> None:
-        """Adds the keepsakes to a `.keras` file."""
+        """Adds the keepsakes and the origin to a `.keras` file."""
         if self.keepsakes:
             Path(dir_path, _KEEPSAKES).write_bytes(self.keepsakes)
+        if self.origin:
+            Path(dir_path, _ORIGIN).write_bytes(folders.to_json(asdict(self.origin)))
 
     def load_assets(self, dir_path: str | None) -> None:
         """Reads what `save_assets` wrote."""
         if dir_path is not None and Path(dir_path, _KEEPSAKES).is_file():
-            self.keepsakes = Path(dir_path, _KEEPSAKES).read_bytes()
+            self._load_keepsakes(Path(dir_path, _KEEPSAKES))
+        if dir_path is not None and Path(dir_path, _ORIGIN).is_file():
+            self.origin = Origin(**json.loads(Path(dir_path, _ORIGIN).read_bytes()))
 
     def get_config(self) -> dict[str, Any]:
         return {

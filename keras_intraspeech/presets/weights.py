@@ -3,6 +3,7 @@
 import math
 import tempfile
 import warnings
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,6 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_intraspeech.presets.folders import WEIGHTS
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What a weights file holds: how many arrays, how many numbers, and floats of which type."""
+
+    arrays: int
+    numbers: int
+    dtype: str
 
 
 def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
@@ -27,14 +37,26 @@ def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
         return packed.read_bytes()
 
 
-def load_weights_file(backbone: keras.Model, path: Path) -> None:
-    """Sets every weight of `backbone` from `path`, or raises."""
+def inspect_weights(path: Path) -> Stored:
+    """Counts a file's weights without reading them, and refuses all but plain arrays inside it."""
     try:
         with h5py.File(path) as file:
-            stored = sum(dataset.size for dataset in _datasets(file).values())
+            arrays = _datasets(file).values()
+            if sum(array.nbytes for array in arrays) > path.stat().st_size:
+                raise ValueError("its arrays claim more bytes than it has.")
+            is_half = any(array.dtype == np.float16 for array in arrays)
+            numbers = sum(math.prod(array.shape) for array in arrays)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise ValueError(f"{path} is no plain file of weights: {error}") from error
+    return Stored(len(arrays), numbers, "float16" if is_half else "float32")
+
+
+def load_weights_file(backbone: keras.Model, path: Path, stored: Stored) -> None:
+    """Sets every weight of `backbone` from a file that `inspect_weights` has passed, or raises."""
+    try:
         needed = sum(math.prod(weight.shape) for weight in backbone.weights)
-        if stored != needed:
-            raise ValueError(f"it holds {stored:,} numbers, and the model has {needed:,}.")
+        if stored.numbers != needed:
+            raise ValueError(f"it holds {stored.numbers:,} numbers, and the model has {needed:,}.")
         with warnings.catch_warnings():
             # Keras only warns when it leaves a nested list of layers at random.
             warnings.filterwarnings("error", message="Skipping nested container")
@@ -63,8 +85,23 @@ def _add_timeless_groups(file: h5py.File, dataset: str) -> None:
 
 def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
     names: list[str] = []
-    file.visit(names.append)
-    return {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
+    file.visit_links(names.append)
+    found = {}
+    for name in names:
+        if not isinstance(file.get(name, getlink=True), h5py.HardLink):
+            raise ValueError(f"{name} is a link.")
+        if isinstance(array := file[name], h5py.Dataset):
+            if array.is_virtual or array.external:
+                raise ValueError(f"{name} takes its numbers from another file.")
+            # Only chunks can be compressed, for which HDF5 may load a plug-in.
+            if array.chunks or array.shape is None or not _is_numeric(array):
+                raise ValueError(f"{name} is not an uncompressed array of numbers.")
+            found[name] = array
+    return found
+
+
+def _is_numeric(array: h5py.Dataset) -> bool:
+    return array.dtype.kind in "biuf" or array.dtype.str == "|V2"  # The last is Keras's bfloat16.
 
 
 def _cast(dataset: h5py.Dataset, dtype: str) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets.folders import METADATA, read_metadata
-from keras_intraspeech.presets.hub import HUB, download
+from keras_intraspeech.presets.hub import HUB, download_preset
 
 
 def builtin_folders() -> dict[str, Path]:
@@ -34,14 +34,14 @@ def preset_folder(preset: str | os.PathLike[str], revision: str | None = None) -
     """Returns a preset's folder, after downloading it if it is on the Hub.
 
     Args:
-        preset: A built-in name, a folder, or "hf://owner/repo". A built-in name wins over a
-            folder of that name; write "./name" or pass a `Path` for the folder.
+        preset: A built-in name, a folder, or "hf://owner/repo[@revision]". A built-in name wins
+            over a folder of that name; write "./name" or pass a `Path` for the folder.
         revision: A branch, tag or commit on the Hub.
     """
     if not isinstance(preset, str | os.PathLike) or preset == "":
         raise ValueError(f"A preset is a name, a folder or 'hf://owner/repo', not {preset!r}.")
     if isinstance(preset, str) and preset.startswith(HUB):
-        return download(preset, revision)
+        return download_preset(preset, revision)
     if revision is not None:
         raise ValueError(f"revision= applies only to {HUB} presets, not to {preset}.")
     builtin = builtin_folders()

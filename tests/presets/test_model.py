@@ -72,9 +72,15 @@ def edit(folder, name, change):
 
 
 @pytest.fixture(scope="module")
-def model():
+def shared_model():
     keras.utils.set_random_seed(0)
     return tiny()
+
+
+@pytest.fixture
+def model(shared_model):
+    shared_model.origin = None
+    return shared_model
 
 
 @pytest.fixture
@@ -169,7 +175,7 @@ def test_architecture_only(model, saved):
 
 
 @pytest.mark.parametrize("damage", ["missing", "truncated", "flipped"])
-@pytest.mark.parametrize("name", [*folders._MODEL_FILES, "metadata.json"])
+@pytest.mark.parametrize("name", [*folders.MODEL_FILES, "metadata.json"])
 def test_a_damaged_file_is_named(saved, name, damage):
     keeper = tiny()
     keeper.keepsakes = b"frames"
@@ -238,7 +244,7 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path):
 
 def test_an_edited_card_is_kept_unless_a_new_one_is_given(model, saved):
     card = saved / "README.md"
-    model.save_to_preset(saved, card="Scores of older weights")
+    tiny().save_to_preset(saved, card="Scores of older weights")
     model.save_to_preset(saved)
     assert huggingface_hub.ModelCard(card.read_text()).data.library_name == "keras-intraspeech"
     card.write_text("My notes")
@@ -264,12 +270,3 @@ def test_builtin_names(model, saved, monkeypatch):
         Tiny.from_preset(saved / "absent")
     with pytest.raises(ValueError, match="revision"):
         Tiny.from_preset("tiny", revision="v1")
-
-
-def test_a_hub_address_is_downloaded_at_its_revision(model, saved, monkeypatch):
-    snapshots = {("owner/repo", "v1"): str(saved)}
-    monkeypatch.setattr(
-        huggingface_hub, "snapshot_download", lambda repo, revision: snapshots[repo, revision]
-    )
-    loaded = Tiny.from_preset("hf://owner/repo", revision="v1")
-    np.testing.assert_array_equal(output(loaded), output(model))
