@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_intraspeech.data.captions import read_captions
     from keras_intraspeech.data.image_names import ImageFolder, resolve_images
     from keras_intraspeech.data.images import find_images, images_in, read_image
+    from keras_intraspeech.data.inspection import Inspection, inspect_captions
     from keras_intraspeech.data.lessons import Lesson, read_lesson
     from keras_intraspeech.data.preprocessor import Preprocessor
     from keras_intraspeech.data.tokenizer import END, PAD, START, Tokenizer
@@ -21,11 +22,13 @@ __all__ = [
     "START",
     "Caption",
     "ImageFolder",
+    "Inspection",
     "Lesson",
     "Preprocessor",
     "Tokenizer",
     "find_images",
     "images_in",
+    "inspect_captions",
     "jitter",
     "mix",
     "read_captions",
@@ -43,6 +46,7 @@ __getattr__, __dir__ = lazy_exports(
         "read_captions": "captions",
         **dict.fromkeys(["ImageFolder", "resolve_images"], "image_names"),
         **dict.fromkeys(["find_images", "images_in", "read_image"], "images"),
+        **dict.fromkeys(["Inspection", "inspect_captions"], "inspection"),
         **dict.fromkeys(["Lesson", "read_lesson"], "lessons"),
         "Preprocessor": "preprocessor",
         **dict.fromkeys(["END", "PAD", "START", "Tokenizer"], "tokenizer"),

@@ -52,6 +52,11 @@ def table_captions(text: str, path: Path, columns: Columns) -> Iterator[Caption]
         where = f"{path}, line {number}"
         if is_header and cells[:width] == first.cells[:width]:
             continue
+        if not is_header and not any(map(_names_image, cells)) and columns.count_in(cells) == 2:
+            raise ValueError(
+                f"{where} is a header, but line {first.number} above it names an image. "
+                "Remove that line if it is a title, or else move it below the header."
+            )
         padded = cells + [""] * (width - len(cells))
         # One row of the published Flickr30k file lacks the separator after its number.
         if counter is not None and not padded[layout.texts[0]]:

@@ -123,10 +123,14 @@ def _in_metadata(folder: Path, files: list[Path], columns: Columns) -> Iterator[
         if any(above in by_folder for above in parent.parents):
             continue
         inner = parent.relative_to(folder)
-        split = next((p.lower() for p in inner.parts if p.lower() in _SPLIT_FOLDERS), None)
+        split = _split_of_folder(inner)
         for caption in _in_file(_only(rivals), columns):
             name = (inner / caption.image).as_posix() if inner.parts else caption.image
             yield Caption(name, caption.text, caption.split or split)
+
+
+def _split_of_folder(inner: Path) -> str | None:
+    return next((part.lower() for part in inner.parts if part.lower() in _SPLIT_FOLDERS), None)
 
 
 def _sidecars(folder: Path, files: list[Path]) -> dict[Path, str]:
@@ -156,4 +160,4 @@ def _sidecars(folder: Path, files: list[Path]) -> dict[Path, str]:
 def _in_sidecars(sidecars: dict[Path, str]) -> Iterator[Caption]:
     for file, image in sidecars.items():
         lines = [line for line in _read_text(file).split("\n") if line.strip()]
-        yield from captions_of(image, lines, None, str(file))
+        yield from captions_of(image, lines, _split_of_folder(Path(image).parent), str(file))

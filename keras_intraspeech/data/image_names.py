@@ -13,6 +13,10 @@ from keras_intraspeech.data.images import images_in
 _SHOWN = 5
 
 
+class AmbiguousNameError(ValueError):
+    """A name fits several images."""
+
+
 def resolve_images(captions: Iterable[Caption], folder: str | os.PathLike[str]) -> list[Path]:
     """Returns each caption's image file. Missing images are a `ValueError` that names them."""
     names = [caption.image for caption in captions]
@@ -64,7 +68,7 @@ class ImageFolder:
         paths = [path for path in paths if inner.name in (path.name, path.stem)] or paths
         if len(paths) > 1:
             choices = _some([path.relative_to(self.folder).as_posix() for path in paths])
-            raise ValueError(
+            raise AmbiguousNameError(
                 f"The name {name!r} fits several images in {self.folder}: {choices}. "
                 "Give its subfolder and extension in the captions."
             )

@@ -72,7 +72,7 @@ class Preprocessor:
         if hasattr(images, "__array__"):
             images = np.asarray(images)
             if images.size and images.dtype.kind not in "OU":
-                _check_pixels(images, 4, "Images")
+                _check_pixels(images, 4, "Images", self.image_size)
                 if images.shape[1:3] == self.image_size:
                     return images
         if not isinstance(images, Iterable):
@@ -80,7 +80,7 @@ class Preprocessor:
         items = list(images)
         batch = np.empty((len(items), *self.image_size, 3), np.uint8)
         for index, item in enumerate(items):
-            batch[index] = _resized(_pixels(item, index), self.image_size)
+            batch[index] = _resized(_pixels(item, index, self.image_size), self.image_size)
         return batch
 
     def get_config(self) -> dict[str, Any]:
@@ -97,9 +97,12 @@ class Preprocessor:
         return cls(**{**config, "tokenizer": tokenizer})
 
 
-def _pixels(item: Any, index: int) -> NDArray[np.uint8]:
-    if isinstance(item, str | os.PathLike):
-        return read_image(item)
+def _pixels(item: Any, index: int, size: tuple[int, int]) -> NDArray[np.uint8]:
+    # TensorFlow's strings are bytes.
+    if isinstance(item, bytes) and b"\0" in item:
+        raise ValueError(f"Image {index} is a file's content. Pass its path, or decode it.")
+    if isinstance(item, str | bytes | os.PathLike):
+        return read_image(os.fsdecode(item))
     if isinstance(item, Image.Image):
         return as_viewed(item)
     if not hasattr(item, "__array__"):
@@ -108,11 +111,11 @@ def _pixels(item: Any, index: int) -> NDArray[np.uint8]:
             f"but is {type(item).__name__}."
         )
     pixels = np.asarray(item)
-    _check_pixels(pixels, 3, f"Image {index}")
+    _check_pixels(pixels, 3, f"Image {index}", size)
     return pixels
 
 
-def _check_pixels(pixels: NDArray[Any], rank: int, subject: str) -> None:
+def _check_pixels(pixels: NDArray[Any], rank: int, subject: str, size: tuple[int, int]) -> None:
     shape = pixels.shape
     if pixels.dtype != np.uint8:
         raise ValueError(
@@ -120,6 +123,11 @@ def _check_pixels(pixels: NDArray[Any], rank: int, subject: str) -> None:
             "Scale the values to that range and use .astype('uint8')."
         )
     if len(shape) == rank and shape[-1] == 3 and pixels.size:
+        if shape[-3] == 3 != shape[-2] and shape[-3:-1] != size:
+            raise ValueError(
+                f"{subject}: the shape {list(shape)} could be 3 pixels high, or channels-first and "
+                "3 pixels wide. Pass Pillow images or paths, which leave no doubt."
+            )
         return
     hint = ""
     if len(shape) == rank and shape[-3] == 3:

@@ -169,6 +169,7 @@ FAULTS = [
     ("image,caption,caption\na.jpg,b,c", "could each be the text column"),
     ("image,path,text\na.jpg,b.jpg,c", "'image', 'path' could each be the image column"),
     ("Bild,Titel\na.jpg,b", "no image column .* 'Bild', 'Titel'"),
+    ("Source,cover.jpg\n\nimage,caption\na.jpg,b", "line 3 is a header, but line 1"),
     ("a.jpg,b,c", "line 1: there is no header"),
     ("image,caption\n\na.jpg,red, round", "line 3 has 3 cells.*double quotes"),
     ("image,caption\na.jpg,b\nb.jpg;c", "line 3 has no ','"),
@@ -230,6 +231,11 @@ def test_a_folder_with_one_caption_file(folder, name):
 def test_a_folder_for_each_split(folder):
     files = {f"{split}/metadata.csv": "file_name,text\na.jpg,b" for split in ("test", "train")}
     assert folder(files) == [Caption(f"{s}/a.jpg", "b", s) for s in ("test", "train")]
+
+
+def test_text_files_in_a_folder_for_each_split(folder):
+    files = {f"{name}/a.{kind}": "b" for name in ("Val", "x") for kind in ("jpg", "txt")}
+    assert folder(files) == [Caption("Val/a.jpg", "b", "val"), Caption("x/a.jpg", "b")]
 
 
 def test_text_files_beside_images(folder):
