@@ -10,7 +10,9 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_intraspeech.data.examples import holds_examples, read_examples, unbatched
 from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.data.tf_batches import prepared_dataset
 
 Augment = Callable[[NDArray[np.uint8], np.random.Generator], NDArray[np.uint8]]
 
@@ -169,22 +171,26 @@ def caption_batches(
     """Turns whatever `fit()` was given into batches of pixels and tokens.
 
     Args:
-        x: What `mix` returns; images; a pair `(images, captions)`; captions alone; or a batched
-            `tf.data.Dataset` of captions, pairs or `((images, captions), unlabeled)`.
+        x: What `mix` returns; images; a pair `(images, captions)`; captions alone; a batched
+            `tf.data.Dataset` of captions, pairs or `((images, captions), unlabeled)`; or a data
+            set of single captions, pairs, or examples like those of TFDS's `coco_captions`.
         y: Captions, if `x` is images.
         preprocessor: The model's.
-        batch_size: For arrays and lists; 64 by default.
+        batch_size: For all but `mix` and batches of pairs; 64 by default.
     """
-    if hasattr(x, "element_spec"):
-        return _from_tf_data(x, preprocessor)
-    if not isinstance(x, MixedBatches):
-        if y is None:
-            is_pair = isinstance(x, tuple) and len(x) == 2 and not isinstance(x[1], str)
-            x, y = x if is_pair else (None, x)
-        if x is None and preprocessor.image_size is not None:
-            raise ValueError("This model trains on images and captions: fit(images, captions).")
-        x = MixedBatches(x, y, batch_size=batch_size or 64)
-    return x.prepared(preprocessor)
+    if isinstance(x, MixedBatches):
+        return x.prepared(preprocessor)
+    if holds_examples(x):
+        examples, own_size = unbatched(x)
+        (x, y), batch_size = read_examples(examples, preprocessor), batch_size or own_size
+    elif hasattr(x, "element_spec"):
+        return prepared_dataset(x, preprocessor)
+    elif y is None:
+        is_pair = isinstance(x, tuple) and len(x) == 2 and not isinstance(x[1], str)
+        x, y = x if is_pair else (None, x)
+    if x is None and preprocessor.image_size is not None:
+        raise ValueError("This model trains on images and captions: fit(images, captions).")
+    return MixedBatches(x, y, batch_size=batch_size or 64).prepared(preprocessor)
 
 
 def caption_fit_arguments(
@@ -206,10 +212,12 @@ def uncaptioned(x: Any) -> Any:
     if hasattr(x, "element_spec"):
         import tensorflow as tf
 
-        if isinstance(x.element_spec, tf.TensorSpec):
-            return x.map(lambda images: (images, tf.fill(tf.shape(images)[:1], "")))
-        return x
-    if x is None or isinstance(x, MixedBatches | tuple):
+        if not isinstance(x.element_spec, tf.TensorSpec):
+            return x
+        if x.element_spec.shape.rank in (0, 3):
+            return x.map(lambda image: (image, ""))
+        return x.map(lambda images: (images, tf.fill(tf.shape(images)[:1], "")))
+    if x is None or isinstance(x, MixedBatches | tuple) or holds_examples(x):
         return x
     if isinstance(x, str | os.PathLike) or not len(x):
         raise ValueError("Expected an array or a list of at least one image.")
@@ -232,33 +240,3 @@ def _preprocessed(batch: dict[str, Any], preprocessor: Preprocessor) -> dict[str
     if preprocessor.image_size is not None:
         arrays |= {k: preprocessor.images(v) for k, v in batch.items() if k != "captions"}
     return arrays
-
-
-def _from_tf_data(dataset: Any, preprocessor: Preprocessor) -> Any:
-    import tensorflow as tf
-
-    if isinstance(dataset.element_spec, dict):
-        if getattr(dataset.element_spec.get("captions"), "dtype", None) == tf.int32:
-            return dataset
-        raise ValueError("A tf.data.Dataset must yield batches of (images, captions).")
-
-    def tokens(captions: NDArray[Any]) -> NDArray[np.int32]:
-        return preprocessor.text(caption.decode() for caption in captions)
-
-    def prepare(*element: Any) -> dict[str, Any]:
-        parts = tf.nest.flatten(element)
-        names = ("captions",) if len(parts) == 1 else ("images", "captions", "unlabeled")
-        raw = dict(zip(names, parts, strict=False))
-        captions = raw.pop("captions")
-        if captions.dtype != tf.string or captions.shape.rank != 1:
-            raise ValueError("A tf.data.Dataset must yield batches of (images, captions).")
-        ids = tf.numpy_function(tokens, [captions], tf.int32)
-        batch = {"captions": tf.ensure_shape(ids, (None, preprocessor.sequence_length))}
-        if preprocessor.image_size is not None:
-            shape, dtype = preprocessor.image_spec
-            for name, images in raw.items():
-                prepared = tf.numpy_function(preprocessor.images, [images], dtype)
-                batch[name] = tf.ensure_shape(prepared, (None, *shape))
-        return batch
-
-    return dataset.map(prepare)

@@ -80,13 +80,6 @@ def test_every_form_of_data_gives_the_same_batch(tmp_path):
     assert has_unlabeled(caption_batches(mixed(), None, PREPROCESSOR))
 
 
-def test_an_unbatched_data_set_is_refused():
-    import tensorflow as tf
-
-    with pytest.raises(ValueError, match="must yield batches"):
-        caption_batches(tf.data.Dataset.from_tensor_slices((IMAGES, CAPTIONS)), None, PREPROCESSOR)
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
