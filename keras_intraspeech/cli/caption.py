@@ -83,7 +83,7 @@ def caption(
     if review is not None:
         _print(rows, as_json, with_confidence=True)
     if out is not None:
-        tell(f"Wrote the captions of {faults.share} to {printable(out)}.")
+        tell(f"{printable(out)} now holds the captions of {faults.share}.")
     faults.report("Captioned")
 
 
