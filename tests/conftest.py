@@ -37,7 +37,7 @@ def tower_files(tmp_path_factory):
 
     keras.utils.set_random_seed(0)
     folder = str(tmp_path_factory.mktemp("tower"))
-    backbone = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [2], "basic_block")
+    backbone = keras_hub.models.ResNetBackbone([64], [3], [64], [1], [1], "basic_block")
     backbone.save_to_preset(folder)
     keras_hub.layers.ResNetImageConverter(scale=1 / 16, offset=-8).save_to_preset(folder)
     return Path(folder)

@@ -128,7 +128,7 @@ def _card(data: Mapping[str, Any], text: str) -> str:
 
 def _parts(card: str, strict: bool) -> tuple[dict[str, Any], str]:
     """Returns the front matter and the text. Unless `strict`, bad front matter counts as none."""
-    card = card.replace("\r\n", "\n")
+    card = re.sub(r"\A\s*---[ \t]+\n", "---\n", re.sub(r"\r\n?", "\n", card))
     if not card.lstrip().startswith("---"):
         return {}, card
     try:

@@ -220,6 +220,12 @@ class PresetModel(keras.Model):
         if dir_path is not None and Path(dir_path, _ORIGIN).is_file():
             self.origin = Origin(**json.loads(Path(dir_path, _ORIGIN).read_bytes()))
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        """Restores a `.keras` file's optimiser, which Keras skips where `compile` is custom."""
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.optimizer is not None:
+            self.optimizer.build(self.trainable_variables)
+
     def get_config(self) -> dict[str, Any]:
         return {
             "name": self.name,

@@ -68,7 +68,7 @@ def upload(
                 "name."
             )
         stale = [name for name in folders.MODEL_FILES if name in present and name not in files]
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationDelete(name) for name in stale),
             *(CommitOperationAdd(name, content) for name, content in sorted(files.items())),
         ]

@@ -44,6 +44,12 @@ def test_a_parent_that_states_no_licence_is_given_none(front):
     assert card.text.endswith("## DATA\n\nTheirs.\n")
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r", " \n"])
+def test_other_line_ends_keep_the_licence(end):
+    text = model_card("a", "Agent", "", license="mit").replace("\n", end)
+    assert ModelCard(hub_card(text, "hf://me/a", "Agent", True, None)).data.license == "mit"
+
+
 def test_a_users_own_card_gains_front_matter_and_an_example():
     card = ModelCard(hub_card("# Birds\r\n\r\nMine.", "hf://me/b", "Captioner", True, "hf://lab/t"))
     assert card.data.to_dict() == {
