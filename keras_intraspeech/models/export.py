@@ -1,0 +1,173 @@
+"""A captioner as a TensorFlow SavedModel, made of TensorFlow's own operations alone."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import sentencepiece
+
+from keras_intraspeech.data.features import TowerPreprocessor
+from keras_intraspeech.data.tokenizer import Tokenizer
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.tokens import END, UNKNOWN
+
+_GRAPH = "saved_model.pb"
+_CONTENTS = {_GRAPH, "fingerprint.pb", "variables", "assets"}
+_BITS = 22
+"""Pillow's resampling weights are integers with this many bits after the point."""
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+
+
+def check_export(path: str | os.PathLike[str]) -> None:
+    """Raises unless this backend can export, and `path` is new, empty or an earlier export."""
+    if keras.backend.backend() != "tensorflow":
+        raise ValueError(
+            f"A SavedModel is written with the TensorFlow backend, not {keras.backend.backend()}. "
+            "Save a preset, and run: KERAS_BACKEND=tensorflow intraspeech export PRESET --out DIR"
+        )
+    folder = Path(path).expanduser().absolute()
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise ValueError(f"Cannot export to {path}: {nearest} is not a folder.")
+    names = set(os.listdir(folder)) if folder.exists() else set()
+    if names and not {_GRAPH} <= names <= _CONTENTS:
+        raise ValueError(
+            f"Will not export over {path}, which holds more than a SavedModel. Choose a new folder."
+        )
+
+
+def export_captioner(captioner: Any, path: str | os.PathLike[str]) -> None:
+    """Writes a SavedModel that captions as `generate` does, with the tower if there is one.
+
+    Its `serve` maps uint8 `[N, H, W, 3]` to N strings. Its default signature takes `images`, and
+    returns them as `captions`.
+
+    Args:
+        captioner: A `Captioner`. Its present sampler is exported with it.
+        path: A new folder, an empty one, or an earlier export to replace.
+    """
+    check_export(path)
+    import tensorflow as tf
+
+    images = [tf.TensorSpec((None, None, None, 3), tf.uint8, name="images")]
+    serve = tf.function(_caption_function(captioner), input_signature=images, autograph=False)
+    named = tf.function(lambda images: {"captions": serve(images)}, images, autograph=False)
+    module = tf.Module()
+    # `serve` owns the weights, or `load(path).serve(images)` would find them already collected.
+    module.serve = tf.Module()
+    module.serve.__call__ = serve
+    module.serve.weights = list(serve.get_concrete_function().variables)
+
+    folder = Path(path).expanduser().resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".exporting-") as staging:
+        tf.saved_model.save(module, staging, signatures=named)
+        # Without its graph a folder is no model, so a kill cannot leave a mixture that loads.
+        (folder / _GRAPH).unlink(missing_ok=True)
+        for name in sorted(os.listdir(staging), key=lambda name: name == _GRAPH):
+            shutil.rmtree(folder / name, ignore_errors=True)
+            os.replace(Path(staging, name), folder / name)
+
+
+def _caption_function(captioner: Any) -> Any:
+    import tensorflow as tf
+
+    preprocessor = captioner.preprocessor
+    tower = preprocessor.tower.network() if isinstance(preprocessor, TowerPreprocessor) else None
+
+    def caption(image: Tensor) -> Tensor:
+        x = resized(image, preprocessor.image_size)[None]
+        if tower is not None:
+            x = tf.cast(tower(x), tf.float16)
+        for seed in captioner.sampler.variables:
+            seed.assign(np.zeros(2, seed.dtype))
+        tokens = captioner._decode(x, preprocessor.sequence_length)
+        return spelled(tokens[0], preprocessor.tokenizer)
+
+    def captions(images: Tensor) -> Tensor:
+        text = tf.TensorSpec((), tf.string)
+        return tf.map_fn(caption, images, fn_output_signature=text, parallel_iterations=1)
+
+    return captions
+
+
+def resized(image: Tensor, size: tuple[int, int]) -> Tensor:
+    """Stretches uint8 `[H, W, 3]` to `size` with the arithmetic of Pillow's bicubic filter.
+
+    `tf.image.resize` rounds otherwise, and one level of difference can change a caption.
+    """
+    import tensorflow as tf
+
+    def stretch() -> Tensor:
+        columns = _resampled(tf.transpose(image, (1, 0, 2)), size[1])
+        return _resampled(tf.transpose(columns, (1, 0, 2)), size[0])
+
+    fits = tf.reduce_all(tf.equal(tf.shape(image)[:2], size))
+    return tf.ensure_shape(tf.cond(fits, lambda: image, stretch), (*size, 3))
+
+
+def _resampled(lines: Tensor, count: int) -> Tensor:
+    """Resizes the first axis."""
+    import tensorflow as tf
+
+    length = tf.shape(lines)[0]
+    scale = tf.cast(length, tf.float64) / count
+    reach = tf.maximum(scale, 1)
+    centers = (tf.range(count, dtype=tf.float64)[:, None] + 0.5) * scale
+    first = tf.maximum(tf.cast(centers - 2 * reach + 0.5, tf.int32), 0)
+    stop = tf.minimum(tf.cast(centers + 2 * reach + 0.5, tf.int32), length)
+    taps = tf.reduce_max(stop - first)
+    places = first + tf.range(taps)
+    x = tf.abs((tf.cast(places, tf.float64) - centers + 0.5) / reach)
+    cubic = tf.where(x < 1, (1.5 * x - 2.5) * x * x + 1, -0.5 * (((x - 5) * x + 8) * x - 4))
+    cubic *= tf.cast((x < 2) & (places < stop), tf.float64)
+    cubic /= tf.reduce_sum(cubic, axis=1, keepdims=True)
+    weights = tf.cast(cubic * (1 << _BITS) + 0.5 * tf.sign(cubic), tf.int32)
+    places = tf.minimum(places, length - 1)
+
+    # A tap at a time, so that memory does not grow with the photograph.
+    def add(tap: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
+        pixels = tf.cast(tf.gather(lines, places[:, tap]), tf.int32)
+        return tap + 1, total + pixels * weights[:, tap, None, None]
+
+    half = tf.fill((count, tf.shape(lines)[1], 3), 1 << (_BITS - 1))
+    _, total = tf.while_loop(lambda tap, _: tap < taps, add, (0, half), parallel_iterations=1)
+    return tf.cast(tf.clip_by_value(total // (1 << _BITS), 0, 255), tf.uint8)
+
+
+def spelled(tokens: Tensor, tokenizer: Tokenizer) -> Tensor:
+    """Returns the string that `Tokenizer.decode` gives for one row of ids."""
+    import tensorflow as tf
+
+    is_spoken = tf.equal(tf.cumsum(tf.cast(tf.equal(tokens, END), tf.int32)), 0)
+    pieces = tf.gather(tf.constant(_pieces(tokenizer)), tf.boolean_mask(tokens, is_spoken))
+    text = tf.strings.reduce_join(pieces)
+
+    # SentencePiece marks each byte that is not UTF-8, where TensorFlow marks a broken run once.
+    points, starts = tf.strings.unicode_decode_with_offsets(text, "UTF-8")
+    ends = tf.concat([starts, [tf.cast(tf.strings.length(text), starts.dtype)]], 0)[1:]
+    letters = tf.strings.substr(text, starts, ends - starts)
+    is_broken = tf.equal(points, ord(_UNREADABLE)) & tf.not_equal(letters, _UNREADABLE)
+    letters = tf.where(is_broken, _UNREADABLE, letters)
+    text = tf.strings.reduce_join(tf.repeat(letters, tf.where(is_broken, ends - starts, 1)))
+
+    spaces = "".join(rf"\x{{{c:X}}}" for c in range(sys.maxunicode + 1) if chr(c).isspace())
+    return tf.strings.strip(tf.strings.regex_replace(text, f"[{spaces}]+", " "))
+
+
+def _pieces(tokenizer: Tokenizer) -> list[bytes]:
+    model = sentencepiece.SentencePieceProcessor()
+    model.LoadFromSerializedProto(tokenizer.proto)
+
+    def piece(token: int) -> bytes:
+        text = model.id_to_piece(token)
+        if model.is_byte(token):
+            return bytes.fromhex(text[3:-1])
+        return b"" if token <= UNKNOWN else text.replace("▁", " ").encode()
+
+    return [piece(token) for token in range(tokenizer.vocabulary_size)]
