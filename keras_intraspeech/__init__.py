@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         LanguagePrior,
         Listener,
     )
+    from keras_intraspeech.recipes.own_captioner import train_captioner
     from keras_intraspeech.recipes.teaching import teach
     from keras_intraspeech.training import (
         AgentTrainer,
@@ -42,6 +43,7 @@ __all__ = [
     "evaluate",
     "record_episodes",
     "teach",
+    "train_captioner",
 ]
 
 _MODELS = ("Agent", "Captioner", "ImageTransformer", "LanguagePrior", "Listener", "VQVAE")
@@ -67,6 +69,7 @@ __getattr__, __dir__ = lazy_exports(
         **dict.fromkeys(_TRAINERS, "training"),
         "evaluate": "evaluation",
         "teach": "recipes.teaching",
+        "train_captioner": "recipes.own_captioner",
         "record_episodes": "experience",
         **{name: name for name in _SUBPACKAGES},
     },

@@ -10,6 +10,12 @@ os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    """Keeps prepared images out of the user's cache."""
+    monkeypatch.setenv("INTRASPEECH_CACHE", str(tmp_path_factory.getbasetemp() / "image-cache"))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """Public sample files, which are kept beside the repository rather than in it."""

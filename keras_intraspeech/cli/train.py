@@ -3,27 +3,52 @@
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from keras_intraspeech.cli.loading import start_keras
-from keras_intraspeech.cli.options import Json, MaxMinutes, Seed, path
+from keras_intraspeech.cli.options import ImageColumn, Json, MaxMinutes, Seed, TextColumn, path
 from keras_intraspeech.cli.output import print_json, print_table, say, tell
+from keras_intraspeech.cli.train_own import print_comparison, train_own
 from keras_intraspeech.data.files import check_folder
 from keras_intraspeech.names import unknown_name
+
+_OWN = "captioner"
 
 
 def train(
     recipe: Annotated[
         str | None,
-        typer.Argument(metavar="RECIPE", help="The preset to rebuild."),
+        typer.Argument(
+            metavar="RECIPE", help="The preset to rebuild, or 'captioner' for your own images."
+        ),
     ] = None,
     out: Annotated[
         Path | None,
         typer.Option(parser=path, metavar="DIR", help="The folder that becomes the preset."),
     ] = None,
+    captions: Annotated[
+        Path | None, typer.Option(parser=path, metavar="FILE", help="captioner: your captions.")
+    ] = None,
+    images: Annotated[
+        Path | None,
+        typer.Option(parser=path, metavar="DIR", help="captioner: their images, among any others."),
+    ] = None,
+    unlabeled: Annotated[
+        Path | None,
+        typer.Option(parser=path, metavar="DIR", help="captioner: more images without captions."),
+    ] = None,
+    tower: Annotated[
+        str | None, typer.Option(metavar="T", help="captioner: hf://owner/repo, or resnet.")
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="P", help="captioner: an existing one to start from.")
+    ] = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
     seed: Seed = 0,
     changes: Annotated[
         list[str] | None,
@@ -35,37 +60,41 @@ def train(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Rebuild a preset from its recipe. Run again, it resumes."""
+    """Rebuild a preset, or train a captioner for your own images. Run again, it resumes."""
     from keras_intraspeech import recipes
 
+    names = (_OWN, *recipes.RECIPES)
     if recipe is None:
-        raise ValueError(f"Name a recipe. Choose from: {', '.join(recipes.RECIPES)}.")
-    if recipe not in recipes.RECIPES:
-        raise unknown_name("recipe", recipe, recipes.RECIPES)
+        raise ValueError(f"Name a recipe. Choose from: {', '.join(names)}.")
+    if recipe not in names:
+        raise unknown_name("recipe", recipe, names)
     overrides = dict(map(_parse_change, changes or ()))
+    own: dict[str, Any] = dict(captions=captions, images=images, unlabeled=unlabeled, tower=tower)
+    own |= dict(preset=preset, image_column=image_column, text_column=text_column)
+    if recipe != _OWN and (given := [key for key, value in own.items() if value is not None]):
+        raise ValueError(f"--{given[0].replace('_', '-')} is for `train {_OWN}`, not for {recipe}.")
     if settings:
-        start_keras()
-        _print_settings(recipes.default_settings(recipe), as_json)
+        _print_settings(recipe, as_json)
         return
     if out is None:
         raise ValueError("Say where the preset goes, with --out DIR.")
     check_folder(out)
-    start_keras()
+    options: dict[str, Any] = dict(seed=seed, overrides=overrides, max_minutes=max_minutes)
+    # In a log file, Keras's bar would be a line for every step.
+    options["verbose"] = 1 if sys.stderr.isatty() else 2
     with redirect_stdout(sys.stderr):
-        result = recipes.train(
-            recipe,
-            out,
-            seed=seed,
-            overrides=overrides,
-            max_minutes=max_minutes,
-            # In a log file, Keras's bar would be a line for every step.
-            verbose=1 if sys.stderr.isatty() else 2,
-        )
+        if recipe == _OWN:
+            result = train_own(out, **own, **options)
+        else:
+            start_keras()
+            result = recipes.train(recipe, out, **options)
     if as_json:
-        preset = str(result.preset)
-        print_json({"finished": result.finished, "preset": preset, "scores": result.scores})
+        folder = str(result.preset)
+        print_json({"finished": result.finished, "preset": folder, "scores": result.scores})
     elif result.finished:
-        if result.scores:
+        if recipe == _OWN:
+            print_comparison(result.scores)
+        elif result.scores:
             print_table(["Figure", "Value"], _flattened(result.scores))
             say()
         say(f"Saved the preset to {result.preset}")
@@ -80,7 +109,15 @@ def _parse_change(text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def _print_settings(settings: dict[str, Any], as_json: bool) -> None:
+def _print_settings(recipe: str, as_json: bool) -> None:
+    from keras_intraspeech import recipes
+    from keras_intraspeech.recipes.photo_settings import PhotoSettings
+
+    if recipe == _OWN:
+        settings = asdict(PhotoSettings())
+    else:
+        start_keras()
+        settings = recipes.default_settings(recipe)
     if as_json:
         print_json(settings)
     else:

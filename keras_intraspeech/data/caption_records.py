@@ -11,6 +11,10 @@ from keras_intraspeech.names import unknown_name
 
 MAX_CAPTION_LENGTH = 100_000
 
+TRAINING_SPLITS = ("train", "training", "restval")
+VALIDATION_SPLITS = ("val", "valid", "validation", "dev", "development")
+TEST_SPLITS = ("test", "testing")
+
 # The second set of each pair counts only where no column has a name from the first.
 _IMAGE_NAMES = (
     re.compile(

@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from keras_intraspeech.data.caption_json import json_captions
-from keras_intraspeech.data.caption_records import Caption, Columns, captions_of
+from keras_intraspeech.data.caption_records import (
+    TEST_SPLITS,
+    TRAINING_SPLITS,
+    VALIDATION_SPLITS,
+    Caption,
+    Columns,
+    captions_of,
+)
 from keras_intraspeech.data.caption_tables import table_captions
 from keras_intraspeech.data.files import files_under
 from keras_intraspeech.data.image_names import folded
@@ -22,7 +29,7 @@ _SUFFIXES = (*_JSON, *_TABLES, ".txt", ".token")
 _STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{)')
 _NOT_CAPTIONS = re.compile(r"(readme|licen[cs]e|copying|credits|notice|notes?)\b.*", re.IGNORECASE)
 _USUAL_STEMS = ("captions", "metadata", "flickr8k.token")
-_SPLIT_FOLDERS = ("train", "training", "val", "valid", "validation", "dev", "test", "testing")
+_SPLIT_FOLDERS = TRAINING_SPLITS + VALIDATION_SPLITS + TEST_SPLITS
 
 
 def read_captions(

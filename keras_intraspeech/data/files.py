@@ -1,5 +1,6 @@
 """Listing files, and writing one so that a failure leaves the old one as it was."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -21,6 +22,14 @@ def files_under(folder: Path) -> Iterator[Path]:
         for name in names:
             if not name.startswith("."):
                 yield Path(parent, name)
+
+
+def file_digest(path: str | os.PathLike[str]) -> str:
+    """Returns the SHA-256 of a file's content."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"Cannot read {path}: it is not a plain file.")
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_folder(folder: Path) -> None:

@@ -119,8 +119,8 @@ class Tokenizer:
         """Returns a tokenizer that knows no word, and spells everything out."""
         return cls.from_words([])
 
-    def with_words(self, words: Iterable[str]) -> Self:
-        """Returns a tokenizer in which each word is one piece. Every id keeps its meaning."""
+    def with_words(self, words: Iterable[str], letters: Iterable[str] = ()) -> Self:
+        """Returns a tokenizer in which each word and letter is one piece. Old ids stay."""
         proto = sentencepiece_model_pb2.ModelProto()  # type: ignore[attr-defined]
         proto.ParseFromString(self.proto)
         # Byte pairs reach a piece only by merges, unless it is user-defined.
@@ -129,6 +129,9 @@ class Tokenizer:
         for word in _single_words(words):
             if self._model.piece_to_id(_WORD_START + word) == UNKNOWN:
                 proto.pieces.add(piece=_WORD_START + word, score=-1.0, type=kind)
+        for letter in _single_words(letters):
+            if self._model.piece_to_id(letter) == UNKNOWN:
+                proto.pieces.add(piece=letter, score=-1.0)
         return type(self)(proto.SerializeToString(deterministic=True), self.stop_words)
 
     @property

@@ -21,7 +21,8 @@ DEFAULT_TOWER = "hf://facebook/dinov2-small"
 _FILES = ("config.json", "preprocessor_config.json", "image_converter.json", "metadata.json")
 _WEIGHTS = ("model.safetensors", "model.weights.h5")
 _AT_ONCE = 8
-_LOADING = threading.Lock()
+_LOCK = threading.Lock()
+"""Batches are prepared in threads, and a Keras model serves one at a time."""
 
 
 class Tower:
@@ -60,7 +61,7 @@ class Tower:
 
     def network(self) -> "TowerNetwork":
         """Returns the layer that maps uint8 `[B, side, side, 3]` to `[B, 1 + grid², D]`."""
-        with _LOADING:
+        with _LOCK:
             return _network(self.address, self.revision, self.side, self.grid)
 
     @property
@@ -73,7 +74,7 @@ class Tower:
         network, count = self.network(), len(pixels)
         # Batches of one size are compiled once, and an image's features never depend on the rest.
         padded = np.pad(pixels, ((0, -count % _AT_ONCE), (0, 0), (0, 0), (0, 0)))
-        with _LOADING:
+        with _LOCK:
             parts = [network.predict_on_batch(x) for x in np.split(padded, len(padded) // _AT_ONCE)]
         return np.concatenate(parts)[:count].astype(np.float16)
 

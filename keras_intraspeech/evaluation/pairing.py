@@ -7,13 +7,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from keras_intraspeech.data.caption_records import Caption
+from keras_intraspeech.data.caption_records import TEST_SPLITS, VALIDATION_SPLITS, Caption
 from keras_intraspeech.data.captions import read_captions
 from keras_intraspeech.data.image_names import folded
 from keras_intraspeech.data.images import is_image_name
 from keras_intraspeech.names import resolve
-
-_TEST_SPLITS = ("test", "testing", "val", "valid", "validation", "dev")
 
 
 class Pairs(NamedTuple):
@@ -33,7 +31,7 @@ class Pairs(NamedTuple):
 def held_out_split(captions: Sequence[Caption], source: Path) -> str | None:
     """Names the test split, or else the validation split. None says that there are no splits."""
     splits = {caption.split for caption in captions if caption.split and caption.text}
-    chosen = next((name for name in _TEST_SPLITS if name in splits), None)
+    chosen = next((name for name in TEST_SPLITS + VALIDATION_SPLITS if name in splits), None)
     if splits and chosen is None:
         raise ValueError(
             f"{source} has no test or validation split. "

@@ -1,5 +1,6 @@
 """The trunk of a model that sees through a frozen tower."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -7,6 +8,7 @@ from keras import ops
 
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.linear import Linear, Norm
+from keras_intraspeech.layers.resnet import ResNet
 
 
 class FeatureTrunk(keras.Layer):
@@ -30,3 +32,8 @@ class FeatureTrunk(keras.Layer):
     def call(self, features: Tensor) -> Tensor:
         x = ops.cast(features, self.compute_dtype)
         return self.norm(self.whole(x[:, :1]) + self.cells(x[:, 1:]))
+
+
+def make_trunk(vision: Mapping[str, Any], features: Sequence[int] | None, dtype: Any) -> Any:
+    """Returns a `FeatureTrunk` of these `features`, or without any a `ResNet` of those sizes."""
+    return FeatureTrunk(*features, dtype=dtype) if features else ResNet(**vision, dtype=dtype)

@@ -130,10 +130,11 @@ class TextDecoder(keras.Layer):
         memory: Tensor | None = None,
         offset: Tensor | None = None,
         noise: Tensor | None = None,
+        temperature: float = 1.0,
     ) -> Tensor:
         """Writes `rows` texts, and returns their tokens `[rows, length]`, padded after the end.
 
-        Decoding is greedy, or with uniform `noise` `[rows, length]`, an exact sample.
+        Decoding is greedy, or with uniform `noise` `[rows, length]`, a sample at `temperature`.
         """
         step, cache = self.begin(rows, length, memory, offset)
 
@@ -147,7 +148,7 @@ class TextDecoder(keras.Layer):
             if noise is None:
                 choice = ops.argmax(logits, axis=-1)
             else:
-                mass = ops.cumsum(ops.softmax(logits), axis=-1)
+                mass = ops.cumsum(ops.softmax(logits / temperature), axis=-1)
                 draw = ops.take(noise, position, axis=1)[:, None] * mass[:, -1:]
                 choice = ops.sum(ops.cast(mass[:, :-1] <= draw, "int32"), axis=-1)
             choice = ops.where(done, PAD, ops.cast(choice, "int32"))

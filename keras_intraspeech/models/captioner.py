@@ -1,5 +1,6 @@
 """The captioner, q(y|x)."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,11 +13,12 @@ from keras_intraspeech.data.features import TowerPreprocessor
 from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.data.towers import Tower
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.feature_trunk import FeatureTrunk
+from keras_intraspeech.layers.feature_trunk import make_trunk
 from keras_intraspeech.layers.linear import Linear
-from keras_intraspeech.layers.resnet import PatchEmbedding, ResNet
+from keras_intraspeech.layers.resnet import PatchEmbedding
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.export import export_captioner
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.likelihood import log_likelihood
 from keras_intraspeech.objectives.naming import named_features, naming_loss
@@ -69,11 +71,7 @@ class CaptionerBackbone(Backbone):
         )
         self.config = {**({"features": features} if features else vision), **text, **words}
         policy = self.dtype_policy
-        self.trunk = (
-            FeatureTrunk(*features, dtype=policy)
-            if features
-            else ResNet(image_size, channels, strides, blocks, dtype=policy)
-        )
+        self.trunk = make_trunk(vision, features, policy)
         self.patches = PatchEmbedding(self.trunk, hidden_dim, dtype=policy)
         embedding = WordEmbedding(**words, dtype=policy)
         self.decoder = TextDecoder(embedding, **text, cross=True, dtype=policy)
@@ -130,10 +128,10 @@ class CaptionerBackbone(Backbone):
         surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
         return ops.sum(surprise * is_name, axis=1)
 
-    def sample(self, features: Tensor, noise: Tensor) -> Tensor:
+    def sample(self, features: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
         rows, length = ops.shape(noise)
-        return self.decoder.write(rows, length, self.patches(features), noise=noise)
+        return self.decoder.write(rows, length, self.patches(features), None, noise, temperature)
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         return self.logits(self.trunk(inputs["images"]), inputs["captions"])
@@ -230,17 +228,22 @@ class Captioner(SpeechModel):
         rows = [write(batch) for batch in self._image_batches(images)]
         return self.preprocessor.tokenizer.decode(np.concatenate(rows))
 
-    def sample(self, images: Any, rng: np.random.Generator) -> list[str]:
-        """Draws a caption for each image from q(y|x), whatever the compiled sampler is."""
-        draw = self._compiled(
-            "sample", lambda x, noise: self.backbone.sample(self.backbone.trunk(x), noise)
-        )
-        length = self.preprocessor.sequence_length
+    def sample(
+        self, images: Any, rng: np.random.Generator, count: int = 1, temperature: float = 1.0
+    ) -> list[str]:
+        """Draws `count` captions from q(y|x) for each image in turn, whatever the sampler is."""
+        backbone, length = self.backbone, self.preprocessor.sequence_length
+
+        def written(x: Tensor, noise: Tensor) -> Tensor:
+            flat = ops.reshape(noise, (-1, length))
+            return ops.reshape(backbone.sample(backbone.trunk(x), flat, temperature), noise.shape)
+
+        draw = self._compiled(("sample", count, temperature), written)
         rows = [
-            draw(batch, rng.random((len(batch), length), np.float32))
+            draw(batch, rng.random((len(batch), count, length), np.float32))
             for batch in self._image_batches(images)
         ]
-        return self.preprocessor.tokenizer.decode(np.concatenate(rows))
+        return self.preprocessor.tokenizer.decode(np.concatenate(rows).reshape(-1, length))
 
     def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
         """Returns log q(caption | image) for each pair. A caption past the limit is cut."""
@@ -266,6 +269,10 @@ class Captioner(SpeechModel):
         )
         logits = np.concatenate([run(batch) for batch in self._image_batches(images)])
         return logits.reshape(len(logits), *backbone.trunk.grid, len(words))
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes a TensorFlow SavedModel that captions without this package."""
+        export_captioner(self, path)
 
     def _decode(self, images: Tensor, length: int) -> Tensor:
         backbone = self.backbone

@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.feature_trunk import make_trunk
 from keras_intraspeech.layers.linear import Linear
-from keras_intraspeech.layers.resnet import ResNet
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
 from keras_intraspeech.models.base import SpeechModel
@@ -45,6 +45,7 @@ class ListenerBackbone(Backbone):
         intermediate_dim: int = 96,
         embedding_dim: int = 96,
         pooling: str = "max",
+        features: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -56,14 +57,14 @@ class ListenerBackbone(Backbone):
             vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
         )
         self.config = {
-            **vision,
+            **({"features": features} if features else vision),
             **text,
             **words,
             "embedding_dim": embedding_dim,
             "pooling": pooling,
         }
         policy = self.dtype_policy
-        self.trunk = ResNet(image_size, channels, strides, blocks, dtype=policy)
+        self.trunk = make_trunk(vision, features, policy)
         self.image_head = Linear(self.trunk.output_dim, embedding_dim, dtype=policy)
         self.embedding = WordEmbedding(**words, dtype=policy)
         self.encoder = Transformer(**text, hidden_dim=hidden_dim, cross=False, dtype=policy)

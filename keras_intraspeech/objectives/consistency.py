@@ -1,5 +1,7 @@
 """Naming the same things in two views of an image, which is ours and not the paper's."""
 
+import math
+
 from keras import ops
 
 from keras_intraspeech.objectives import Tensor
@@ -15,7 +17,13 @@ def another_view(images: Tensor, noise: Tensor) -> Tensor:
     """Rescales and shifts `[B, H, W, 3]` by uniform `noise` `[B, 3]`, stretching the edges to fill.
 
     Most views make things smaller. What is named with confidence nearby is then learned from afar.
+    Of a tower's features `[B, 1 + P, D]`, the grid of cells is moved in the same way.
     """
+    if len(images.shape) == 3:
+        _, places, width = images.shape
+        side = math.isqrt(places - 1)
+        cells = another_view(ops.reshape(images[:, 1:], (-1, side, side, width)), noise)
+        return ops.concatenate([images[:, :1], ops.reshape(cells, (-1, places - 1, width))], 1)
     scale = SCALES[0] + (SCALES[1] - SCALES[0]) * noise[:, :1]
     _, height, width, channels = images.shape
     rows, columns = (

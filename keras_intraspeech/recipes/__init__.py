@@ -35,7 +35,7 @@ RECIPES = tuple(_MODULES)
 
 
 class Result(NamedTuple):
-    """How a call of `train` ended. `scores` is JSON-able, and empty until the run has finished."""
+    """How a training ended. `scores` is JSON-able, and empty until the run has finished."""
 
     finished: bool
     preset: Path

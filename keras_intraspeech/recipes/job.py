@@ -37,7 +37,10 @@ def decaying_optimizer(steps: int, learning_rate: float, weight_decay: float) ->
 
 
 class Job:
-    """What a recipe's `build` is handed. The arguments are those of `recipes.train`."""
+    """What a recipe's `build` is handed. The arguments are those of `recipes.train`.
+
+    `inputs` names whatever else must be the same for the run to resume, such as its data.
+    """
 
     def __init__(
         self,
@@ -47,6 +50,7 @@ class Job:
         settings: Any,
         max_minutes: float | None,
         verbose: int,
+        inputs: Mapping[str, str] | None = None,
     ) -> None:
         world_seeds("train", seed=seed)
         check_destination(out)
@@ -55,6 +59,7 @@ class Job:
         self.folder, self.dtype = out / "run", fastest_dtype()
         self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
         self._record = {"recipe": name, "seed": seed, **dataclasses.asdict(settings)}
+        self._record |= inputs or {}
         self._check_folder()
         keras.utils.set_random_seed(seed)
 
@@ -79,6 +84,11 @@ class Job:
         """Prints progress."""
         if self.verbose:
             print(message, flush=True)
+
+    def pause_if_late(self) -> None:
+        """Raises `Paused` once time has run out."""
+        if time.monotonic() > self._deadline:
+            raise Paused
 
     def depend(self, recipe: str, **overrides: Any) -> Path:
         """Runs or resumes another recipe inside this one's folder, and returns its preset."""

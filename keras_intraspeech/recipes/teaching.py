@@ -199,4 +199,5 @@ def _card(agent: Agent, folder: Path, summary: str, captions: int, unlabeled: in
         "Limits": "It has not been scored: use `intraspeech evaluate`. The preset holds up to "
         f"{_KEPT_FRAMES} of the lessons' frames for each word, so sharing it shares those.",
     }
-    return model_card(folder.resolve().name, "Agent", summary, sections)
+    parent = agent.origin.card if agent.origin else None
+    return model_card(folder.resolve().name, "Agent", summary, sections, parent=parent)

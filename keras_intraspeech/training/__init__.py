@@ -2,6 +2,7 @@
 
 from keras_intraspeech.training.agent import AgentTrainer
 from keras_intraspeech.training.contrastive import ContrastiveSpeech
+from keras_intraspeech.training.dropout import DropoutTrainer
 from keras_intraspeech.training.generative import GenerativeSpeech
 from keras_intraspeech.training.images import ImageTrainer, VQVAETrainer
 from keras_intraspeech.training.naming import NamingTrainer
@@ -12,6 +13,7 @@ from keras_intraspeech.training.trainer import Trainer
 __all__ = [
     "AgentTrainer",
     "ContrastiveSpeech",
+    "DropoutTrainer",
     "GenerativeSpeech",
     "ImageTrainer",
     "NamingTrainer",

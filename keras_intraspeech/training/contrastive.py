@@ -41,7 +41,7 @@ class ContrastiveSpeech(SpeechTrainer):
         trunk = captioner.backbone.trunk
         companion = self.companion(listener, Listener, **trunk.sizes)
         if listener is None:
-            companion.backbone.trunk = trunk
+            companion.backbone.trunk, companion.preprocessor = trunk, captioner.preprocessor
         self.listener = companion
 
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:

@@ -30,7 +30,7 @@ DUAL_SPEED = 10.0
 
 
 class Images(NamedTuple):
-    """A batch of images: uint8 `[B, H, W, 3]`, and the captioner's trunk's `[B, P, D]`."""
+    """A batch of images: uint8 `[B, H, W, 3]` or a tower's output, and the trunk's `[B, P, D]`."""
 
     pixels: Tensor
     features: Tensor
@@ -157,7 +157,7 @@ class SpeechTrainer(CaptionTrainer):
         if (theirs.tokenizer.proto, theirs.sequence_length) != (
             ours.tokenizer.proto,
             ours.sequence_length,
-        ) or theirs.image_size not in (None, ours.image_size):
+        ) or (theirs.image_size is not None and theirs.image_spec != ours.image_spec):
             raise ValueError(
                 f"The {cls.__name__} must have the captioner's tokenizer, sequence length and "
                 f"image size. Build one with {cls.__name__}.from_tokenizer()."

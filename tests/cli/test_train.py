@@ -55,9 +55,10 @@ def test_a_paused_run_says_how_to_resume(run, calls):
 @pytest.mark.parametrize(
     "arguments, cause",
     [
-        ([], "Choose from: soup"),
+        ([], "Choose from: captioner, soup"),
         (["suop", "--out", "a"], "Did you mean 'soup'"),
         (["soup"], "--out"),
+        (["soup", "--out", "a", "--images", "b"], "--images is for `train captioner`"),
         (["soup", "--out", "a", "--set", "epochs"], "KEY=VALUE"),
         (["soup", "--out", "a", "--max-minutes", "nan"], "--max-minutes"),
         (["soup", "--out", "a", "--max-minutes", -1], "--max-minutes"),

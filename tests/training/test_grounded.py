@@ -140,14 +140,15 @@ def test_a_lesson_teaches_a_word_to_a_policy_that_is_not_trained(agent):
 
 def test_a_preset_and_a_keras_file_keep_its_names_and_keepsakes(agent, tmp_path):
     copy = with_words(agent, [])
-    copy.keepsakes = b"frames"
+    np.savez(tmp_path / "kept.npz", frames=np.zeros((1, 4, 8, 3), np.uint8))
+    copy.keepsakes = (tmp_path / "kept.npz").read_bytes()
     copy.save_to_preset(tmp_path / "preset")
     copy.save(tmp_path / "agent.keras")
     for loaded in (
         kis.Agent.from_preset(tmp_path / "preset"),
         keras.saving.load_model(tmp_path / "agent.keras"),
     ):
-        assert (loaded.names, loaded.keepsakes) == (agent.names, b"frames")
+        assert (loaded.names, loaded.keepsakes) == (agent.names, copy.keepsakes)
         assert success(loaded, "sea", "sand") == 1
 
 

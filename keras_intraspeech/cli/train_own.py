@@ -1,0 +1,50 @@
+"""`intraspeech train captioner`."""
+
+from pathlib import Path
+from typing import Any
+
+from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.output import print_table, printable, say, tell
+
+
+def train_own(
+    out: Path,
+    captions: Path | None,
+    images: Path | None,
+    unlabeled: Path | None,
+    tower: str | None,
+    preset: str | None,
+    image_column: str | None,
+    text_column: str | None,
+    seed: int,
+    overrides: dict[str, str],
+    max_minutes: float | None,
+    verbose: int,
+) -> Any:
+    """Is `kis.train_captioner`, with Keras started quietly once the input has been checked."""
+    from keras_intraspeech.recipes.own_captioner import check_request, read_collection, train_on
+
+    if captions is None:
+        raise ValueError("Say where the captions are, with --captions FILE.")
+    settings = check_request(out, tower, preset, overrides)
+    start = None if preset is None else find_preset(preset, "Captioner")[0]
+    columns = image_column, text_column
+    collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
+    start_keras()
+    return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn)
+
+
+def print_comparison(scores: dict[str, Any]) -> None:
+    """Prints the two stages' validation scores beside the baseline's."""
+    from keras_intraspeech.recipes.photo_scores import SCORE_HEADINGS, score_rows
+
+    print_table(SCORE_HEADINGS, score_rows(scores, scores["kept"]))
+    say()
+    say(
+        "Scored on {validation:,} validation images. Trained on {captions:,} captions of {train:,} "
+        "images, and {unlabeled:,} images without captions.".format(**scores["images"])
+    )
+
+
+def _warn(message: str) -> None:
+    tell(f"Warning: {printable(message)}")

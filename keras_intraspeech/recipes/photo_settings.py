@@ -1,0 +1,47 @@
+"""The settings of a captioner for real images. Importing this loads no Keras."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from keras_intraspeech.recipes.settings import setting
+
+RESNET = "resnet"
+"""As a tower: none, and our own trunk is trained instead."""
+
+_FEW = 5000
+
+
+@dataclass(frozen=True)
+class PhotoSettings:
+    """Where the default is 0, it follows from the number of captions: see `sized`."""
+
+    tower: str = "hf://facebook/dinov2-small"
+    tower_side: int = setting(224, 32, 1024)
+    tower_grid: int = setting(3, 1, 32)
+    vocabulary_size: int = setting(0, 0, 32_000)
+    hidden_dim: int = setting(0, 0, 2048)
+    num_layers: int = setting(2, 1, 24)
+    batch_size: int = setting(64, 1, 4096)
+    steps: int = setting(0)
+    learning_rate: float = setting(3e-3, 0, 1)
+    weight_decay: float = setting(0.3, 0, 10)
+    feature_dropout: float = setting(0.3, 0, 0.9)
+    word_dropout: float = setting(0.1, 0, 0.9)
+    naming_weight: float = setting(0.1, 0, 1000)
+    semi_supervised_steps: int = setting(0)
+    semi_supervised_rate: float = setting(1e-3, 0, 1)
+    rounds: int = setting(2, 1, 100)
+    images_a_round: int = setting(2500, 1)
+    samples: int = setting(16, 2, 256)
+    temperature: float = setting(0.7, 0.01, 10)
+
+    def sized(self, captions: int) -> Self:
+        """Returns these settings with each 0 replaced by what suits that many captions."""
+        steps = self.steps or min(max(round(1.5 * captions**0.75), 200), 20_000)
+        return replace(
+            self,
+            vocabulary_size=self.vocabulary_size or (1024 if captions < _FEW else 2048),
+            hidden_dim=self.hidden_dim or (128 if captions < _FEW else 192),
+            steps=steps,
+            semi_supervised_steps=self.semi_supervised_steps or min(steps, 400),
+        )

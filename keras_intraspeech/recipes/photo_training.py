@@ -1,0 +1,110 @@
+"""Training a captioner on real images: supervised, then semi-supervised, and keeping the better."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_intraspeech.data.collection import Collection, Picture, Warn
+from keras_intraspeech.data.features import TowerPreprocessor, image_cache
+from keras_intraspeech.evaluation import caption_metrics
+from keras_intraspeech.models import Captioner
+from keras_intraspeech.models.compiled import chunks
+from keras_intraspeech.recipes.job import Job
+from keras_intraspeech.recipes.photo_models import grown_captioner, new_captioner
+from keras_intraspeech.recipes.photo_stages import Part, TowerStages, TrunkStages
+
+_REPORTED_EVERY = 1024
+_MOST_SCORED = 2000
+
+
+class Trained(NamedTuple):
+    """The captioner that was kept, and each method's metrics on validation and on test images."""
+
+    captioner: Captioner
+    scores: dict[str, Any]
+    test_scores: dict[str, dict[str, float]]
+
+
+def fit_captioner(
+    job: Job,
+    collection: Collection,
+    start: Captioner | None,
+    warn: Warn,
+    test: Sequence[Picture] = (),
+) -> Trained:
+    """Runs or resumes both stages. `test` images are scored for a report, and decide nothing."""
+    texts = [text for picture in collection.train for text in picture.captions]
+    settings = job.settings.sized(len(texts))
+    if start is None:
+        captioner = new_captioner(texts, settings)
+    else:
+        captioner = grown_captioner(start, texts, settings.vocabulary_size)
+    captioner.compile()
+    job.begin(captioner)
+
+    store = partial(_stored, job, captioner, warn)
+    train = store("captioned", collection.train)
+    validation = store("validation", collection.validation[:_MOST_SCORED])
+    if not (train.images and validation.images):
+        raise ValueError("Too few of the captioned images can be read to train and to validate.")
+    unlabeled, tested = store("unlabeled", collection.unlabeled).images, store("test", test)
+    counts = dict(
+        train=len(train.images),
+        validation=len(validation.images),
+        unlabeled=len(unlabeled),
+        captions=sum(map(len, train.captions)),
+    )
+    if not unlabeled:
+        job.tell("No image is unlabeled, so the second stage uses the captioned ones")
+
+    scores: dict[str, Any] = {}
+    test_scores: dict[str, dict[str, float]] = {}
+
+    def measure(name: str, describe: Callable[[list[Any]], list[str]]) -> None:
+        job.tell(f"Scoring: {name}")
+        for part, into in ((validation, scores), (tested, test_scores)):
+            if part.images:
+                into[name] = caption_metrics(describe(part.images), part.captions, interval=True)
+
+    has_tower = isinstance(captioner.preprocessor, TowerPreprocessor)
+    stages = (TowerStages if has_tower else TrunkStages)(job, settings, captioner, train)
+    stages.supervised()
+    measure("nearest", partial(nearest_captions, captioner, train))
+    measure("supervised", captioner.generate)
+    supervised = captioner.backbone.get_weights()
+    stages.semi_supervised(unlabeled or train.images)
+    measure("semi_supervised", captioner.generate)
+    kept = max(("supervised", "semi_supervised"), key=lambda name: scores[name]["cider"])
+    if kept == "supervised":
+        captioner.backbone.set_weights(supervised)
+    return Trained(captioner, {**scores, "kept": kept, "images": counts}, test_scores)
+
+
+def nearest_captions(captioner: Captioner, known: Part, images: list[Any]) -> list[str]:
+    """Copies the first caption of the most similar captioned image: the baseline."""
+    vectors = captioner.embed(images)
+    best, places = np.full(len(images), -np.inf), np.zeros(len(images), int)
+    for part in chunks(known.images):
+        likeness = vectors @ captioner.embed(known.images[part]).T
+        places = np.where(likeness.max(1) > best, part.start + likeness.argmax(1), places)
+        best = np.maximum(best, likeness.max(1))
+    return [known.captions[place][0] for place in places]
+
+
+def _stored(
+    job: Job, captioner: Captioner, warn: Warn, name: str, pictures: Sequence[Picture]
+) -> Part:
+    cache, part = image_cache(captioner.preprocessor), Part([], [])
+    for start in range(0, len(pictures), _REPORTED_EVERY):
+        job.tell(f"Reading {name} images: {start:,} of {len(pictures):,}")
+        some, made = pictures[start : start + _REPORTED_EVERY], cache.made
+        stored = cache.store((picture.path for picture in some), lambda error: warn(str(error)))
+        for picture, image in zip(some, stored, strict=True):
+            if image is not None:
+                part.images.append(image)
+                part.captions.append(picture.captions)
+            if cache.made > made:
+                job.pause_if_late()
+    return part

@@ -1,0 +1,88 @@
+"""A listener that needs no training: it asks what similar images were called."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from keras_intraspeech.evaluation.words import grams_of, metric_words
+
+MOST_IMAGES = 3000
+"""Its memory grows with the square of the captioned images, so it keeps the first of them."""
+
+_LENGTH_SPREAD = 6.0
+
+
+class Consensus:
+    """Predicts how well a caption would agree with those that people would write for an image.
+
+    CIDEr-D is nearly linear in the references' weighted n-grams. Kernel ridge regression predicts
+    those from an image's vector, so a caption's expected CIDEr-D is a dot product.
+
+    Args:
+        vectors: `[N, D]` for captioned images, as from `Captioner.embed`.
+        references: Each one's captions.
+        ridge: Higher values heed more neighbours.
+    """
+
+    def __init__(
+        self, vectors: NDArray[np.float32], references: Sequence[Sequence[str]], ridge: float = 3.0
+    ) -> None:
+        vectors, references = vectors[:MOST_IMAGES], references[:MOST_IMAGES]
+        self._centre = vectors.mean(axis=0)
+        self._anchors = self._directions(vectors)
+        kernel = self._kernel(vectors) + ridge * np.eye(len(vectors), dtype=np.float32)
+        self._factor = linalg.cho_factor(kernel)
+
+        worded = [[metric_words(text) for text in texts] for texts in references]
+        images_with = Counter(
+            gram
+            for texts in worded
+            for gram in dict.fromkeys(
+                g for words in texts for size in grams_of(words) for g in size
+            )
+        )
+        self._unseen = math.log(len(worded) + 1)
+        self._grams = {
+            gram: (column, self._unseen - math.log(count))
+            for column, (gram, count) in enumerate(images_with.items())
+        }
+        self._lengths = Counter(len(words) for texts in worded for words in texts)
+        shares = sparse.block_diag([np.full((1, len(texts)), 1 / len(texts)) for texts in worded])
+        self._said = (shares @ self._weighted([w for texts in worded for w in texts])).T.tocsr()
+
+    def score(self, vectors: NDArray[np.float32], captions: Sequence[str]) -> NDArray[np.float32]:
+        """Scores K captions for each of `[B, D]` images, one image's after another's: `[B, K]`."""
+        worded = [metric_words(text) for text in captions]
+        agreement = (self._weighted(worded) @ self._said).toarray()
+        heed = linalg.cho_solve(self._factor, self._kernel(vectors).T).T
+        scores = np.einsum("bkn,bn->bk", agreement.reshape(len(heed), -1, heed.shape[1]), heed)
+        lengths, counts = np.array(list(self._lengths.items())).T
+        gaps = np.array([len(words) for words in worded])[:, None] - lengths
+        usual = np.exp(-(gaps**2) / (2 * _LENGTH_SPREAD**2)) @ counts / counts.sum()
+        return (scores * usual.reshape(scores.shape)).astype(np.float32)
+
+    def _directions(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        centred = vectors - self._centre
+        return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
+
+    def _kernel(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.exp(self._directions(vectors) @ self._anchors.T - 1)
+
+    def _weighted(self, captions: Sequence[Sequence[str]]) -> sparse.csr_array:
+        """Returns a row for each caption. A repeated n-gram adds to its norm, and earns once."""
+        rows, columns, values = [], [], []
+        for row, words in enumerate(captions):
+            for grams in grams_of(words):
+                known = [self._grams.get(gram, (-1, self._unseen)) for gram in grams]
+                norm = math.hypot(*(n * k[1] for n, k in zip(grams.values(), known, strict=True)))
+                for column, rarity in known:
+                    if column >= 0:
+                        rows.append(row)
+                        columns.append(column)
+                        values.append(rarity / norm)
+        shape = len(captions), len(self._grams)
+        return sparse.csr_array((values, (rows, columns)), shape, np.float32)
