@@ -22,6 +22,8 @@ _MODULES = {
     "agent_toyhouse_silent": "paper_agent",
     "agent_toyhouse": "grounded_agent",
     "agent_babyai": "babyai",
+    "captioner_flickr8k": "photos",
+    "captioner_aerial": "photos",
     "captioner_paper_size": "paper_size",
     "listener_paper_size": "paper_size",
     "prior_paper_size": "paper_size",

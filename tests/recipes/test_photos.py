@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+
+from keras_intraspeech import recipes
+from keras_intraspeech.recipes import photos
+
+
+def names(pictures):
+    return {picture.path.rsplit("/", 1)[1] for picture in pictures}
+
+
+def test_no_development_image_is_trained_or_selected_on(shared_data, monkeypatch):
+    monkeypatch.setenv("INTRASPEECH_DATA", str(shared_data))
+    published = photos._published(photos._SOURCES["captioner_flickr8k"])
+    development = set((shared_data / "flickr8k/Flickr_8k.devImages.txt").read_text().split())
+    settings = replace(photos.Settings(), captioned_images=400, captions_each=1)
+    found = photos.divided(published, settings, 0)
+    assert names(found.test) == development
+    assert not development & names([*found.train, *found.validation, *found.unlabeled])
+    assert [len(p.captions) for p in (*found.train, *found.validation)] == [1] * 400
+    assert len(found.unlabeled) == len(published.train) - 400
+    assert not any(picture.captions for picture in found.unlabeled)
+
+
+def test_the_card_credits_the_data(shared_data, hub_tower, tmp_path, monkeypatch):
+    monkeypatch.setenv("INTRASPEECH_DATA", str(shared_data))
+    sizes = dict(captioned_images=20, unlabeled_images=4, scored_images=4, tower_side=32, rounds=1)
+    sizes |= dict(hidden_dim=8, num_layers=1, steps=2, samples=2, tower=hub_tower.address)
+    result = recipes.train("captioner_aerial", tmp_path, overrides=sizes, verbose=0)
+    card = (tmp_path / "README.md").read_text()
+    assert all(text in card for text in ("Newsam", "research-only", "on 4 development images"))
+    assert f"| {result.scores['nearest_cider']:.3f} (" in card
+
+
+def test_absent_data_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("INTRASPEECH_DATA", str(tmp_path))
+    with pytest.raises(ValueError, match="INTRASPEECH_DATA"):
+        recipes.train("captioner_aerial", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
