@@ -7,7 +7,7 @@ from statistics import fmean
 
 from keras_intraspeech.evaluation.words import LONGEST_GRAM, Grams, grams_of
 
-_LENGTH_SPREAD = 6.0
+LENGTH_SPREAD = 6.0
 
 Words = Sequence[str]
 
@@ -41,7 +41,7 @@ def cider_by_image(
         sized = [(grams, norm(grams)) for grams in grams_of(candidate)]
         total = 0.0
         for words in texts:
-            penalty = math.exp(-((_pairs(candidate) - _pairs(words)) ** 2) / 2 / _LENGTH_SPREAD**2)
+            penalty = math.exp(-((_pairs(candidate) - _pairs(words)) ** 2) / 2 / LENGTH_SPREAD**2)
             for (ours, our_norm), theirs in zip(sized, grams_of(words), strict=True):
                 shared = sum(
                     min(count, theirs[gram]) * theirs[gram] * rarities[gram] ** 2

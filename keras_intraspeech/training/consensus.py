@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
+from keras_intraspeech.evaluation.cider import LENGTH_SPREAD
 from keras_intraspeech.evaluation.words import grams_of, metric_words
 
 MOST_IMAGES = 3000
 """Its memory grows with the square of the captioned images, so it keeps the first of them."""
-
-_LENGTH_SPREAD = 6.0
 
 
 class Consensus:
@@ -62,7 +61,7 @@ class Consensus:
         scores = np.einsum("bkn,bn->bk", agreement.reshape(len(heed), -1, heed.shape[1]), heed)
         lengths, counts = np.array(list(self._lengths.items())).T
         gaps = np.array([len(words) for words in worded])[:, None] - lengths
-        usual = np.exp(-(gaps**2) / (2 * _LENGTH_SPREAD**2)) @ counts / counts.sum()
+        usual = np.exp(-(gaps**2) / (2 * LENGTH_SPREAD**2)) @ counts / counts.sum()
         return (scores * usual.reshape(scores.shape)).astype(np.float32)
 
     def _directions(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
