@@ -27,7 +27,7 @@ from keras_intraspeech.tokens import END, PAD, START
 
 SAMPLERS: dict[str, Callable[[], Any]] = {
     "greedy": keras_hub.samplers.GreedySampler,
-    "beam": keras_hub.samplers.BeamSampler,
+    "beam": lambda: keras_hub.samplers.BeamSampler(num_beams=3),
     "random": lambda: keras_hub.samplers.RandomSampler(seed=0),
     "top_k": lambda: keras_hub.samplers.TopKSampler(seed=0),
     "top_p": lambda: keras_hub.samplers.TopPSampler(p=0.9, seed=0),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from keras_intraspeech.recipes.settings import setting
+from keras_intraspeech.recipes.settings import choice, setting
 
 RESNET = "resnet"
 """As a tower: none, and our own trunk is trained instead."""
@@ -13,7 +13,7 @@ _FEW = 5000
 
 @dataclass(frozen=True)
 class PhotoSettings:
-    """Where the default is 0, it follows from the number of captions: see `sized`."""
+    """Where the default is 0, it follows from the size of the data: see `sized`."""
 
     tower: str = "hf://facebook/dinov2-small"
     tower_side: int = setting(224, 32, 1024)
@@ -28,20 +28,26 @@ class PhotoSettings:
     feature_dropout: float = setting(0.3, 0, 0.9)
     word_dropout: float = setting(0.1, 0, 0.9)
     naming_weight: float = setting(0.1, 0, 1000)
+    objective: str = choice("picking", "contrastive")
     semi_supervised_steps: int = setting(0)
-    semi_supervised_rate: float = setting(1e-3, 0, 1)
-    rounds: int = setting(2, 1, 100)
-    images_a_round: int = setting(2500, 1)
-    samples: int = setting(16, 2, 256)
+    semi_supervised_dropout: float = setting(0.15, 0, 0.9)
+    contrastive_rate: float = setting(1e-3, 0, 1)
+    pool: int = setting(24_000, 1, 200_000)
     temperature: float = setting(0.7, 0.01, 10)
+    shortlist: int = setting(24, 1, 1024)
+    picks: int = setting(3, 1, 1024)
+    likelihood_weight: float = setting(0.015, 0, 1000)
 
-    def sized(self, captions: int) -> Self:
-        """Returns these settings with each 0 replaced by what suits that many captions."""
-        steps = self.steps or min(max(round(1.5 * captions**0.75), 200), 20_000)
+    def sized(self, captions: int, unlabeled: int) -> Self:
+        """Returns these settings with each 0 replaced by what suits data of that size."""
         return replace(
             self,
             vocabulary_size=self.vocabulary_size or (1024 if captions < _FEW else 2048),
             hidden_dim=self.hidden_dim or (128 if captions < _FEW else 192),
-            steps=steps,
-            semi_supervised_steps=self.semi_supervised_steps or min(steps, 400),
+            steps=self.steps or _steps(captions),
+            semi_supervised_steps=self.semi_supervised_steps or _steps(2 * unlabeled),
         )
+
+
+def _steps(examples: int) -> int:
+    return min(max(round(1.5 * examples**0.75), 200), 20_000)

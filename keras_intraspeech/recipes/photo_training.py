@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.data.collection import Collection, Picture, Warn
-from keras_intraspeech.data.features import TowerPreprocessor, image_cache
+from keras_intraspeech.data.features import image_cache
 from keras_intraspeech.evaluation import caption_metrics
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_models import grown_captioner, new_captioner
-from keras_intraspeech.recipes.photo_stages import Part, TowerStages, TrunkStages
+from keras_intraspeech.recipes.photo_stages import Part, Stages
 
 _REPORTED_EVERY = 1024
 _MOST_SCORED = 2000
@@ -36,7 +36,7 @@ def fit_captioner(
 ) -> Trained:
     """Runs or resumes both stages. `test` images are scored for a report, and decide nothing."""
     texts = [text for picture in collection.train for text in picture.captions]
-    settings = job.settings.sized(len(texts))
+    settings = job.settings.sized(len(texts), len(collection.unlabeled or collection.train))
     if start is None:
         captioner = new_captioner(texts, settings)
     else:
@@ -68,8 +68,7 @@ def fit_captioner(
             if part.images:
                 into[name] = caption_metrics(describe(part.images), part.captions, interval=True)
 
-    has_tower = isinstance(captioner.preprocessor, TowerPreprocessor)
-    stages = (TowerStages if has_tower else TrunkStages)(job, settings, captioner, train)
+    stages = Stages(job, settings, captioner, train)
     stages.supervised()
     measure("nearest", partial(nearest_captions, captioner, train))
     measure("supervised", captioner.generate)

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from keras_intraspeech.evaluation.cider import LENGTH_SPREAD
-from keras_intraspeech.evaluation.words import grams_of, metric_words
+from keras_intraspeech.evaluation.words import LONGEST_GRAM, grams_of, metric_words
 
-MOST_IMAGES = 3000
+MOST_IMAGES = 6000
 """Its memory grows with the square of the captioned images, so it keeps the first of them."""
+_SHARPNESS, _RIDGE = 2.0, 1.0
 
 
 class Consensus:
@@ -24,17 +25,21 @@ class Consensus:
     Args:
         vectors: `[N, D]` for captioned images, as from `Captioner.embed`.
         references: Each one's captions.
-        ridge: Higher values heed more neighbours.
+        captions: The K that it will judge.
     """
 
     def __init__(
-        self, vectors: NDArray[np.float32], references: Sequence[Sequence[str]], ridge: float = 3.0
+        self,
+        vectors: NDArray[np.float32],
+        references: Sequence[Sequence[str]],
+        captions: Sequence[str],
     ) -> None:
         vectors, references = vectors[:MOST_IMAGES], references[:MOST_IMAGES]
         self._centre = vectors.mean(axis=0)
         self._anchors = self._directions(vectors)
-        kernel = self._kernel(vectors) + ridge * np.eye(len(vectors), dtype=np.float32)
-        self._factor = linalg.cho_factor(kernel)
+        kernel = self._kernel(vectors)
+        kernel[np.diag_indices_from(kernel)] += _RIDGE
+        self._factor = linalg.cho_factor(kernel.T, overwrite_a=True)
 
         worded = [[metric_words(text) for text in texts] for texts in references]
         images_with = Counter(
@@ -49,27 +54,32 @@ class Consensus:
             gram: (column, self._unseen - math.log(count))
             for column, (gram, count) in enumerate(images_with.items())
         }
-        self._lengths = Counter(len(words) for texts in worded for words in texts)
         shares = sparse.block_diag([np.full((1, len(texts)), 1 / len(texts)) for texts in worded])
-        self._said = (shares @ self._weighted([w for texts in worded for w in texts])).T.tocsr()
+        said = (shares @ self._weighted([words for texts in worded for words in texts])).T.tocsr()
 
-    def score(self, vectors: NDArray[np.float32], captions: Sequence[str]) -> NDArray[np.float32]:
-        """Scores K captions for each of `[B, D]` images, one image's after another's: `[B, K]`."""
-        worded = [metric_words(text) for text in captions]
-        agreement = (self._weighted(worded) @ self._said).toarray()
-        heed = linalg.cho_solve(self._factor, self._kernel(vectors).T).T
-        scores = np.einsum("bkn,bn->bk", agreement.reshape(len(heed), -1, heed.shape[1]), heed)
-        lengths, counts = np.array(list(self._lengths.items())).T
-        gaps = np.array([len(words) for words in worded])[:, None] - lengths
+        offers = [metric_words(text) for text in captions]
+        self.lengths = np.array([len(words) for words in offers])
+        lengths, counts = np.unique([len(w) for texts in worded for w in texts], return_counts=True)
+        gaps = self.lengths[:, None] - lengths
         usual = np.exp(-(gaps**2) / (2 * LENGTH_SPREAD**2)) @ counts / counts.sum()
-        return (scores * usual.reshape(scores.shape)).astype(np.float32)
+        offered = sparse.diags_array(usual * 10 / LONGEST_GRAM) @ self._weighted(offers)
+        used = np.unique(offered.indices)
+        self._offered, self._said = offered[:, used].astype("f"), said[used].astype("f")
+
+    def score(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Returns each caption's expected CIDEr-D for each of `[B, D]` images: `[B, K]`."""
+        heed = linalg.cho_solve(self._factor, self._kernel(vectors).T)
+        return (self._offered @ (self._said @ heed)).T
 
     def _directions(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         centred = vectors - self._centre
         return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
 
     def _kernel(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.exp(self._directions(vectors) @ self._anchors.T - 1)
+        likeness = self._directions(vectors) @ self._anchors.T
+        likeness -= 1
+        likeness *= _SHARPNESS
+        return np.exp(likeness, out=likeness)
 
     def _weighted(self, captions: Sequence[Sequence[str]]) -> sparse.csr_array:
         """Returns a row for each caption. A repeated n-gram adds to its norm, and earns once."""

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 import keras_intraspeech as kis
-from keras_intraspeech.recipes import photo_stages
+from keras_intraspeech.training.picking import Picker
 
 TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}
-SMALL = dict(hidden_dim=16, num_layers=1, batch_size=16, semi_supervised_steps=4, samples=4)
+SMALL = dict(hidden_dim=16, num_layers=1, batch_size=16, semi_supervised_steps=4, pool=24)
 SMALL |= dict(learning_rate=0.02, weight_decay=0.01)
 
 
@@ -41,12 +41,12 @@ def said(preset):
 def test_a_tower_captioner_learns_any_script_resumes_and_keeps_the_better_stage(
     run, photos, hub_tower, monkeypatch
 ):
-    def nonsense(self, images, index):
+    def nonsense(self, images, count):
         return [["x y z"] * 9] * len(images)
 
-    monkeypatch.setattr(photo_stages.TowerStages, "_best_samples", nonsense)
-    settings = dict(tower_side=32, steps=200, semi_supervised_steps=60, semi_supervised_rate=0.03)
-    command = [*photos, "--tower", hub_tower.address, "--out", "a", *options(**settings, rounds=1)]
+    monkeypatch.setattr(Picker, "pick", nonsense)
+    settings = dict(tower_side=32, steps=200, semi_supervised_steps=60)
+    command = [*photos, "--tower", hub_tower.address, "--out", "a", *options(**settings)]
     assert run(*command, "--max-minutes", 0, "--json").json["finished"] is False
     ran = run(*command, "--json")
     scores = ran.json["scores"]
@@ -67,8 +67,8 @@ def test_the_second_stage_learns_from_samples_of_the_unlabeled_images(run, photo
     command = [*photos, "--tower", hub_tower.address, *options(tower_side=32, steps=200)]
     printed = run(*command, "--out", "a").out
     assert all(name in printed for name in ("Nearest", "Supervised", "Semi-supervised", "(kept)"))
-    chosen = json.loads(Path("a/run/round-0.json").read_text())
-    assert sorted(best for best, _ in chosen) == sorted([*TEXTS.values()] * 2)
+    chosen = json.loads(Path("a/run/picked-0.json").read_text())
+    assert sorted(best for best, *_ in chosen) == sorted([*TEXTS.values()] * 2)
 
 
 def test_a_preset_learns_the_new_words(run, photos, zoo, monkeypatch):

@@ -25,8 +25,9 @@ def test_no_development_image_is_trained_or_selected_on(shared_data, monkeypatch
 
 def test_the_card_credits_the_data(shared_data, hub_tower, tmp_path, monkeypatch):
     monkeypatch.setenv("INTRASPEECH_DATA", str(shared_data))
-    sizes = dict(captioned_images=20, unlabeled_images=4, scored_images=4, tower_side=32, rounds=1)
-    sizes |= dict(hidden_dim=8, num_layers=1, steps=2, samples=2, tower=hub_tower.address)
+    sizes = dict(captioned_images=20, unlabeled_images=4, scored_images=4, tower_side=32)
+    sizes |= dict(hidden_dim=8, num_layers=1, steps=2, semi_supervised_steps=2, pool=8)
+    sizes |= dict(tower=hub_tower.address)
     result = recipes.train("captioner_aerial", tmp_path, overrides=sizes, verbose=0)
     card = (tmp_path / "README.md").read_text()
     assert all(text in card for text in ("Newsam", "research-only", "on 4 development images"))
