@@ -20,12 +20,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def hardware() -> str:
-    """Says what this process trains on."""
+def hardware(dtype: str | None = None) -> str:
+    """Says what this process trains on. `dtype` is the model's policy, by default the fastest."""
     devices = keras.distribution.list_devices() if keras.backend.backend() == "jax" else _devices()
     kinds = {device.split(":")[0].upper() for device in devices} - {"CPU"}
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
-    model = get_host_cpu_name() + ("" if fastest_dtype() == "float32" else ", with bfloat16")
+    model = get_host_cpu_name() + (
+        "" if (dtype or fastest_dtype()) == "float32" else ", with bfloat16"
+    )
     processor = f"{cores} CPU core{'s' * (cores > 1)} ({model})"
     return f"Trained on {' and '.join([*sorted(kinds), processor])}, on {keras.backend.backend()}."
 

@@ -33,7 +33,8 @@ def save_captioner(
         "Scores": f"{table(SCORE_HEADINGS, score_rows(scores, scores['kept']))}\n\n{method}",
         "Training": f"{counts['captions']:,} captions of {counts['train']:,} images, and "
         f"{counts['unlabeled']:,} images without captions. These weights are the "
-        f"{METHODS[scores['kept']].lower()} ones. {trunk} {hardware()}",
+        f"{METHODS[scores['kept']].lower()} ones. {trunk} "
+        f"{hardware(captioner.dtype_policy.name)}",
         "Limits": "It writes in lower case, and says something plausible of any image, true or "
         "not. It can repeat its training captions word for word, so sharing it may share those.",
     }

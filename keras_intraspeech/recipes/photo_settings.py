@@ -50,4 +50,4 @@ class PhotoSettings:
 
 
 def _steps(examples: int) -> int:
-    return min(max(round(1.5 * examples**0.75), 200), 20_000)
+    return min(max(round(1.5 * examples**0.75), 300), 20_000)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.recipes import photos
 
@@ -39,3 +40,15 @@ def test_absent_data_is_named(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="INTRASPEECH_DATA"):
         recipes.train("captioner_aerial", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("captioner_flickr8k", 0.4), ("captioner_aerial", 2.5)]
+)
+def test_a_shipped_captioner_describes_development_images(shared_data, monkeypatch, name, least):
+    """This downloads the public tower."""
+    monkeypatch.setenv("INTRASPEECH_DATA", str(shared_data))
+    development = photos._published(photos._SOURCES[name]).validation
+    pictures = development[:: len(development) // 32][:32]
+    said = kis.Captioner.from_preset(name).generate([picture.path for picture in pictures])
+    assert kis.evaluation.caption_metrics(said, [p.captions for p in pictures])["cider"] > least
