@@ -1,5 +1,6 @@
 """`intraspeech caption`."""
 
+import os
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import Json, Seed, path
+from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
 from keras_intraspeech.cli.output import Stages, printable, say, tell
 from keras_intraspeech.data.tables import json_array
 
@@ -40,6 +41,14 @@ def caption(
             help="List only the N images most worth captioning: uncertain, and unlike each other.",
         ),
     ] = None,
+    captions: Annotated[
+        Path | None,
+        typer.Option(
+            parser=path, metavar="FILE", help="Your captions: --review skips their images."
+        ),
+    ] = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
     sampler: Annotated[
         str | None,
         typer.Option(
@@ -55,13 +64,21 @@ def caption(
     An unreadable image is skipped. The others are captioned, and the command then names it and
     exits with status 2.
     """
+    from keras_intraspeech.data.captions import read_captions
     from keras_intraspeech.data.growing_table import GrowingTable
     from keras_intraspeech.recipes.captioning import COLUMNS, caption_files, images_to_caption
-    from keras_intraspeech.recipes.review import MAX_REVIEW, worth_captioning
+    from keras_intraspeech.recipes.review import MAX_REVIEW, captioned_images, worth_captioning
 
     if review is not None and review > MAX_REVIEW:
         raise ValueError(f"--review takes at most {MAX_REVIEW:,}. Got {review:,}.")
-    images = images_to_caption(paths)
+    if (captions is not None and review is None) or (
+        captions is None and (image_column or text_column)
+    ):
+        raise ValueError("--captions is for --review, and the two columns are those of its file.")
+    images, described = images_to_caption(paths), set[str]()
+    if captions is not None:
+        described = captioned_images(read_captions(captions, image_column, text_column), paths)
+        tell(f"The review skips {len(described):,} images that have a caption.")
     if out is not None and (held := sum(1 for _ in GrowingTable(out, COLUMNS).rows())):
         tell(f"{printable(out)} already holds the captions of {held:,} images.")
     captioner = load_captioner(preset)
@@ -75,6 +92,7 @@ def caption(
     ):
         rows: Iterable[Row] = faults.counted(all_rows, stages)
         if review is not None:
+            rows = (row for row in rows if os.path.realpath(row["image"]) not in described)
             rows = worth_captioning(captioner, rows, review, faults.add)
         elif prints_rows:
             _print(rows, as_json)

@@ -41,8 +41,8 @@ def print_comparison(scores: dict[str, Any]) -> None:
     print_table(SCORE_HEADINGS, score_rows(scores, scores["kept"]))
     say()
     say(
-        "Scored on {validation:,} validation images. Trained on {captions:,} captions of {train:,} "
-        "images, and {unlabeled:,} images without captions.".format(**scores["images"])
+        "Training images: {train:,}, with {captions:,} captions. Unlabeled: {unlabeled:,}. "
+        "Scored for validation: {validation:,}.".format(**scores["images"])
     )
 
 

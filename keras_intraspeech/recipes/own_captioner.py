@@ -17,6 +17,7 @@ from keras_intraspeech.recipes.photo_settings import RESNET, PhotoSettings
 from keras_intraspeech.recipes.settings import with_overrides
 
 NAME = "captioner"
+_FIXED_BY_A_PRESET = ("tower_side", "tower_grid", "hidden_dim", "num_layers")
 
 Place = str | os.PathLike[str]
 
@@ -83,6 +84,8 @@ def check_request(
     changes = {**(overrides or {}), **({} if tower is None else {"tower": tower})}
     if preset is not None and "tower" in changes:
         raise ValueError("A preset brings its own trunk or tower, so choose a preset or a tower.")
+    if preset is not None and (fixed := [key for key in _FIXED_BY_A_PRESET if key in changes]):
+        raise ValueError(f"A preset brings its own sizes, so leave out {' and '.join(fixed)}.")
     settings = with_overrides(PhotoSettings(), changes)
     if settings.tower.startswith(HUB):
         split_address(settings.tower)
@@ -124,11 +127,14 @@ def train_on(
     from keras_intraspeech.presets import preset_metadata
     from keras_intraspeech.recipes.job import Job, Paused
     from keras_intraspeech.recipes.photo_cards import save_captioner
+    from keras_intraspeech.recipes.photo_models import tower_of
     from keras_intraspeech.recipes.photo_training import fit_captioner
 
     inputs = {"images and captions": collection.fingerprint(), "preset": "none"}
     if preset is not None:
         inputs["preset"] = preset_metadata(preset)["checksums"].get("model.weights.h5", "")[:16]
+    elif tower := tower_of(settings):
+        inputs["tower's commit"] = str(tower.pinned().revision)
     job = Job(NAME, Path(out).expanduser(), seed, settings, max_minutes, verbose, inputs)
     start = None if preset is None else Captioner.from_preset(preset)
     try:

@@ -29,10 +29,13 @@ def save_captioner(
         f"{counts['validation']:,} validation images, decoded with `{captioner.default_sampler}`. "
         "They also chose between the two stages, so use `intraspeech evaluate` on a test set."
     )
+    second = f"Unlabeled images: {counts['unlabeled']:,}."
+    if counts["unlabeled"] < counts["train"]:
+        second += " The second stage therefore used the captioned ones."
     own = {
         "Scores": f"{table(SCORE_HEADINGS, score_rows(scores, scores['kept']))}\n\n{method}",
-        "Training": f"{counts['captions']:,} captions of {counts['train']:,} images, and "
-        f"{counts['unlabeled']:,} images without captions. These weights are the "
+        "Training": f"{counts['captions']:,} captions of {counts['train']:,} images. "
+        f"{second} These weights are the "
         f"{METHODS[scores['kept']].lower()} ones. {trunk} "
         f"{hardware(captioner.dtype_policy.name)}",
         "Limits": "It writes in lower case, and says something plausible of any image, true or "

@@ -18,6 +18,14 @@ _MANY_CAPTIONS = 1000
 _LONGEST_WORD = 30
 
 
+def tower_of(settings: PhotoSettings) -> Tower | None:
+    """Returns the tower that the settings name, if they name one."""
+    if settings.tower == RESNET:
+        return None
+    repository, revision = split_address(settings.tower)
+    return Tower(HUB + repository, revision, settings.tower_side, settings.tower_grid)
+
+
 def new_captioner(captions: Sequence[str], settings: PhotoSettings) -> Captioner:
     """Returns an untrained captioner whose tokens and length suit the captions."""
     tokenizer = Tokenizer.train(captions, settings.vocabulary_size)
@@ -28,10 +36,7 @@ def new_captioner(captions: Sequence[str], settings: PhotoSettings) -> Captioner
         num_heads=4,
         intermediate_dim=2 * settings.hidden_dim,
     )
-    if settings.tower != RESNET:
-        repository, revision = split_address(settings.tower)
-        sizes["tower"] = Tower(HUB + repository, revision, settings.tower_side, settings.tower_grid)
-    captioner = Captioner.from_tokenizer(tokenizer, **sizes)
+    captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes)
     captioner.default_sampler = "beam"
     return captioner
 

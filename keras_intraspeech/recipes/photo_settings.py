@@ -34,6 +34,7 @@ class PhotoSettings:
     contrastive_rate: float = setting(1e-3, 0, 1)
     pool: int = setting(24_000, 1, 200_000)
     temperature: float = setting(0.7, 0.01, 10)
+    splicings: int = setting(2, 0, 10)
     shortlist: int = setting(24, 1, 1024)
     picks: int = setting(3, 1, 1024)
     likelihood_weight: float = setting(0.015, 0, 1000)

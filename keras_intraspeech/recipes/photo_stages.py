@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.data.features import TowerPreprocessor
+from keras_intraspeech.evaluation import metric_words
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.recipes.job import Job
@@ -63,7 +64,9 @@ class Stages:
             trainer = DropoutTrainer(self.captioner, *weights, seed=job.seed)
             batches, rate = self._picked_batches(images), s.learning_rate
         else:
-            trainer = ContrastiveSpeech(self.captioner, seed=job.seed)
+            # With our additions, which were tuned in Toyhouse, a photo captioner collapses.
+            own: dict[str, Any] = dict(ContrastiveSpeech.PAPER) if self._has_tower else {}
+            trainer = ContrastiveSpeech(self.captioner, seed=job.seed, **own)
             batches, rate = self._batches(2, images), s.contrastive_rate
         job.fit("semi_supervised", trainer, batches, s.semi_supervised_steps, rate, s.weight_decay)
 
@@ -102,6 +105,10 @@ class Stages:
         s, rng = self.settings, np.random.default_rng(self.job.seed)
         count = min(math.ceil(s.pool / len(images)), _MOST_SAMPLES)
         described = [images[i] for i in rng.permutation(len(images))[: s.pool // count]]
-        pool = self.captioner.sample(described, rng, count, s.temperature)
-        pool += self.train.pairs()[1][: s.pool]
-        return Picker(self.captioner, *self.train, pool, s.shortlist, s.likelihood_weight)
+        samples = self.captioner.sample(described, rng, count, s.temperature)
+        # The listener overrates the captions that it was made from, so they are a last resort.
+        pool = list(filter(metric_words, samples)) or self.train.pairs()[1][: s.pool]
+        picker = Picker(self.captioner, *self.train, pool, s.shortlist, s.likelihood_weight)
+        for _ in range(s.splicings):
+            picker.splice(described, s.pool, rng)
+        return picker

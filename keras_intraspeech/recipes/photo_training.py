@@ -15,7 +15,8 @@ from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_models import grown_captioner, new_captioner
 from keras_intraspeech.recipes.photo_stages import Part, Stages
 
-_REPORTED_EVERY = 1024
+_REPORTED_EVERY = 256
+_FEW_TO_JUDGE = 20
 _MOST_SCORED = 2000
 
 
@@ -36,7 +37,8 @@ def fit_captioner(
 ) -> Trained:
     """Runs or resumes both stages. `test` images are scored for a report, and decide nothing."""
     texts = [text for picture in collection.train for text in picture.captions]
-    settings = job.settings.sized(len(texts), len(collection.unlabeled or collection.train))
+    later = _second_stage(collection.train, collection.unlabeled)
+    settings = job.settings.sized(len(texts), len(later))
     if start is None:
         captioner = new_captioner(texts, settings)
     else:
@@ -56,8 +58,12 @@ def fit_captioner(
         unlabeled=len(unlabeled),
         captions=sum(map(len, train.captions)),
     )
-    if not unlabeled:
-        job.tell("No image is unlabeled, so the second stage uses the captioned ones")
+    if len(unlabeled) < len(train.images):
+        job.tell(
+            "Few images or none are unlabeled, so the second stage uses the captioned ones too"
+        )
+    if len(validation.images) < _FEW_TO_JUDGE:
+        warn(f"With only {len(validation.images)} to validate on, the scores say little.")
 
     scores: dict[str, Any] = {}
     test_scores: dict[str, dict[str, float]] = {}
@@ -73,9 +79,13 @@ def fit_captioner(
     measure("nearest", partial(nearest_captions, captioner, train))
     measure("supervised", captioner.generate)
     supervised = captioner.backbone.get_weights()
-    stages.semi_supervised(unlabeled or train.images)
+    stages.semi_supervised(_second_stage(train.images, unlabeled))
     measure("semi_supervised", captioner.generate)
-    kept = max(("supervised", "semi_supervised"), key=lambda name: scores[name]["cider"])
+    # CIDEr-D is 0 where all the references are alike, or there is one image.
+    merits = {name: (figures["cider"], figures["rouge_l"]) for name, figures in scores.items()}
+    kept = max(("supervised", "semi_supervised"), key=merits.__getitem__)
+    if merits["nearest"] > merits[kept]:
+        warn("Copying the nearest image's caption scores higher. Add captions, or train longer.")
     if kept == "supervised":
         captioner.backbone.set_weights(supervised)
     return Trained(captioner, {**scores, "kept": kept, "images": counts}, test_scores)
@@ -90,6 +100,11 @@ def nearest_captions(captioner: Captioner, known: Part, images: list[Any]) -> li
         places = np.where(likeness.max(1) > best, part.start + likeness.argmax(1), places)
         best = np.maximum(best, likeness.max(1))
     return [known.captions[place][0] for place in places]
+
+
+def _second_stage(captioned: Sequence[Any], unlabeled: Sequence[Any]) -> list[Any]:
+    """A stage on a few stray images alone would make the captioner forget the rest."""
+    return [*unlabeled, *(captioned if len(unlabeled) < len(captioned) else ())]
 
 
 def _stored(

@@ -1,14 +1,17 @@
 """Choosing the images whose captions would teach a captioner the most."""
 
+import os
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_intraspeech.arguments import check_counts, check_range
+from keras_intraspeech.data.caption_records import Caption
 from keras_intraspeech.data.growing_table import Row
+from keras_intraspeech.data.image_names import ImageFolder
 from keras_intraspeech.data.tables import encoded
 from keras_intraspeech.recipes.captioning import IMAGES_AT_ONCE, OnUnreadable, read_batch
 
@@ -49,6 +52,14 @@ def worth_captioning(
             readable += [listed[start + place] for place in places]
             vectors.append(captioner.embed(images))
     return [readable[i] for i in _spread_out(np.concatenate(vectors), count)] if readable else []
+
+
+def captioned_images(captions: Sequence[Caption], paths: Iterable[Path]) -> set[str]:
+    """Returns the real paths of the images in or beside `paths` that have a caption."""
+    names = {caption.image for caption in captions if caption.text}
+    folders = map(ImageFolder, {path if path.is_dir() else path.parent for path in paths})
+    found = (folder.find(name) for folder in folders for name in names)
+    return {os.path.realpath(path) for path in found if path}
 
 
 def _shortlist(rows: list[Row], size: int) -> list[Row]:

@@ -22,11 +22,13 @@ class Arm:
         recipe: One of `recipes.RECIPES`.
         settings: Those that differ from the recipe's own.
         needs: For each setting that names a preset, the arm that trains it, with the same seed.
+        seeds: Limits it to these among the study's own.
     """
 
     recipe: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     needs: Mapping[str, str] = field(default_factory=dict)
+    seeds: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,10 @@ class Study:
     score: Callable[[Path], dict[str, Any]] | None = None
     conclude: Callable[[Figures], dict[str, Any]] = field(default=lambda _: {})
     quick: bool = False
+
+    def runs(self) -> list[tuple[str, int]]:
+        """Returns each `(arm, seed)` of the complete study, in the order in which they run."""
+        pairs = [(name, seed) for seed in self.seeds for name in self.arms]
+        return [
+            (name, seed) for name, seed in pairs if seed in (self.arms[name].seeds or self.seeds)
+        ]

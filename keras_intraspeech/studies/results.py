@@ -60,7 +60,7 @@ def add_records(study: Study, out: Path, records: Iterable[Record] = ()) -> dict
             "format_version": FORMAT_VERSION,
             "study": study.name,
             **({"quick": True} if study.quick else {}),
-            "complete": all((arm, seed) in by_key for arm in order for seed in study.seeds),
+            "complete": all(run in by_key for run in study.runs()),
             **study.conclude(figures),
             "arms": figures,
             "runs": runs,

@@ -49,7 +49,8 @@ def run_study(
         verbose: As in `keras.Model.fit`.
     """
     names = [resolve(name, study.arms, "arm") for name in arms] or list(study.arms)
-    wanted = list(dict.fromkeys((name, s) for s in list(seeds) or study.seeds for name in names))
+    wanted = list(dict.fromkeys((name, seed) for seed in seeds for name in names))
+    wanted = wanted or [run for run in study.runs() if run[0] in names]
     for _, seed in wanted:
         world_seeds("train", seed=seed)
     folder = Path(out).expanduser()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,15 +25,9 @@ class Consensus:
     Args:
         vectors: `[N, D]` for captioned images, as from `Captioner.embed`.
         references: Each one's captions.
-        captions: The K that it will judge.
     """
 
-    def __init__(
-        self,
-        vectors: NDArray[np.float32],
-        references: Sequence[Sequence[str]],
-        captions: Sequence[str],
-    ) -> None:
+    def __init__(self, vectors: NDArray[np.float32], references: Sequence[Sequence[str]]) -> None:
         vectors, references = vectors[:MOST_IMAGES], references[:MOST_IMAGES]
         self._centre = vectors.mean(axis=0)
         self._anchors = self._directions(vectors)
@@ -55,21 +49,26 @@ class Consensus:
             for column, (gram, count) in enumerate(images_with.items())
         }
         shares = sparse.block_diag([np.full((1, len(texts)), 1 / len(texts)) for texts in worded])
-        said = (shares @ self._weighted([words for texts in worded for words in texts])).T.tocsr()
+        written = [words for texts in worded for words in texts]
+        self._said = (shares @ self._weighted(written)).T.tocsr().astype("f")
+        self._lengths = np.unique(list(map(len, written)), return_counts=True)
 
-        offers = [metric_words(text) for text in captions]
-        self.lengths = np.array([len(words) for words in offers])
-        lengths, counts = np.unique([len(w) for texts in worded for w in texts], return_counts=True)
-        gaps = self.lengths[:, None] - lengths
+    def scorer(
+        self, captions: Sequence[str]
+    ) -> Callable[[NDArray[np.float32]], NDArray[np.float32]]:
+        """Returns a map from `[B, D]` images to the expected CIDEr-D of K captions, `[B, K]`."""
+        worded, (lengths, counts) = [metric_words(text) for text in captions], self._lengths
+        gaps = np.array(list(map(len, worded)))[:, None] - lengths
         usual = np.exp(-(gaps**2) / (2 * LENGTH_SPREAD**2)) @ counts / counts.sum()
-        offered = sparse.diags_array(usual * 10 / LONGEST_GRAM) @ self._weighted(offers)
+        offered = sparse.diags_array(usual * 10 / LONGEST_GRAM) @ self._weighted(worded)
         used = np.unique(offered.indices)
-        self._offered, self._said = offered[:, used].astype("f"), said[used].astype("f")
+        offered, said = offered[:, used].astype("f"), self._said[used]
 
-    def score(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Returns each caption's expected CIDEr-D for each of `[B, D]` images: `[B, K]`."""
-        heed = linalg.cho_solve(self._factor, self._kernel(vectors).T)
-        return (self._offered @ (self._said @ heed)).T
+        def score(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+            heed = linalg.cho_solve(self._factor, self._kernel(vectors).T, check_finite=False)
+            return (offered @ (said @ heed)).T
+
+        return score
 
     def _directions(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
         centred = vectors - self._centre

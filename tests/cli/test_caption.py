@@ -118,3 +118,11 @@ def test_bad_input_is_refused(caption, arguments, cause):
 def test_the_wrong_kind_of_preset_is_refused(caption, zoo, name, cause):
     pictures("a.png")
     assert caption("a.png", "--preset", zoo / name).refused(cause)
+
+
+def test_a_review_skips_the_images_that_have_a_caption(caption):
+    first, second, *rest = pictures("a.png", "b.png", "c.png")
+    Path("mine.csv").write_text(f"image,caption\n{first},a ball\n{second},\n")
+    chosen = caption(".", "--review", 99, "--captions", "mine.csv", "--json").json
+    assert {row["image"] for row in chosen} == {second, *rest}
+    assert caption(".", "--captions", "mine.csv").refused("--review")

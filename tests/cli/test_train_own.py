@@ -50,7 +50,7 @@ def test_a_tower_captioner_learns_any_script_resumes_and_keeps_the_better_stage(
     assert run(*command, "--max-minutes", 0, "--json").json["finished"] is False
     ran = run(*command, "--json")
     scores = ran.json["scores"]
-    assert "broken.png" in ran.err
+    assert "broken.png" in ran.err and "only 3 to validate on" in ran.err
     assert scores["images"] == dict(train=27, validation=3, unlabeled=6, captions=27)
     assert scores["nearest"]["rouge_l"] == scores["supervised"]["rouge_l"] == 1
     assert scores["semi_supervised"]["rouge_l"] < 1
@@ -68,12 +68,14 @@ def test_the_second_stage_learns_from_samples_of_the_unlabeled_images(run, photo
     printed = run(*command, "--out", "a").out
     assert all(name in printed for name in ("Nearest", "Supervised", "Semi-supervised", "(kept)"))
     chosen = json.loads(Path("a/run/picked-0.json").read_text())
-    assert sorted(best for best, *_ in chosen) == sorted([*TEXTS.values()] * 2)
+    assert sorted(best for best, *_ in chosen[:6]) == sorted([*TEXTS.values()] * 2)
+    assert len(chosen) == 6 + 27
 
 
 def test_a_preset_learns_the_new_words(run, photos, zoo, monkeypatch):
     monkeypatch.setattr("keras_intraspeech.training.speech.WARM_UP_STEPS", 2)
     settings = dict(SMALL, steps=150, semi_supervised_steps=2)
+    del settings["hidden_dim"], settings["num_layers"]
     start = zoo / "captioner"
     result = kis.train_captioner(
         "captions.csv", "photos", "a", preset=start, overrides=settings, verbose=0
@@ -88,6 +90,7 @@ def test_a_preset_learns_the_new_words(run, photos, zoo, monkeypatch):
         (["--tower", "dinov2"], "hf://owner/repo or resnet"),
         (["--tower", "resnet", "--preset", "captioner_toyhouse"], "a preset or a tower"),
         (["--preset", "prior_toyhouse"], "needs Captioner"),
+        (["--preset", "captioner_toyhouse", "--set", "hidden_dim=8"], "leave out hidden_dim"),
         (["--set", "step=3"], "Did you mean 'steps'"),
         (["--unlabeled", "absent"], "absent"),
         (["--text-column", "words"], "words"),

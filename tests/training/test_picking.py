@@ -21,3 +21,11 @@ def test_the_captioner_overrules_nonsense_that_the_listener_likes(weight, best):
     dog, boat = picker.pick(np.eye(2, dtype=np.float32), 9)
     assert (dog[0], boat[0]) == (best, "a boat")
     assert sorted(dog) == sorted(set(POOL))
+
+
+def test_splicing_makes_a_caption_that_no_sample_was():
+    references = [["a dog runs in deep snow"], ["the dog runs in deep snow"], *REFERENCES[2:]]
+    pool = ["a dog runs on green grass", "a boy runs in deep snow"]
+    picker = Picker(CAPTIONER, IMAGES, references, pool, 24, 0)
+    picker.splice(IMAGES, 100, np.random.default_rng(0))
+    assert picker.pick(IMAGES[:1], 1) == [["a dog runs in deep snow"]]
