@@ -17,10 +17,12 @@ if TYPE_CHECKING:
         ImageTransformer,
         LanguagePrior,
         Listener,
+        ProgramAgent,
     )
     from keras_intraspeech.recipes.own_captioner import train_captioner
     from keras_intraspeech.recipes.teaching import teach
     from keras_intraspeech.training import (
+        A2CTrainer,
         AgentTrainer,
         ContrastiveSpeech,
         GenerativeSpeech,
@@ -31,6 +33,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "VQVAE",
+    "A2CTrainer",
     "Agent",
     "AgentTrainer",
     "Captioner",
@@ -39,6 +42,7 @@ __all__ = [
     "ImageTransformer",
     "LanguagePrior",
     "Listener",
+    "ProgramAgent",
     "SpeechTrainer",
     "evaluate",
     "record_episodes",
@@ -46,8 +50,16 @@ __all__ = [
     "train_captioner",
 ]
 
-_MODELS = ("Agent", "Captioner", "ImageTransformer", "LanguagePrior", "Listener", "VQVAE")
-_TRAINERS = ("AgentTrainer", "ContrastiveSpeech", "GenerativeSpeech", "SpeechTrainer")
+_MODELS = (
+    "Agent",
+    "Captioner",
+    "ImageTransformer",
+    "LanguagePrior",
+    "Listener",
+    "ProgramAgent",
+    "VQVAE",
+)
+_TRAINERS = ("A2CTrainer", "AgentTrainer", "ContrastiveSpeech", "GenerativeSpeech", "SpeechTrainer")
 _SUBPACKAGES = (
     "data",
     "evaluation",
@@ -56,6 +68,7 @@ _SUBPACKAGES = (
     "models",
     "objectives",
     "presets",
+    "programs",
     "recipes",
     "studies",
     "training",

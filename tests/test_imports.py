@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[1]
     "code",
     [
         "import keras_intraspeech.worlds, keras_intraspeech.worlds.toyhouse",
+        "import keras_intraspeech.programs, keras_intraspeech.experience.gridcraft_runs",
         "from keras_intraspeech.data import find_images, read_image",
         "import keras_intraspeech as kis; kis.presets.list_presets()",
     ],

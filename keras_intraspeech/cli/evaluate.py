@@ -10,6 +10,7 @@ import typer
 from keras_intraspeech.cli.babyai import evaluate_in_babyai, fits_babyai
 from keras_intraspeech.cli.caption import load_captioner
 from keras_intraspeech.cli.evaluate_captions import evaluate_on_captions
+from keras_intraspeech.cli.evaluate_programs import CLASSES, evaluate_on_programs
 from keras_intraspeech.cli.loading import find_preset, load_agent
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
@@ -134,6 +135,13 @@ def evaluate(
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset, BASELINES)
+    if folder is not None and kind in CLASSES:
+        in_others = dict(task=task, target=target, objects=objects, rooms=rooms, frames=frames)
+        if unwanted := _flags(**in_others, **in_houses):
+            raise ValueError(f"{preset} runs Gridcraft's programs, so leave out {unwanted}.")
+        resolve(world or "gridcraft", ["gridcraft"], f"world for {preset}")
+        evaluate_on_programs(preset, folder, episodes, seed, as_json)
+        return
     own_world = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else "toyhouse"
     if resolve(own_world if world is None else world, _WORLDS, "world") == "babyai":
         if unwanted := _flags(**in_houses, objects=objects, frames=frames, rooms=rooms):
@@ -191,7 +199,7 @@ def _find(preset: str, baselines: tuple[str, ...]) -> tuple[Path | None, str]:
     names = [*builtin_folders(), *baselines]
     if preset.isidentifier() and preset not in names and not Path(preset).exists():
         raise unknown_name("preset", preset, names)
-    return find_preset(preset, "Agent", "Captioner")
+    return find_preset(preset, "Agent", "Captioner", *CLASSES)
 
 
 def _load_agent(folder: Path) -> Any:

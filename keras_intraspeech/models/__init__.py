@@ -3,10 +3,12 @@
 from keras_intraspeech.models.agent import Agent
 from keras_intraspeech.models.agent_backbone import AgentBackbone
 from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
+from keras_intraspeech.models.end_to_end import EndToEndAgent, EndToEndBackbone
 from keras_intraspeech.models.grounded_backbone import GroundedBackbone
 from keras_intraspeech.models.image_transformer import ImageTransformer, ImageTransformerBackbone
 from keras_intraspeech.models.listener import Listener, ListenerBackbone
 from keras_intraspeech.models.prior import LanguagePrior, PriorBackbone
+from keras_intraspeech.models.program_agent import ProgramAgent, ProgramAgentBackbone
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 
 __all__ = [
@@ -15,6 +17,8 @@ __all__ = [
     "AgentBackbone",
     "Captioner",
     "CaptionerBackbone",
+    "EndToEndAgent",
+    "EndToEndBackbone",
     "GroundedBackbone",
     "ImageTransformer",
     "ImageTransformerBackbone",
@@ -22,5 +26,7 @@ __all__ = [
     "Listener",
     "ListenerBackbone",
     "PriorBackbone",
+    "ProgramAgent",
+    "ProgramAgentBackbone",
     "VQVAEBackbone",
 ]

@@ -41,14 +41,26 @@ class _Functions:
         self.by_key: dict[Any, Compiled] = {}
 
 
-class ZooModel(PresetModel):
+class CompiledModel(PresetModel):
+    """A preset model whose methods run compiled, on NumPy arrays."""
+
+    def __init__(self, backbone: Any, preprocessor: Any = None, **kwargs: Any) -> None:
+        super().__init__(backbone, preprocessor, **kwargs)
+        self._functions = _Functions()
+
+    def _compiled(
+        self, key: Any, function: Callable[..., Any], state: Sequence[Any] = (), xla: bool = False
+    ) -> Any:
+        functions = self._functions.by_key
+        if key not in functions:
+            functions[key] = Compiled(self.backbone, function, state, xla)
+        return functions[key]
+
+
+class ZooModel(CompiledModel):
     """A preset model that runs on text and images."""
 
     preprocessor: Preprocessor
-
-    def __init__(self, backbone: Any, preprocessor: Preprocessor, **kwargs: Any) -> None:
-        super().__init__(backbone, preprocessor, **kwargs)
-        self._functions = _Functions()
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Any:
@@ -58,14 +70,6 @@ class ZooModel(PresetModel):
         return cls(
             backbone, Preprocessor(tokenizer, config["sequence_length"], config.get("image_size"))
         )
-
-    def _compiled(
-        self, key: Any, function: Callable[..., Any], state: Sequence[Any] = (), xla: bool = False
-    ) -> Any:
-        functions = self._functions.by_key
-        if key not in functions:
-            functions[key] = Compiled(self.backbone, function, state, xla)
-        return functions[key]
 
     def _image_batches(self, images: Any) -> Iterator[np.ndarray]:
         """Reads and resizes a batch at a time, so that memory does not grow with the input."""

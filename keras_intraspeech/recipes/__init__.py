@@ -24,6 +24,7 @@ _MODULES = {
     "agent_babyai": "babyai",
     "captioner_flickr8k": "photos",
     "captioner_aerial": "photos",
+    "program_agent_gridcraft": "program_agent",
     "captioner_paper_size": "paper_size",
     "listener_paper_size": "paper_size",
     "prior_paper_size": "paper_size",

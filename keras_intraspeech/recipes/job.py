@@ -12,8 +12,14 @@ from typing import Any
 import keras
 
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.models.base import ZooModel, default_optimizer
-from keras_intraspeech.presets import check_destination, is_preset, model_card, preset_metadata
+from keras_intraspeech.models.base import default_optimizer
+from keras_intraspeech.presets import (
+    PresetModel,
+    check_destination,
+    is_preset,
+    model_card,
+    preset_metadata,
+)
 from keras_intraspeech.recipes import default_settings, train
 from keras_intraspeech.training import Trainer
 from keras_intraspeech.training.precision import fastest_dtype
@@ -73,7 +79,7 @@ class Job:
             words += ["--set", f"{key}={value}"] if value != defaults[key] else []
         return shlex.join(words)
 
-    def begin(self, model: ZooModel) -> None:
+    def begin(self, model: PresetModel) -> None:
         """Claims the folder for `model`, which is saved there if the job pauses."""
         self._model = model
         if not (self.folder / "settings.json").exists():
@@ -155,7 +161,7 @@ class Job:
 
     def save(
         self,
-        model: ZooModel,
+        model: PresetModel,
         summary: str,
         sections: Mapping[str, str],
         name: str | None = None,

@@ -14,6 +14,17 @@ _LIMITS: Mapping[str, Mapping[str, int]] = {
     "captioner_toyhouse_generative": _FRAMES | dict(drawing_steps=10, steps=5),
     "vqvae_toyhouse": dict(frames=200, steps=20, scored_frames=10),
     "agent_toyhouse_paper": dict(episodes=72, steps=10, scored_episodes=4),
+    "captioner_flickr8k": dict(
+        captioned_images=20,
+        unlabeled_images=20,
+        scored_images=10,
+        steps=10,
+        semi_supervised_steps=10,
+        pool=100,
+    ),
+    "program_agent_gridcraft": dict(
+        programs=50, perception_steps=50, steps=10, batch_size=64, scored_programs=12
+    ),
     "agent_babyai": dict(
         captions=200,
         naming_steps=100,

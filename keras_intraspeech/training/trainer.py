@@ -132,13 +132,17 @@ class Trainer(keras.Model):
         kwargs["initial_epoch"] = max(run.next_epoch, kwargs.get("initial_epoch", 0))
         kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), run]
         if kwargs["initial_epoch"] < epochs and not run.out_of_patience:
-            kwargs |= {"x": x, "shuffle": False}
-            retrace_if_reshaped(self, "train_function", x)
-            super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
+            self.fit_epochs(x, **kwargs)
         else:
             # Keras's `fit` ends with this, after the last checkpoint has been written.
             self.optimizer.finalize_variable_values(self.trainable_weights)
         return run.conclude()
+
+    def fit_epochs(self, x: Any, **kwargs: Any) -> None:
+        """Is the loop inside `fit_batches`. A trainer that makes its own batches replaces it."""
+        kwargs |= {"x": x, "shuffle": False}
+        retrace_if_reshaped(self, "train_function", x)
+        super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
 
     def evaluate(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """Returns the figures of `compute_objective` on prepared batches."""
@@ -146,13 +150,15 @@ class Trainer(keras.Model):
         return super().evaluate(x, *args, **kwargs)
 
     def train_step(self, *arguments: Any) -> Any:
+        *state, data = arguments
+        batch = keras.utils.unpack_x_y_sample_weight(data)[0]
         if keras.backend.backend() == "jax":
-            return self._jax_step(self._jax_update, *arguments)
+            return self._jax_step(self._jax_update, state[0], batch)
         import tensorflow as tf
 
         variables = self.learned_variables
         with tf.GradientTape() as tape:
-            figures = self.compute_objective(*arguments)
+            figures = self.compute_objective(batch)
             loss = self.optimizer.scale_loss(figures["loss"])
         sources = [variable.value for variable in variables]
         gradients = tape.gradient(loss, sources, unconnected_gradients="zero")

@@ -1,0 +1,81 @@
+"""Scores an agent on generated Toyhouse programs: `python -m benchmarks.programs [PRESET]`.
+
+Each program has a branch, and carries out two to four errands whichever way that goes. One set is
+about known toys. The other is the same programs with the drum and the teddy as their subjects.
+"""
+
+import argparse
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from random import Random
+
+import keras_intraspeech as kis
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.toyhouse_programs import draw_scene, phrases
+from keras_intraspeech.experience.toyhouse_runs import run_in_houses
+from keras_intraspeech.programs import Call, Program, draw_program
+from keras_intraspeech.programs.syntax import Body, If
+from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
+
+
+def span(body: Body) -> tuple[int, int]:
+    """Returns the fewest and the most subtasks that a body without loops carries out."""
+    fewest = most = sum(isinstance(statement, Call) for statement in body)
+    for branches in (statement.branches for statement in body if isinstance(statement, If)):
+        spans = [span(branch.body) for branch in branches] + [(0, 0)] * bool(branches[-1].condition)
+        fewest, most = fewest + min(s[0] for s in spans), most + max(s[1] for s in spans)
+    return fewest, most
+
+
+def programs(held_out: bool, seeds: Sequence[int]) -> Iterator[Program]:
+    """Yields a program for each seed that has a house for it."""
+    env = ToyhouseEnv()
+    for seed in seeds:
+        rng = Random(seed)
+        while True:
+            first, second, *others = rng.sample(env.setting.known, 4)
+            toys = HELD_OUT if held_out else (first, second)
+            program = draw_program(rng, rng.randint(3, 7), phrases(toys, (*toys, *others)))
+            fewest, most = span(program.body)
+            if fewest >= 2 and most <= 4 and is_solvable(program, env, seed):
+                yield program
+                break
+
+
+def is_solvable(program: Program, env: ToyhouseEnv, seed: int) -> bool:
+    """Says whether the seed has a house for the program."""
+    try:
+        return bool(draw_scene(program, env, seed))
+    except ValueError:
+        return False
+
+
+def main() -> None:
+    """Prints one JSON document."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("preset", nargs="?", default="agent_toyhouse")
+    parser.add_argument("--programs", type=int, default=300)
+    parser.add_argument("--split", default="test", choices=("test", "validation"))
+    args = parser.parse_args()
+    agent, seeds = kis.Agent.from_preset(args.preset), world_seeds(args.split)[: args.programs]
+    report = {}
+    for name in ("known", "held_out"):
+        drawn = list(programs(name == "held_out", seeds))
+        runs = run_in_houses(agent, drawn, seeds)
+        alone = [run.success for run in runs if len(run.start["rooms"]) == 1]
+        failed = [run.execution for run in runs if not run.success]
+        last = [
+            str(e.trace[-1].request) if e.status == "failed" else "wrong answer" for e in failed
+        ]
+        report[name] = {
+            "completed": Share(len(runs) - len(failed), len(runs)).as_dict(),
+            "in_one_room": Share(sum(alone), len(alone)).as_dict(),
+            "failed_at": Counter(text.split("(")[0].split("[")[0] for text in last),
+        }
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

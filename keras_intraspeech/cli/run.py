@@ -1,0 +1,147 @@
+"""`intraspeech run`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from keras_intraspeech.cli.babyai import fits_babyai
+from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras
+from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
+from keras_intraspeech.cli.output import CAVEAT, Stages, print_json, print_table, say, tell
+from keras_intraspeech.data.files import check_file, replacing
+from keras_intraspeech.names import resolve
+
+if TYPE_CHECKING:
+    from keras_intraspeech.experience.program_runs import ProgramRun
+    from keras_intraspeech.programs import Program
+
+_WORLDS = {
+    "gridcraft": ("ProgramAgent", "program_agent_gridcraft"),
+    "toyhouse": ("Agent", "agent_toyhouse"),
+}
+_TRACED = 5
+
+
+def run(
+    file: Annotated[Path, typer.Argument(parser=path, metavar="FILE", help="The program.")],
+    world: Annotated[
+        str | None,
+        typer.Option(metavar="W", help="'gridcraft' or 'toyhouse'; by default the preset's own."),
+    ] = None,
+    preset: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="By default program_agent_gridcraft, or agent_toyhouse."),
+    ] = None,
+    episodes: Annotated[
+        int, typer.Option(min=1, max=MAX_EPISODES, metavar="N", help="Each has its own world.")
+    ] = 1,
+    seed: Seed = 0,
+    gif: Annotated[
+        Path | None, typer.Option(parser=path, metavar="FILE", help="Film the first episode.")
+    ] = None,
+    objects: Objects = None,
+    rooms: Rooms = None,
+    as_json: Json = False,
+) -> None:
+    """Run a program in worlds where it can be completed, and print its trace."""
+    from keras_intraspeech.evaluation.intervals import Share
+    from keras_intraspeech.experience.program_film import program_gif
+
+    worlds = list(_WORLDS) if world is None else [resolve(world, _WORLDS, "world")]
+    classes = {_WORLDS[name][0]: name for name in worlds}
+    folder, kind = find_preset(_WORLDS[worlds[0]][1] if preset is None else preset, *classes)
+    if gif is not None:
+        check_file(gif)
+        if gif.exists() and file.exists() and gif.samefile(file):
+            raise ValueError(f"--gif would overwrite the program, {file}.")
+    world, filmed = classes[kind], int(gif is not None)
+    if world == "toyhouse":
+        program, runs = _in_toyhouse(file, folder, episodes, seed, filmed, objects, rooms)
+    elif objects or rooms:
+        raise ValueError("--objects and --rooms are for --world toyhouse.")
+    else:
+        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed)
+
+    success = Share(sum(each.success for each in runs), len(runs))
+    if as_json:
+        low, high = success.interval
+        report: dict[str, Any] = dict(world=world, success_rate=success.value, low=low, high=high)
+        print_json({**report, "episodes": [each.as_dict() for each in runs]})
+    else:
+        for number, each in enumerate(runs, 1):
+            _print(number, each, number <= _TRACED)
+        say(f"Completed {success.hits} of {success.total}: {success}")
+        if world == "toyhouse" and episodes > 1:
+            say(CAVEAT)
+    if gif is not None:
+        with replacing(gif) as partial_file:
+            partial_file.write_bytes(program_gif(program, runs[0]))
+        tell(f"Wrote {gif}.")
+
+
+def _in_gridcraft(
+    file: Path, folder: Path, episodes: int, seed: int, filmed: int
+) -> tuple["Program", list["ProgramRun"]]:
+    from keras_intraspeech.experience import world_seeds
+    from keras_intraspeech.experience.gridcraft import VOCABULARY
+    from keras_intraspeech.experience.gridcraft_runs import draw_mission, run_missions
+    from keras_intraspeech.programs import read_program
+
+    program, seeds = read_program(file, VOCABULARY), world_seeds("test", seed=seed)[:episodes]
+    missions = [draw_mission(program, each) for each in seeds]
+    start_keras()
+    from keras_intraspeech.models import ProgramAgent
+
+    return program, run_missions(ProgramAgent.from_preset(folder), missions, filmed)
+
+
+def _in_toyhouse(
+    file: Path,
+    folder: Path,
+    episodes: int,
+    seed: int,
+    filmed: int,
+    objects: Path | None,
+    rooms: int | None,
+) -> tuple["Program", list["ProgramRun"]]:
+    from keras_intraspeech.experience import world_seeds
+    from keras_intraspeech.experience.toyhouse_programs import vocabulary
+    from keras_intraspeech.experience.toyhouse_runs import run_in_houses
+    from keras_intraspeech.programs import read_program
+    from keras_intraspeech.recipes.held_out import held_out_of
+    from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
+
+    if fits_babyai(folder):
+        raise ValueError(f"{folder.name} is an agent for BabyAI, which runs no programs.")
+    seeds = world_seeds("test", seed=seed)[:episodes]
+    make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
+    env, agent = make_env(), load_agent(folder)
+    program = read_program(file, vocabulary(env, agent.names))
+    _warn_of_new_words(program, env, agent)
+    with Stages() as stages:
+        stages.start("Running", episodes)
+        return program, run_in_houses(
+            agent, [program] * episodes, seeds, make_env, filmed, stages.advance
+        )
+
+
+def _warn_of_new_words(program: "Program", env: Any, agent: Any) -> None:
+    named = {query.subject for query in program.queries()}
+    named |= {word for call in program.calls() for word in map(str, call.arguments)}
+    if untaught := sorted(named.intersection(env.setting.extra).difference(agent.names)):
+        tell(f"This agent was never taught: {', '.join(untaught)}. See `intraspeech teach`.")
+    if absent := sorted({q.subject for q in program.queries()}.difference(env.setting.specs)):
+        tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
+
+
+def _print(number: int, episode: "ProgramRun", traced: bool) -> None:
+    if traced:
+        say(f"Episode {number}")
+        trace = episode.as_dict()["trace"]
+        print_table(["Line", "Statement", "Outcome"], (list(step.values()) for step in trace))
+        say(episode.verdict)
+        say()
+    elif not episode.success:
+        say(f"Episode {number}. {episode.verdict}")

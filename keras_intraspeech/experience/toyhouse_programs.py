@@ -1,0 +1,130 @@
+"""Toyhouse as programs see it: its vocabulary, the true answers, and houses that suit a program."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from random import Random
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.experience.program_runs import first_solvable
+from keras_intraspeech.programs import (
+    Call,
+    Execution,
+    Names,
+    Phrases,
+    Program,
+    Query,
+    Vocabulary,
+    run_program,
+)
+from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES, Needs, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.description import describe_house
+from keras_intraspeech.worlds.toyhouse.houses import draw_house, pick
+from keras_intraspeech.worlds.toyhouse.tallies import AskCount, AskExists
+
+QUESTIONS = {"is_there": AskExists, "env": AskCount}
+"""The task whose wording puts each query to the agent. Its answers stand for 0, 1, 2..."""
+ERRANDS = ("go", "lift", "put_on", "put_near", "hand_me", "take_to_room")
+
+_MOST_LINES_TRIED = 1500
+
+
+def vocabulary(env: ToyhouseEnv, known: Sequence[str] = ()) -> Vocabulary:
+    """Returns the house's tasks and kinds. A query may also be about any other `known` word."""
+    toys, tasks = env.setting.toys, env.setting.tasks
+    slots = {
+        "toy": Names("toy", toys),
+        "furniture": Names("furniture", FURNITURE),
+        "toy or furniture": Names("toy or furniture", (*toys, *FURNITURE)),
+        "room": Names("room", ROOM_NAMES),
+    }
+    things = Names("thing", tuple(dict.fromkeys((*toys, *FURNITURE, *known))))
+    subtasks = {name: [slots[slot] for slot in tasks[name].slots] for name in GOALS}
+    return Vocabulary(subtasks, {"is_there": things}, {"env": things}, range(21))
+
+
+def truth(kinds: Sequence[str], query: Query) -> bool:
+    """Answers from the kind of each thing in a house."""
+    return query.holds(kinds.count(query.subject))
+
+
+def kinds_in(env: ToyhouseEnv) -> list[str]:
+    """Returns what `truth` needs."""
+    return [thing.kind for thing in env.world.house.things]
+
+
+def draw_scene(program: Program, env: ToyhouseEnv, seed: int) -> dict[str, Any]:
+    """Returns a house in which the expert completes the program, or raises and says why none is.
+
+    It uses `env` for its trials. `env.reset(options={"scene": ...})` takes the result.
+    """
+    return first_solvable(_attempts(program, env, seed), _MOST_LINES_TRIED)
+
+
+def phrases(toys: Sequence[str], others: Sequence[str]) -> Phrases:
+    """Returns the generator's errands and queries. Each is about one of `toys`.
+
+    `others` are the toys that something is put on or near.
+    """
+
+    def call(rng: Random) -> Call:
+        name, toy = rng.choice(ERRANDS), rng.choice(toys)
+        rest = [other for other in others if other != toy]
+        places = {
+            "put_on": rng.choice((rest, FURNITURE)),
+            "put_near": rest,
+            "take_to_room": ROOM_NAMES,
+        }
+        return Call(name, (toy, rng.choice(places[name])) if name in places else (toy,))
+
+    def query(rng: Random) -> Query:
+        if rng.random() < 0.7:
+            return Query("is_there", rng.choice(toys))
+        return Query("env", rng.choice(toys), rng.choice(("<", ">=")), rng.randint(1, 2))
+
+    return Phrases(call, query)
+
+
+def _attempts(
+    program: Program, env: ToyhouseEnv, seed: int
+) -> Iterator[tuple[dict[str, Any], Execution]]:
+    rng, setting = np.random.default_rng(seed), env.setting
+    sizes = [setting.tasks[call.name].rooms for call in program.calls()]
+    while True:
+        rooms = setting.rooms or pick(rng, max(sizes, key=min))
+        house = draw_house(rng, rooms, setting.toys, _needs(program, env, rng))
+        env.reset(seed=seed, options={"task": "free", "scene": (scene := describe_house(house))})
+        yield scene, run_program(program, partial(truth, kinds_in(env)), partial(_shown, env))
+
+
+def _needs(program: Program, env: ToyhouseEnv, rng: np.random.Generator) -> Needs:
+    """Deals a count to each kind that is asked about, and one to each that is acted on."""
+    setting, counts = env.setting, dict[str, int]()
+    for query in program.queries():
+        if query.subject in setting.specs:
+            most = len(QUESTIONS[query.source].answers)
+            counts[query.subject] = max(counts.get(query.subject, 0), most)
+    counts = {kind: int(rng.integers(most)) for kind, most in counts.items()}
+    dealt = [kind for kind, count in counts.items() for _ in range(count)]
+    # As in a single task, an unfamiliar toy never stands alone, so strangeness is no clue.
+    named = _named(program.calls(), setting.specs)
+    strange = [kind for kind in (*named, *counts) if kind in (*setting.held_out, *setting.extra)]
+    decoys = (*setting.held_out, *setting.extra[:2]) if strange else ()
+    unique = tuple(kind for kind in (*named, *decoys) if kind not in counts)
+    return Needs(unique, tuple(dealt), tuple(counts))
+
+
+def _named(calls: Iterable[Call], kinds: Any) -> list[str]:
+    return [str(name) for call in calls for name in call.arguments if name in kinds]
+
+
+def _shown(env: ToyhouseEnv, call: Call) -> bool:
+    try:
+        env.instruct(call.name, *map(str, call.arguments))
+    except ValueError:
+        return False
+    while True:
+        *_, terminated, truncated, info = env.step(env.expert_action())
+        if terminated or truncated:
+            return info["success"]

@@ -1,0 +1,106 @@
+"""An `Agent` running programs in Toyhouse, as both perception and policy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from keras_intraspeech.experience.program_runs import Frame, ProgramRun
+from keras_intraspeech.experience.toyhouse_programs import QUESTIONS, draw_scene, kinds_in, truth
+from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+_AT_ONCE = 64
+
+
+class _Visit:
+    """One program in one continuing house. Each of its requests becomes an order in words."""
+
+    def __init__(self, program: Program, env: ToyhouseEnv, filmed: bool) -> None:
+        self.program, self.env, self.filmed = program, env, filmed
+        self.run = ProgramRun(Execution(program), env.scene())
+        self.truths = [partial(truth, kinds_in(env))]
+        self._give_order()
+
+    def step(self, action: dict[str, Any]) -> bool:
+        """Acts, and says whether that ended the order."""
+        self.observation, _, terminated, truncated, info = self.env.step(action)
+        request, run, said = self.run.execution.request, self.run, action["text"]
+        self._film()
+        if not (terminated or truncated or (said and isinstance(request, Query))):
+            return False
+        remark = f'it said "{said}"' if said else "out of time" * truncated
+        if isinstance(request, Query):
+            question = QUESTIONS[request.source](request.subject)
+            answer = question.named_answer(said)
+            is_valid = answer in question.answers
+            run.reply(request.holds(question.answers.index(answer)) if is_valid else None, remark)
+        else:
+            if info["success"]:
+                run.deeds.append(Call(self.env.task.name, self.env.task.arguments))
+                self.truths.append(partial(truth, kinds_in(self.env)))
+            elif info["chosen"]:
+                taken = " and the ".join(filter(None, (info["chosen"], info["chosen_destination"])))
+                remark = f"it chose the {taken}"
+            run.reply(info["success"], remark)
+        self._give_order()
+        return True
+
+    def _give_order(self) -> None:
+        env, run = self.env, self.run
+        request = run.execution.request
+        try:
+            if isinstance(request, Query):
+                # As a task without a checker, so that the true answer cannot reach the program.
+                question = QUESTIONS[request.source](request.subject).instruction(env.np_random)
+                self.observation, _ = env.instruct("free", instruction=question)
+            elif request is not None:
+                self.observation, _ = env.instruct(request.name, *map(str, request.arguments))
+        except ValueError as error:
+            run.reply(False, str(error))
+        self._film()
+        if run.execution.request is None:
+            run.end, run.success = env.scene(), is_completed(self.program, run.deeds, self.truths)
+
+    def _film(self) -> None:
+        if self.filmed:
+            self.run.frames.append(Frame(self.env.view(), len(self.run.execution.trace)))
+
+
+def run_in_houses(
+    agent: Any,
+    programs: Sequence[Program],
+    seeds: Sequence[int],
+    make_env: Callable[[], ToyhouseEnv] = ToyhouseEnv,
+    filmed: int = 0,
+    on_episode: Callable[[], None] = lambda: None,
+) -> list[ProgramRun]:
+    """Runs each program in a house in which it can be completed.
+
+    Args:
+        agent: A `kis.Agent`. It is shown pixels and words, and nothing else.
+        programs, seeds: One of each for an episode.
+        make_env: Gives the houses their rooms and extra objects.
+        filmed: How many of the first runs keep their frames.
+        on_episode: Is called as each ends.
+    """
+    envs, runs = [make_env() for _ in programs[:_AT_ONCE]], list[ProgramRun]()
+    episodes = iter(zip(programs, seeds, strict=True))
+    while len(runs) < len(programs):
+        visits = []
+        for env, (program, seed) in zip(envs, episodes, strict=False):
+            env.reset(seed=seed, options={"task": "free", "scene": draw_scene(program, env, seed)})
+            visits.append(_Visit(program, env, len(runs) < filmed))
+            runs.append(visits[-1].run)
+        _play(agent, visits, on_episode)
+    return runs
+
+
+def _play(agent: Any, visits: Sequence[_Visit], on_episode: Callable[[], None]) -> None:
+    state = agent.initial_state(len(visits))
+    while rows := [row for row, v in enumerate(visits) if v.run.execution.request is not None]:
+        actions, state[rows] = agent.act([visits[row].observation for row in rows], state[rows])
+        for row, action in zip(rows, actions, strict=True):
+            if visits[row].step(action):
+                state[row] = agent.initial_state(1)[0]
+                if visits[row].run.execution.request is None:
+                    on_episode()

@@ -1,0 +1,126 @@
+"""The networks that read a symbolic map and an inventory, in the light of a query or a goal.
+
+A state is `"cells"` `[B, S, S, C]`, `"position"` `[B, 2]` as (x, y), and `"inventory"` `[B, I]`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers.modulation import Conditioned
+
+State = Mapping[str, Tensor]
+
+_PLACE_DIM = 8
+
+
+def cell_features(cells: Tensor, position: Tensor) -> Tensor:
+    """Returns `[B, S * S, 2 * C + 8]`: what each cell holds, what lies between it and the agent
+    (in the rectangle that the two span), and where it is, on the map and from the agent."""
+    _, side, _, channels = cells.shape
+    held = ops.minimum(ops.cast(cells, "float32"), 1)
+    line = ops.arange(side, dtype="float32")
+    offsets = line - ops.cast(position, "float32")[:, :, None]
+    inner, outer = offsets[:, :, None, :], offsets[:, :, :, None]
+    spans = ops.cast(inner * (outer - inner) >= 0, "float32")
+    between = ops.matmul(spans[:, 1], ops.reshape(held, (-1, side, side * channels)))
+    between = ops.einsum("bxj,byjc->byxc", spans[:, 0], ops.reshape(between, ops.shape(held)))
+    on_map = line - side / 2 + ops.zeros_like(offsets)
+    places = ops.stack([offsets / 2, ops.abs(offsets) / 2, ops.sign(offsets), on_map / 2], axis=-1)
+    across = ops.pad(places[:, 0], ((0, 0), (0, 0), (0, _PLACE_DIM // 2)))[:, None]
+    down = ops.pad(places[:, 1], ((0, 0), (0, 0), (_PLACE_DIM // 2, 0)))[:, :, None]
+    features = ops.concatenate([held, ops.minimum(between, 1), across + down], axis=-1)
+    return ops.reshape(features, (-1, side * side, 2 * channels + _PLACE_DIM))
+
+
+class GridPolicy(keras.Layer):
+    """Looks at a few cells that the goal picks out, and returns action logits and a value.
+
+    Args:
+        channels, items, num_actions: C, I and the number of logits.
+        condition_dim: The goal's width.
+        cell_dim, num_heads: The width of the layer that rates each cell, and the number of looks.
+        hidden_dim, num_layers: Of the layers after that.
+        conditioning: See `Conditioned`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        items: int,
+        num_actions: int,
+        condition_dim: int,
+        cell_dim: int,
+        num_heads: int,
+        hidden_dim: int,
+        num_layers: int,
+        conditioning: str,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        policy, features = self.dtype_policy, 2 * channels + _PLACE_DIM
+        self.rate = Conditioned(features, condition_dim, cell_dim, conditioning, dtype=policy)
+        self.looks = Linear(cell_dim, num_heads, use_bias=False, dtype=policy)
+        self.seen_dim = num_heads * features
+        widths = [self.seen_dim + items + 2] + [hidden_dim] * (num_layers - 1)
+        self.hidden = [
+            Conditioned(width, condition_dim, hidden_dim, conditioning, dtype=policy)
+            for width in widths
+        ]
+        self.head = Linear(
+            hidden_dim, num_actions + 1, kernel_initializer="zeros", dtype=policy, name="head"
+        )
+        self.built = True
+
+    def decide(self, state: State, goal: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns `[B, A]` and `[B]`."""
+        dtype, side = self.compute_dtype, state["cells"].shape[1]
+        cells = ops.cast(cell_features(state["cells"], state["position"]), dtype)
+        weights = ops.softmax(ops.swapaxes(self.looks(self.rate(cells, goal)), 1, 2))
+        seen = ops.reshape(ops.matmul(weights, cells), (-1, self.seen_dim))
+        place = (ops.cast(state["position"], dtype) - side / 2) / 2
+        x = ops.concatenate([seen, place, ops.minimum(ops.cast(state["inventory"], dtype), 1)], 1)
+        for layer in self.hidden:
+            x = layer(x, goal)
+        x = ops.cast(self.head(x), "float32")
+        return x[:, 1:], x[:, 0]
+
+
+class GridPerception(keras.Layer):
+    """Returns the log-odds that a query is true. The arguments are as in `GridPolicy`."""
+
+    def __init__(
+        self,
+        channels: int,
+        items: int,
+        condition_dim: int,
+        hidden_dim: int,
+        num_layers: int,
+        conditioning: str,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        policy = self.dtype_policy
+        self.hidden = [
+            Conditioned(width, condition_dim, hidden_dim, conditioning, dtype=policy)
+            for width in [channels + items] + [hidden_dim] * (num_layers - 1)
+        ]
+        self.head = Linear(hidden_dim, 1, dtype=policy, name="head")
+        self.built = True
+
+    def judge(self, state: State, query: Tensor) -> Tensor:
+        """Returns `[B]`."""
+        x = totals(state)
+        for layer in self.hidden:
+            x = layer(x, query)
+        return ops.cast(self.head(x)[:, 0], "float32")
+
+
+def totals(state: State) -> Tensor:
+    """Sum-pools the map, and appends the inventory: `[B, C + I]`."""
+    pooled = ops.sum(ops.cast(state["cells"], "float32"), axis=(1, 2))
+    return ops.concatenate([pooled, ops.cast(state["inventory"], "float32")], axis=-1) / 4

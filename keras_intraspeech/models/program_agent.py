@@ -1,0 +1,159 @@
+"""The Program Guided Agent's two networks (Sun, Wu and Lim 2020)."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.grid import GridPerception, GridPolicy, State
+from keras_intraspeech.layers.modulation import Fields
+from keras_intraspeech.models.base import CompiledModel, default_optimizer
+from keras_intraspeech.presets import Backbone
+
+Arrays = Mapping[str, np.ndarray]
+Policy = Callable[[Arrays], np.ndarray]
+STATE_KEYS = ("position", "cells", "inventory")
+
+
+class GridBackbone(Backbone):
+    """A network that acts on a symbolic map. `A2CTrainer` takes any subclass.
+
+    Attributes:
+        shared_keys: Observations that stay the same through a rollout, and are given once for it.
+    """
+
+    shared_keys: tuple[str, ...] = ()
+
+    def decide(self, observations: State) -> tuple[Tensor, Tensor]:
+        """Returns action logits `[B * T, A]` and values `[B * T]`. Shared keys have B rows."""
+        raise NotImplementedError
+
+    def idle_layers(self) -> list[keras.Layer]:
+        """Returns the parts that `decide` does not use."""
+        return []
+
+    def call(self, inputs: State) -> Tensor:
+        return self.decide(inputs)[0]
+
+
+class GridModel(CompiledModel):
+    """A model around a `GridBackbone`. Its own `fit(observations, actions)` clones an expert."""
+
+    backbone_cls: ClassVar[type[Backbone]] = GridBackbone
+
+    def policy_for(self, observations: Arrays) -> Policy:
+        """Returns a map to logits `[N, A]`, for observations that have the shared keys of these."""
+        raise NotImplementedError
+
+    def act(self, observations: Arrays) -> np.ndarray:
+        """Returns the likeliest action in each of N worlds."""
+        return self.policy_for(observations)(observations).argmax(axis=-1)
+
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """Takes the usual Keras arguments. The loss is by default the cross-entropy."""
+        kwargs["loss"] = kwargs.get("loss") or keras.losses.SparseCategoricalCrossentropy(True)
+        super().compile(default_optimizer() if optimizer == "auto" else optimizer, **kwargs)
+
+    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Is Keras's `fit`, and compiles first if need be."""
+        if not self.compiled:
+            self.compile()
+        with warnings.catch_warnings():
+            # A batch trains the policy or perception, never both.
+            warnings.filterwarnings("ignore", "Gradients do not exist")
+            return super().fit(*args, **kwargs)
+
+    def call(self, inputs: State) -> Tensor:
+        return self.backbone(inputs)
+
+    def _run(self, name: str, function: Any, arrays: Arrays, keys: Sequence[str]) -> Any:
+        if missing := [key for key in keys if key not in arrays]:
+            raise ValueError(f"The observations lack {missing}. They need all of {list(keys)}.")
+        if np.ndim(arrays[keys[0]]) < 2 or len({len(arrays[key]) for key in keys}) > 1:
+            raise ValueError("Each observation needs a first axis, with a row for each world.")
+        run = self._compiled(name, lambda *values: function(dict(zip(keys, values, strict=True))))
+        return run(*(np.asarray(arrays[key]) for key in keys))
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class ProgramAgentBackbone(GridBackbone):
+    """A perception network and a policy, each with its own goal network.
+
+    Args:
+        channels, items, num_actions: Of a map's cell, of the inventory, and of the world.
+        goal_sizes, query_sizes: A goal or a query is a few whole numbers, each below its size.
+        conditioning: "modulation" or "concatenation".
+        condition_dim, cell_dim, num_heads, hidden_dim, num_layers: See `GridPolicy`.
+    """
+
+    def __init__(
+        self,
+        channels: int = 7,
+        items: int = 3,
+        num_actions: int = 15,
+        goal_sizes: Sequence[int] = (6, 4, 9, 9),
+        query_sizes: Sequence[int] = (3, 6, 6, 21),
+        conditioning: str = "modulation",
+        condition_dim: int = 64,
+        cell_dim: int = 24,
+        num_heads: int = 4,
+        hidden_dim: int = 128,
+        num_layers: int = 3,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        both: dict[str, Any] = dict(channels=channels, items=items, conditioning=conditioning)
+        both |= dict(condition_dim=condition_dim, hidden_dim=hidden_dim, num_layers=num_layers)
+        looks: dict[str, Any] = dict(
+            num_actions=num_actions, cell_dim=cell_dim, num_heads=num_heads
+        )
+        self.config = dict(**both, **looks, goal_sizes=goal_sizes, query_sizes=query_sizes)
+        policy = self.dtype_policy
+        self.goal_network = Fields(goal_sizes, condition_dim, dtype=policy)
+        self.query_network = Fields(query_sizes, condition_dim, dtype=policy)
+        self.policy = GridPolicy(**both, **looks, dtype=policy)
+        self.perception = GridPerception(**both, dtype=policy)
+
+    def decide(self, observations: State) -> tuple[Tensor, Tensor]:
+        return self.policy.decide(observations, self.goal_network(observations["goal"]))
+
+    def judge(self, observations: State) -> Tensor:
+        """Returns the log-odds that each `"query"` is true, `[B]`."""
+        return self.perception.judge(observations, self.query_network(observations["query"]))
+
+    def idle_layers(self) -> list[keras.Layer]:
+        return [self.query_network, self.perception]
+
+    def call(self, inputs: State) -> Tensor:
+        if "query" not in inputs:
+            return super().call(inputs)
+        odds = self.judge(inputs)
+        return ops.stack([ops.zeros_like(odds), odds], axis=-1)
+
+
+@keras.saving.register_keras_serializable(package="keras_intraspeech")
+class ProgramAgent(GridModel):
+    """Answers a program's conditions and carries out its subtasks, in Gridcraft.
+
+    Both read `"cells"`, `"position"` and `"inventory"`, with a row for each world. Given a
+    `"query"` in place of the `"goal"`, `fit` trains perception on answers of 0 and 1.
+
+    Example:
+        >>> agent = kis.ProgramAgent.from_preset("program_agent_gridcraft")
+        >>> envs = gymnasium.make_vec("intraspeech/Gridcraft-v0", 4)
+        >>> observations, _ = envs.reset(seed=0)
+        >>> envs.step(agent.act(observations))
+    """
+
+    backbone_cls = ProgramAgentBackbone
+
+    def policy_for(self, observations: Arrays) -> Policy:
+        return lambda seen: self._run("act", self.backbone.call, seen, (*STATE_KEYS, "goal"))
+
+    def perceive(self, observations: Arrays) -> np.ndarray:
+        """Says whether each `"query"` is true."""
+        return self._run("perceive", self.backbone.judge, observations, (*STATE_KEYS, "query")) > 0

@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import keras_intraspeech as kis
+from keras_intraspeech.models import ProgramAgentBackbone
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("untrained")
+    kis.ProgramAgent(ProgramAgentBackbone()).save_to_preset(folder)
+    return folder
+
+
+def test_an_untrained_agent_completes_nothing_and_its_trace_says_why(run, untrained):
+    ran = run("run", EXAMPLES / "mine.prog", "--preset", untrained, "--episodes", 3, "--json")
+    assert ran.json["success_rate"] == 0
+    for episode in ran.json["episodes"]:
+        assert episode["trace"][0]["text"] == "while env[Iron] > 0:"
+        assert episode["trace"][-1]["outcome"] == "failed: not done in 40 steps"
+        assert episode["start"]["inventory"] == episode["end"]["inventory"]
+
+
+def test_the_shipped_agent_tidies_toys_that_it_only_heard_of(run):
+    ran = run(
+        "run",
+        EXAMPLES / "tidy.prog",
+        "--world",
+        "toyhouse",
+        "--episodes=6",
+        "--gif=a.gif",
+        "--json",
+    )
+    firsts = {episode["subtasks"][0] for episode in ran.json["episodes"] if episode["success"]}
+    assert firsts == {"put_on(drum, table)", "go(ball)"}
+    assert Image.open("a.gif").n_frames > 10
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        ("mine(Irn)", [], ["a.prog", "line 1, column 6", "'Iron'"]),
+        ("while env[Iron] >= 0: goto(1, 1)", [], ["never ends", "2,000 lines"]),
+        ("mine(Iron)", ["--rooms", 2], ["--world toyhouse"]),
+        ("mine(Iron)", ["--world", "toyhous"], ["Did you mean 'toyhouse'"]),
+        ("mine(Iron)", ["--world", "toyhouse"], ["needs Agent"]),
+        ("mine(Iron)", ["--gif", "a.prog"], ["overwrite"]),
+    ],
+)
+def test_bad_input_is_named(run, untrained, text, options, words):
+    Path("a.prog").write_text(text)
+    assert run("run", "a.prog", "--preset", untrained, *options).refused(*words)
+    assert Path("a.prog").read_text() == text

@@ -1,0 +1,80 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from keras_intraspeech.experience.program_film import program_gif
+from keras_intraspeech.experience.toyhouse_programs import draw_scene, vocabulary
+from keras_intraspeech.experience.toyhouse_runs import run_in_houses
+from keras_intraspeech.programs import parse
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+TEXT = "if is_there[drum]:\n  hand_me(drum)\nelse:\n  lift(ball)\ngo(ball)"
+
+
+class Scripted:
+    """Does what the expert does, and answers as `answer` says."""
+
+    def __init__(self, answer):
+        self.env, self.answer, self.seen = ToyhouseEnv(), answer, []
+
+    def initial_state(self, count):
+        return np.zeros((count, 1))
+
+    def act(self, observations, state):
+        self.seen += observations
+        if self.env.task.name != "free":
+            return [self.env.expert_action()], state
+        return [{"move": 0, "text": self.answer(len(self.env.world.find("drum")))}], state
+
+    def run(self, text, seed, filmed=0):
+        self.program = parse(text, vocabulary(self.env))
+        return run_in_houses(self, [self.program], [seed], lambda: self.env, filmed)[0]
+
+
+def test_the_agents_answer_picks_the_branch_in_one_continuing_house():
+    agent = Scripted(lambda count: "yes" if count else "no")
+    runs = [agent.run(TEXT, seed) for seed in range(6)]
+    assert all(run.success for run in runs)
+    assert {str(run.deeds[0]) for run in runs} == {"hand_me(drum)", "lift(ball)"}
+    assert all(run.start["rooms"] == run.end["rooms"] and run.start != run.end for run in runs)
+    assert all(set(observation) == {"image", "text"} for observation in agent.seen)
+
+
+def test_a_wrong_answer_fails_even_if_every_subtask_succeeds():
+    runs = [Scripted(lambda _: "no").run(TEXT, seed) for seed in range(6)]
+    assert {(run.execution.status, run.success) for run in runs} == {("ended", x) for x in (0, 1)}
+
+
+def test_a_count_is_compared_and_gibberish_is_no_answer():
+    text = "if env[drum] >= 2:\n  go(ball)\nelse:\n  lift(ball)"
+    assert all(Scripted(str).run(text, seed).success for seed in range(4))
+    run = Scripted(lambda _: "blue").run(text, 0)
+    assert (run.success, run.outcome(0)) == (False, 'no answer: it said "blue"')
+
+
+def test_an_unfamiliar_toy_never_stands_alone():
+    env = ToyhouseEnv()
+    program = parse("lift(drum)", vocabulary(env))
+    for seed in range(8):
+        env.reset(options={"task": "free", "scene": draw_scene(program, env, seed)})
+        assert [len(env.world.find(kind)) for kind in ("drum", "teddy")] == [1, 1]
+
+
+def test_a_program_that_no_house_allows_is_refused():
+    env = ToyhouseEnv(rooms=1)
+    with pytest.raises(ValueError, match="on line 1, cannot be done"):
+        draw_scene(parse("take_to_room(ball, kitchen)", vocabulary(env)), env, 0)
+
+
+def test_the_film_marks_each_line_in_turn():
+    agent = Scripted(lambda count: "yes" if count else "no")
+    run = agent.run(TEXT, 0, filmed=1)
+    gif, marked = Image.open(io.BytesIO(program_gif(agent.program, run))), []
+    for index in range(gif.n_frames):
+        gif.seek(index)
+        edge = np.asarray(gif.convert("RGB"))[30:160:26, 428, 0]
+        marked += (np.flatnonzero(edge > 60) + 1).tolist()
+    lines = [step.node.line for step in run.execution.trace if step.request]
+    assert list(dict.fromkeys(marked)) == lines

@@ -1,0 +1,11 @@
+from functools import partial
+
+import pytest
+
+from keras_intraspeech.experience.gridcraft import VOCABULARY
+from keras_intraspeech.programs import parse
+
+
+@pytest.fixture(scope="session")
+def read():
+    return partial(parse, vocabulary=VOCABULARY)

@@ -1,0 +1,103 @@
+from itertools import islice
+
+import gymnasium
+import keras
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode
+
+import keras_intraspeech as kis
+from keras_intraspeech.experience.gridcraft_queries import QueryBatches, labeled_queries
+from keras_intraspeech.experience.gridcraft_sets import missions
+from keras_intraspeech.experience.instructions import WORDS
+from keras_intraspeech.experience.practice import HISTORY_DIM, Practice
+from keras_intraspeech.layers.readers import READERS
+from keras_intraspeech.models import EndToEndAgent, EndToEndBackbone, ProgramAgentBackbone
+from keras_intraspeech.training import PerceptionTrainer
+from keras_intraspeech.worlds.gridcraft import Worlds
+
+SMALL = dict(hidden_dim=32, num_layers=2, condition_dim=16, cell_dim=8, num_heads=1)
+
+
+def small_agent(**sizes):
+    keras.utils.set_random_seed(0)
+    return kis.ProgramAgent(ProgramAgentBackbone(**SMALL | sizes))
+
+
+class Bandit:
+    """Pays `prize` for the action that the goal's first number names."""
+
+    metadata = {"autoreset_mode": AutoresetMode.SAME_STEP}
+
+    def __init__(self, prize):
+        self.prize, self.rng = prize, np.random.default_rng(0)
+        self.state = Worlds.draw(self.rng, 64).observe()
+
+    def reset(self, seed=None):
+        self.goal = self.rng.integers(4, size=(64, 4), dtype=np.int32)
+        return {**self.state, "goal": self.goal}, {}
+
+    def step(self, actions):
+        rewards, ends = self.prize * (actions == self.goal[:, 0]), np.ones(64, bool)
+        return self.reset()[0], rewards, ends, ~ends, {}
+
+
+@pytest.mark.parametrize(
+    ("conditioning", "prize"), [("modulation", 1), ("concatenation", 1), ("modulation", 0)]
+)
+def test_the_policy_learns_from_reward_and_not_without_it(conditioning, prize):
+    agent, bandit = small_agent(conditioning=conditioning), Bandit(prize)
+    perception = agent.backbone.perception.get_weights()
+    trainer = kis.A2CTrainer(agent, horizon=1)
+    trainer.compile(keras.optimizers.AdamW(0.01))
+    trainer.fit(bandit, steps_per_epoch=150, verbose=0)
+    seen, _ = bandit.reset()
+    right = np.mean(agent.act(seen) == seen["goal"][:, 0])
+    assert right > 0.9 if prize else right < 0.5
+    np.testing.assert_equal(agent.backbone.perception.get_weights(), perception)
+
+
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(tmp_path):
+    def trained(folder, **options):
+        mode, agent = {"autoreset_mode": "SameStep"}, small_agent()
+        envs = gymnasium.make_vec("intraspeech/Gridcraft-v0", 8, vector_kwargs=mode)
+        schedule = dict(epochs=2, steps_per_epoch=3, verbose=0, run_dir=tmp_path / folder)
+        history = kis.A2CTrainer(agent, horizon=4).fit(envs, **schedule, **options)
+        return history.finished, np.concatenate([w.ravel() for w in agent.get_weights()])
+
+    (_, whole), (finished, half) = trained("a"), trained("b", max_minutes=0)
+    assert not finished and not np.allclose(half, whole)
+    np.testing.assert_allclose(trained("b")[1], whole, atol=1e-5)
+
+
+def test_an_environment_that_resets_a_step_late_is_refused():
+    with pytest.raises(ValueError, match="SameStep"):
+        kis.A2CTrainer(small_agent()).fit(gymnasium.make_vec("intraspeech/Gridcraft-v0", 2))
+
+
+@pytest.mark.parametrize("reader", READERS)
+def test_an_end_to_end_agent_trains_reads_its_program_and_is_saved(reader, tmp_path):
+    practice = Practice(list(islice(missions("train"), 8)), 1, 8, "program", shaping=0.1)
+    agent = EndToEndAgent(EndToEndBackbone(len(WORDS["program"]), HISTORY_DIM, reader, 8, **SMALL))
+    kis.A2CTrainer(agent, horizon=2).fit(practice, steps_per_epoch=3, verbose=0)
+    agent.save_to_preset(tmp_path)
+    seen, loaded = practice.reset(seed=0)[0], EndToEndAgent.from_preset(tmp_path)
+    logits = agent.policy_for(seen)(seen)
+    padded = seen | {
+        "tokens": np.pad(seen["tokens"], ((0, 0), (0, 5))),
+        "parents": np.pad(seen["parents"], ((0, 0), (0, 5)), constant_values=-1),
+    }
+    other = seen | {key: np.roll(seen[key], 1, 0) for key in ("tokens", "parents")}
+    np.testing.assert_allclose(loaded.policy_for(padded)(padded), logits, atol=1e-6)
+    assert not np.allclose(agent.policy_for(other)(other), logits, atol=1e-6)
+
+
+def test_perception_learns_with_its_trainer_and_with_fit(tmp_path):
+    unseen = labeled_queries(np.random.default_rng(0), 1000)
+    data = labeled_queries(np.random.default_rng(1), 40_000)
+    answers, first, second = data.pop("answer"), small_agent(), small_agent()
+    PerceptionTrainer(first).fit(QueryBatches(steps_per_epoch=400), verbose=0)
+    second.fit(data, answers, batch_size=100, verbose=0)
+    second.save(tmp_path / "agent.keras")
+    for agent in (first, keras.saving.load_model(tmp_path / "agent.keras")):
+        assert np.mean(agent.perceive(unseen) == unseen["answer"]) > 0.7
