@@ -1,13 +1,15 @@
 """Scores an agent on generated Toyhouse programs: `python -m benchmarks.programs [PRESET]`.
 
 Each program has a branch, and carries out two to four errands whichever way that goes. One set is
-about known toys. The other is the same programs with the drum and the teddy as their subjects.
+about known toys. The other is drawn alike, with the drum and the teddy as its subjects. With
+`--objects`, the one set is about the first two toys of that file, which PRESET was taught.
 """
 
 import argparse
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from random import Random
 
 import keras_intraspeech as kis
@@ -29,14 +31,13 @@ def span(body: Body) -> tuple[int, int]:
     return fewest, most
 
 
-def programs(held_out: bool, seeds: Sequence[int]) -> Iterator[Program]:
-    """Yields a program for each seed that has a house for it."""
-    env = ToyhouseEnv()
+def programs(env: ToyhouseEnv, subjects: Sequence[str], seeds: Sequence[int]) -> Iterator[Program]:
+    """Yields a program for each seed that has a house for it. No `subjects` means known toys."""
     for seed in seeds:
         rng = Random(seed)
         while True:
             first, second, *others = rng.sample(env.setting.known, 4)
-            toys = HELD_OUT if held_out else (first, second)
+            toys = subjects or (first, second)
             program = draw_program(rng, rng.randint(3, 7), phrases(toys, (*toys, *others)))
             fewest, most = span(program.body)
             if fewest >= 2 and most <= 4 and is_solvable(program, env, seed):
@@ -58,13 +59,16 @@ def main() -> None:
     parser.add_argument("preset", nargs="?", default="agent_toyhouse")
     parser.add_argument("--programs", type=int, default=300)
     parser.add_argument("--split", default="test", choices=("test", "validation"))
+    parser.add_argument("--objects")
     args = parser.parse_args()
     agent, seeds = kis.Agent.from_preset(args.preset), world_seeds(args.split)[: args.programs]
-    report = {}
-    for name in ("known", "held_out"):
-        drawn = list(programs(name == "held_out", seeds))
-        runs = run_in_houses(agent, drawn, seeds)
+    make_env, report = partial(ToyhouseEnv, extra_objects=args.objects), {}
+    taught = (env := make_env()).setting.extra[:2]
+    sets = {"taught": taught} if taught else {"known": (), "held_out": HELD_OUT}
+    for name, subjects in sets.items():
+        runs = run_in_houses(agent, list(programs(env, subjects, seeds)), seeds, make_env)
         alone = [run.success for run in runs if len(run.start["rooms"]) == 1]
+        both = [r.success for r in runs if {*subjects} <= {o["kind"] for o in r.start["objects"]}]
         failed = [run.execution for run in runs if not run.success]
         last = [
             str(e.trace[-1].request) if e.status == "failed" else "wrong answer" for e in failed
@@ -72,6 +76,7 @@ def main() -> None:
         report[name] = {
             "completed": Share(len(runs) - len(failed), len(runs)).as_dict(),
             "in_one_room": Share(sum(alone), len(alone)).as_dict(),
+            "with_both_subjects_there": Share(sum(both), len(both)).as_dict(),
             "failed_at": Counter(text.split("(")[0].split("[")[0] for text in last),
         }
     print(json.dumps(report, indent=2))

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.loading import load_captioner
 from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
 from keras_intraspeech.cli.output import Stages, printable, say, tell
 from keras_intraspeech.data.tables import json_array
@@ -103,15 +103,6 @@ def caption(
     if out is not None:
         tell(f"{printable(out)} now holds the captions of {faults.share}.")
     faults.report("Captioned")
-
-
-def load_captioner(preset: str) -> Any:
-    """Starts Keras, and returns a preset's captioner."""
-    folder, _ = find_preset(preset, "Captioner")
-    start_keras()
-    from keras_intraspeech.models import Captioner
-
-    return Captioner.from_preset(folder)
 
 
 class Faults:

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.babyai import evaluate_in_babyai, fits_babyai
-from keras_intraspeech.cli.caption import load_captioner
 from keras_intraspeech.cli.evaluate_captions import evaluate_on_captions
 from keras_intraspeech.cli.evaluate_programs import CLASSES, evaluate_on_programs
-from keras_intraspeech.cli.loading import find_preset, load_agent
+from keras_intraspeech.cli.loading import find_preset, load_agent, load_captioner, tell_of_untaught
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
     ImageColumn,
@@ -29,7 +28,6 @@ from keras_intraspeech.cli.output import (
     counted,
     print_json,
     print_table,
-    printable,
     say,
     tell,
 )
@@ -178,7 +176,7 @@ def evaluate(
             own = DEFAULT_TASKS if folder is None else trained_tasks(agent)
             tasks = named or _playable(env, own, target, options)
         if folder is not None:
-            _tell_of_untaught(agent, preset, [target, destination])
+            tell_of_untaught(agent, preset, [target, destination])
         report = _play(agent, env, tasks, target, options, episodes or _EPISODES, seed, as_json)
     if as_json:
         print_json({"preset": preset, "target": target, **report})
@@ -228,13 +226,6 @@ def _playable(
     for task, reason in refusals.items():
         tell(f"Leaving out {task}. {reason}")
     return [task for task in tasks if task not in refusals]
-
-
-def _tell_of_untaught(agent: Any, preset: str, words: Sequence[str | None]) -> None:
-    for word in filter(None, words):
-        has_token = agent.preprocessor.tokenizer.count(word) == 1
-        if not (word in agent.names if agent.is_grounded else has_token):
-            tell(printable(f"{preset} was never taught the word {word!r}."))
 
 
 def _play(

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
-from keras_intraspeech.cli.caption import Faults, load_captioner
+from keras_intraspeech.cli.caption import Faults
+from keras_intraspeech.cli.loading import load_captioner
 from keras_intraspeech.cli.output import Stages, printable, tell
 from keras_intraspeech.cli.score import report_metrics
 

@@ -13,6 +13,7 @@ def evaluate_on_programs(
 ) -> None:
     """Prints the share of the test programs, and of the long ones, that an agent completes."""
     start_keras()
+    from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.experience.gridcraft_sets import SIZES
     from keras_intraspeech.models.program_agent import GridModel
     from keras_intraspeech.recipes.program_scoring import METHOD, SETS, mission_sets, score_programs
@@ -23,13 +24,12 @@ def evaluate_on_programs(
         sets = mission_sets("test", episodes or SIZES["test"], seed)
         scores = {name: score_programs(agent, given) for name, given in sets.items()}
     if as_json:
-        tasks = {}
-        for name, score in scores.items():
-            low, high = score.success.interval
-            played = [dict(seed=seed, program=i, success=x) for i, x in enumerate(score.completed)]
-            tasks[name] = dict(
-                success_rate=score.success.value, low=low, high=high, episodes=played
+        tasks = {
+            name: success_report(
+                [dict(seed=seed, program=i, success=x) for i, x in enumerate(score.completed)]
             )
+            for name, score in scores.items()
+        }
         print_json({"preset": preset, "tasks": tasks})
     else:
         rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())

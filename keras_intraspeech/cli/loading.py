@@ -3,13 +3,14 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from keras_intraspeech.cli.interrupts import interrupts_end_the_process
+from keras_intraspeech.cli.output import printable, tell
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets import preset_folder, preset_metadata
 
@@ -46,6 +47,23 @@ def load_agent(folder: Path) -> Any:
     from keras_intraspeech.models import Agent
 
     return Agent.from_preset(folder)
+
+
+def load_captioner(preset: str) -> Any:
+    """Starts Keras, and returns a preset's captioner."""
+    folder, _ = find_preset(preset, "Captioner")
+    start_keras()
+    from keras_intraspeech.models import Captioner
+
+    return Captioner.from_preset(folder)
+
+
+def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> None:
+    """Names each of `words` that the agent does not know."""
+    for word in filter(None, words):
+        has_token = agent.preprocessor.tokenizer.count(word) == 1
+        if not (word in agent.names if agent.is_grounded else has_token):
+            tell(printable(f"{preset} was never taught the word {word!r}."))
 
 
 @contextmanager

@@ -2,12 +2,12 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from keras_intraspeech.cli.babyai import fits_babyai
-from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras
+from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras, tell_of_untaught
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
 from keras_intraspeech.cli.output import CAVEAT, Stages, print_json, print_table, say, tell
 from keras_intraspeech.data.files import check_file, replacing
@@ -46,6 +46,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a program in worlds where it can be completed, and print its trace."""
+    from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
 
@@ -64,14 +65,12 @@ def run(
     else:
         program, runs = _in_gridcraft(file, folder, episodes, seed, filmed)
 
-    success = Share(sum(each.success for each in runs), len(runs))
     if as_json:
-        low, high = success.interval
-        report: dict[str, Any] = dict(world=world, success_rate=success.value, low=low, high=high)
-        print_json({**report, "episodes": [each.as_dict() for each in runs]})
+        print_json({"world": world, **success_report([each.as_dict() for each in runs])})
     else:
         for number, each in enumerate(runs, 1):
             _print(number, each, number <= _TRACED)
+        success = Share(sum(each.success for each in runs), len(runs))
         say(f"Completed {success.hits} of {success.total}: {success}")
         if world == "toyhouse" and episodes > 1:
             say(CAVEAT)
@@ -119,21 +118,16 @@ def _in_toyhouse(
     make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
     env, agent = make_env(), load_agent(folder)
     program = read_program(file, vocabulary(env, agent.names))
-    _warn_of_new_words(program, env, agent)
+    asked = dict.fromkeys(query.subject for query in program.queries())
+    named = asked | dict.fromkeys(word for call in program.calls() for word in call.arguments)
+    tell_of_untaught(agent, folder.name, [kind for kind in env.setting.toys if kind in named])
+    if absent := [word for word in asked if word not in env.setting.specs]:
+        tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
     with Stages() as stages:
         stages.start("Running", episodes)
         return program, run_in_houses(
             agent, [program] * episodes, seeds, make_env, filmed, stages.advance
         )
-
-
-def _warn_of_new_words(program: "Program", env: Any, agent: Any) -> None:
-    named = {query.subject for query in program.queries()}
-    named |= {word for call in program.calls() for word in map(str, call.arguments)}
-    if untaught := sorted(named.intersection(env.setting.extra).difference(agent.names)):
-        tell(f"This agent was never taught: {', '.join(untaught)}. See `intraspeech teach`.")
-    if absent := sorted({q.subject for q in program.queries()}.difference(env.setting.specs)):
-        tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
 
 
 def _print(number: int, episode: "ProgramRun", traced: bool) -> None:

@@ -45,9 +45,14 @@ class Evaluation:
 
     def as_dict(self) -> dict[str, Any]:
         """Returns the evaluation as JSON-able data."""
-        low, high = self.success.interval
-        episodes = [{"seed": e.seed, "success": e.success} for e in self.episodes]
-        return {"success_rate": self.success_rate, "low": low, "high": high, "episodes": episodes}
+        return success_report([{"seed": e.seed, "success": e.success} for e in self.episodes])
+
+
+def success_report(episodes: list[dict[str, Any]]) -> dict[str, Any]:
+    """Returns JSON-able episodes, each of which has a `"success"`, with the share that did."""
+    share = Share(sum(episode["success"] for episode in episodes), len(episodes))
+    low, high = share.interval
+    return {"success_rate": share.value, "low": low, "high": high, "episodes": episodes}
 
 
 def evaluate(

@@ -105,12 +105,12 @@ def _needs(program: Program, env: ToyhouseEnv, rng: np.random.Generator) -> Need
         if query.subject in setting.specs:
             most = len(QUESTIONS[query.source].answers)
             counts[query.subject] = max(counts.get(query.subject, 0), most)
-    counts = {kind: int(rng.integers(most)) for kind, most in counts.items()}
-    dealt = [kind for kind, count in counts.items() for _ in range(count)]
-    # As in a single task, an unfamiliar toy never stands alone, so strangeness is no clue.
+    # As in a single question, only one unfamiliar kind may be missing, so strangeness is no clue.
+    strange = [kind for kind in counts if kind not in (*setting.known, *FURNITURE)]
+    kept = set(rng.permutation(strange)[1:])
+    dealt = [k for k, most in counts.items() for _ in range(rng.integers(k in kept, most))]
     named = _named(program.calls(), setting.specs)
-    strange = [kind for kind in (*named, *counts) if kind in (*setting.held_out, *setting.extra)]
-    decoys = (*setting.held_out, *setting.extra[:2]) if strange else ()
+    decoys = setting.decoys(rng, (*named, *counts), ())
     unique = tuple(kind for kind in (*named, *decoys) if kind not in counts)
     return Needs(unique, tuple(dealt), tuple(counts))
 

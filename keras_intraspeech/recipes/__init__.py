@@ -38,11 +38,15 @@ RECIPES = tuple(_MODULES)
 
 
 class Result(NamedTuple):
-    """How a training ended. `scores` is JSON-able, and empty until the run has finished."""
+    """How a training ended. `scores` is JSON-able, and empty until the run has finished.
+
+    `hardware` is a sentence on the devices and the precision.
+    """
 
     finished: bool
     preset: Path
     scores: dict[str, Any]
+    hardware: str = ""
 
 
 def default_settings(name: str) -> dict[str, Any]:
@@ -76,7 +80,7 @@ def train(
     settings = with_overrides(module.SETTINGS[name], overrides or {})
     job = Job(name, Path(out).expanduser(), seed, settings, max_minutes, verbose)
     try:
-        return Result(True, job.out, module.build(job))
+        return Result(True, job.out, module.build(job), job.hardware)
     except Paused:
         job.save_unfinished()
         return Result(False, job.out, {})

@@ -21,6 +21,7 @@ from keras_intraspeech.presets import (
     preset_metadata,
 )
 from keras_intraspeech.recipes import default_settings, train
+from keras_intraspeech.recipes.cards import hardware
 from keras_intraspeech.training import Trainer
 from keras_intraspeech.training.precision import fastest_dtype
 
@@ -78,6 +79,11 @@ class Job:
         for key, value in dataclasses.asdict(self.settings).items():
             words += ["--set", f"{key}={value}"] if value != defaults[key] else []
         return shlex.join(words)
+
+    @property
+    def hardware(self) -> str:
+        """Says what this job trains on. A recipe that does not train in `dtype` sets it."""
+        return hardware(self.dtype)
 
     def begin(self, model: PresetModel) -> None:
         """Claims the folder for `model`, which is saved there if the job pauses."""

@@ -144,4 +144,4 @@ def train_on(
         return Result(False, job.out, {})
     summary = "Describes images like those that it was trained on."
     save_captioner(job, trained, job.out.resolve().name, summary)
-    return Result(True, job.out, trained.scores)
+    return Result(True, job.out, trained.scores, job.hardware)

@@ -5,10 +5,10 @@ from typing import Any
 
 from keras_intraspeech.data.features import TowerPreprocessor
 from keras_intraspeech.presets import model_card
-from keras_intraspeech.recipes.cards import hardware, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_scores import METHODS, SCORE_HEADINGS, score_rows
-from keras_intraspeech.recipes.photo_training import Trained
+from keras_intraspeech.recipes.photo_training import Trained, reuses_captioned
 
 
 def save_captioner(
@@ -30,14 +30,14 @@ def save_captioner(
         "They also chose between the two stages, so use `intraspeech evaluate` on a test set."
     )
     second = f"Unlabeled images: {counts['unlabeled']:,}."
-    if counts["unlabeled"] < counts["train"]:
+    if reuses_captioned(counts["train"], counts["unlabeled"]):
         second += " The second stage therefore used the captioned ones."
     own = {
         "Scores": f"{table(SCORE_HEADINGS, score_rows(scores, scores['kept']))}\n\n{method}",
         "Training": f"{counts['captions']:,} captions of {counts['train']:,} images. "
         f"{second} These weights are the "
         f"{METHODS[scores['kept']].lower()} ones. {trunk} "
-        f"{hardware(captioner.dtype_policy.name)}",
+        f"{job.hardware}",
         "Limits": "It writes in lower case, and says something plausible of any image, true or "
         "not. It can repeat its training captions word for word, so sharing it may share those.",
     }

@@ -44,6 +44,7 @@ def fit_captioner(
     else:
         captioner = grown_captioner(start, texts, settings.vocabulary_size)
     captioner.compile()
+    job.dtype = captioner.dtype_policy.name
     job.begin(captioner)
 
     store = partial(_stored, job, captioner, warn)
@@ -58,7 +59,7 @@ def fit_captioner(
         unlabeled=len(unlabeled),
         captions=sum(map(len, train.captions)),
     )
-    if len(unlabeled) < len(train.images):
+    if reuses_captioned(len(train.images), len(unlabeled)):
         job.tell(
             "Few images or none are unlabeled, so the second stage uses the captioned ones too"
         )
@@ -102,9 +103,13 @@ def nearest_captions(captioner: Captioner, known: Part, images: list[Any]) -> li
     return [known.captions[place][0] for place in places]
 
 
+def reuses_captioned(captioned: int, unlabeled: int) -> bool:
+    """A second stage on a few stray images alone would make the captioner forget the rest."""
+    return unlabeled < captioned
+
+
 def _second_stage(captioned: Sequence[Any], unlabeled: Sequence[Any]) -> list[Any]:
-    """A stage on a few stray images alone would make the captioner forget the rest."""
-    return [*unlabeled, *(captioned if len(unlabeled) < len(captioned) else ())]
+    return [*unlabeled, *(captioned if reuses_captioned(len(captioned), len(unlabeled)) else ())]
 
 
 def _stored(

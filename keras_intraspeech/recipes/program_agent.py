@@ -20,7 +20,7 @@ from keras_intraspeech.models import (
     ProgramAgentBackbone,
 )
 from keras_intraspeech.programs import Query
-from keras_intraspeech.recipes.cards import hardware, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.program_scoring import (
     METHOD,
@@ -73,6 +73,7 @@ SETTINGS = {"program_agent_gridcraft": Settings()}
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
     settings, agent = job.settings, new_agent(job.settings)
+    job.dtype = agent.dtype_policy.name
     job.begin(agent)
     language, summary = None, "Answers a Gridcraft program's conditions and does its subtasks."
     if isinstance(agent, ProgramAgent):
@@ -100,7 +101,7 @@ def build(job: Job) -> dict[str, Any]:
         for prefix, player in players.items()
         for name, given in sets.items()
     }
-    job.save(agent, summary, _sections(settings, scores))
+    job.save(agent, summary, _sections(job, scores))
     figures = dict[str, Share]()
     for (prefix, name), score in scores.items():
         figures |= {prefix + name: score.success, f"{prefix}{name}_subtasks": score.subtasks}
@@ -118,7 +119,8 @@ def new_agent(settings: Settings) -> ProgramAgent | EndToEndAgent:
     return EndToEndAgent(EndToEndBackbone(words, HISTORY_DIM, settings.reader, **text))
 
 
-def _sections(settings: Settings, scores: dict[tuple[str, str], ProgramScore]) -> dict[str, str]:
+def _sections(job: Job, scores: dict[tuple[str, str], ProgramScore]) -> dict[str, str]:
+    settings = job.settings
     rows = [
         (SETS[name] + ", with a coin for perception" * bool(prefix), score.success, *_about(score))
         for (prefix, name), score in scores.items()
@@ -134,7 +136,7 @@ def _sections(settings: Settings, scores: dict[tuple[str, str], ProgramScore]) -
     return {
         "Scores": f"{table(header, rows)}\n\n{settings.scored_programs:,} {settings.scored_on} "
         f"programs a row, with 95% intervals. {METHOD}",
-        "Training": f"{training} {hardware('float32')}",
+        "Training": f"{training} {job.hardware}",
         "Limits": "It reads Gridcraft's symbolic map, and knows only that world's items and "
         "subtasks. It builds a bridge only where a program says so.",
     }

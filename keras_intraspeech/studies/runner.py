@@ -110,14 +110,12 @@ class _Runner:
                 if not result.finished:
                     return None
                 scores = self.study.score(preset) if self.study.score else result.scores
-                self._record(name, seed, spent(), scores)
+                self._record(name, seed, {**spent(), "hardware": result.hardware}, scores)
             done.touch()
         return preset
 
-    def _record(self, name: str, seed: int, time: dict[str, float], scores: Any) -> None:
+    def _record(self, name: str, seed: int, cost: dict[str, Any], scores: Any) -> None:
         import keras
-
-        from keras_intraspeech.recipes.cards import hardware
 
         recipe, overrides = self.study.arms[name].recipe, planned_overrides(self.study, name)
         record = dict(
@@ -126,7 +124,7 @@ class _Runner:
             recipe=recipe,
             overrides=overrides,
             settings=recipes.default_settings(recipe) | overrides,
-            cost={**time, "hardware": hardware()},
+            cost=cost,
             scores=scores,
         )
         add_records(self.study, self.out, [record])

@@ -19,6 +19,11 @@ def test_the_journey(run, lesson, mushroom):
     ran = run("evaluate", "mine", *options, "--json")
     assert len(ran.json["tasks"]["lift"]["episodes"]) == 2
     assert "never taught" not in ran.err
+    Path("a.prog").write_text("if is_there[Mushroom]: lift(mushroom)")
+    for preset in ("mine", "agent_toyhouse"):
+        ran = run("run", "a.prog", "--preset", preset, "--objects", mushroom, "--json")
+        assert ran.json["episodes"][0]["trace"][0]["text"] == "if is_there[mushroom]:"
+        assert ("never taught the word 'mushroom'" in ran.err) == (preset != "mine")
     assert run("teach", lesson, "--preset", "mine", "--out", "again").refused("no new word")
 
 

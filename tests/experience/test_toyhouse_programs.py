@@ -62,6 +62,15 @@ def test_an_unfamiliar_toy_never_stands_alone():
         assert [len(env.world.find(kind)) for kind in ("drum", "teddy")] == [1, 1]
 
 
+def test_of_two_unfamiliar_toys_that_are_asked_about_only_one_is_missing():
+    env, seen = ToyhouseEnv(), set()
+    program = parse("if is_there[drum]: go(ball)\nif is_there[teddy]: lift(ball)", vocabulary(env))
+    for seed in range(24):
+        env.reset(options={"task": "free", "scene": draw_scene(program, env, seed)})
+        seen.add(tuple(len(env.world.find(kind)) for kind in ("drum", "teddy")))
+    assert seen == {(0, 1), (1, 0), (1, 1)}
+
+
 def test_a_program_that_no_house_allows_is_refused():
     env = ToyhouseEnv(rooms=1)
     with pytest.raises(ValueError, match="on line 1, cannot be done"):

@@ -84,9 +84,7 @@ class Setting:
         present_too = needs.present + wanted.present
         # A kind that is counted stays out of `unique`, but needs a decoy all the same.
         counted = [kind for kind in task.arguments if kind in needs.absent]
-        decoys = [
-            k for k in self._decoys(rng, (*unique, *counted), present_too) if k not in counted
-        ]
+        decoys = [k for k in self.decoys(rng, (*unique, *counted), present_too) if k not in counted]
         needs = Needs((*unique, *decoys), present_too, needs.absent)
         for kind in needs.unique:
             if present.count(kind) > 1:
@@ -136,6 +134,19 @@ class Setting:
             )
         )
 
+    def decoys(
+        self, rng: np.random.Generator, named: Sequence[str], present: Sequence[str]
+    ) -> tuple[str, ...]:
+        """The unfamiliar toys that come with an unfamiliar one, so that strangeness is no clue."""
+        decoys = self.held_out if set(named) & set(self.held_out) else ()
+        extras = [kind for kind in self.extra if kind in named]
+        if len(extras) == 1:
+            others = [kind for kind in self.extra if kind not in extras] or list(self.held_out)
+            asked = [kind for kind in others if kind in present]
+            if others and not any(present.count(kind) > 1 for kind in asked):
+                decoys += (*extras, pick(rng, asked or others))
+        return decoys
+
     def _stock(self, rng: np.random.Generator) -> list[str]:
         """The kinds that fill one house's places, after those that its task needs."""
         rare = self.held_out if self.held_out_share < 1 else ()
@@ -169,19 +180,6 @@ class Setting:
                     raise ValueError(f"The task {cls.name!r} cannot be about {name!r}: {reason}.")
             arguments.append(name)
         return arguments
-
-    def _decoys(
-        self, rng: np.random.Generator, named: Sequence[str], present: Sequence[str]
-    ) -> tuple[str, ...]:
-        """The unfamiliar toys that come with an unfamiliar one, so that strangeness is no clue."""
-        decoys = self.held_out if set(named) & set(self.held_out) else ()
-        extras = [kind for kind in self.extra if kind in named]
-        if len(extras) == 1:
-            others = [kind for kind in self.extra if kind not in extras] or list(self.held_out)
-            asked = [kind for kind in others if kind in present]
-            if others and not any(present.count(kind) > 1 for kind in asked):
-                decoys += (*extras, pick(rng, asked or others))
-        return decoys
 
 
 def _by_slot(toys: Sequence[str], rooms: Sequence[str]) -> dict[str, Sequence[str]]:
