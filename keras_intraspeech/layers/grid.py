@@ -37,8 +37,19 @@ def cell_features(cells: Tensor, position: Tensor) -> Tensor:
     return ops.reshape(features, (-1, side * side, 2 * channels + _PLACE_DIM))
 
 
+def nearest_cells(features: Tensor) -> Tensor:
+    """Returns `[B, C, F]`: the `cell_features` of the nearest cell that holds each channel."""
+    _, count, width = features.shape
+    channels, half = (width - _PLACE_DIM) // 2, _PLACE_DIM // 2
+    distance = ops.sum(features[:, :, 2 * channels + 1 :: half], axis=-1, keepdims=True)
+    best = ops.argmax(count * features[:, :, :channels] - distance, axis=1)
+    return ops.matmul(ops.one_hot(best, count), features)
+
+
 class GridPolicy(keras.Layer):
     """Looks at a few cells that the goal picks out, and returns action logits and a value.
+
+    Whatever the goal, it also sees the `nearest_cells`.
 
     Args:
         channels, items, num_actions: C, I and the number of logits.
@@ -65,7 +76,7 @@ class GridPolicy(keras.Layer):
         policy, features = self.dtype_policy, 2 * channels + _PLACE_DIM
         self.rate = Conditioned(features, condition_dim, cell_dim, conditioning, dtype=policy)
         self.looks = Linear(cell_dim, num_heads, use_bias=False, dtype=policy)
-        self.seen_dim = num_heads * features
+        self.seen_dim = (num_heads + channels) * features
         widths = [self.seen_dim + items + 2] + [hidden_dim] * (num_layers - 1)
         self.hidden = [
             Conditioned(width, condition_dim, hidden_dim, conditioning, dtype=policy)
@@ -79,9 +90,11 @@ class GridPolicy(keras.Layer):
     def decide(self, state: State, goal: Tensor) -> tuple[Tensor, Tensor]:
         """Returns `[B, A]` and `[B]`."""
         dtype, side = self.compute_dtype, state["cells"].shape[1]
-        cells = ops.cast(cell_features(state["cells"], state["position"]), dtype)
+        features = cell_features(state["cells"], state["position"])
+        cells, nearest = ops.cast(features, dtype), ops.cast(nearest_cells(features), dtype)
         weights = ops.softmax(ops.swapaxes(self.looks(self.rate(cells, goal)), 1, 2))
-        seen = ops.reshape(ops.matmul(weights, cells), (-1, self.seen_dim))
+        seen = ops.concatenate([ops.matmul(weights, cells), nearest], axis=1)
+        seen = ops.reshape(seen, (-1, self.seen_dim))
         place = (ops.cast(state["position"], dtype) - side / 2) / 2
         x = ops.concatenate([seen, place, ops.minimum(ops.cast(state["inventory"], dtype), 1)], 1)
         for layer in self.hidden:

@@ -33,3 +33,11 @@ def a2c_losses(
     entropy = -ops.sum(ops.exp(log_policy) * log_policy, axis=-1)
     policy_loss = -ops.mean(ops.stop_gradient(errors) * taken)
     return policy_loss, ops.mean(ops.square(errors)) / 2, ops.mean(entropy)
+
+
+def log_barrier(logits: Tensor) -> Tensor:
+    """Returns the mean of -log π(a) over all actions (Agarwal et al. 2021).
+
+    Unlike entropy's, its gradient does not vanish for an action that π has given up.
+    """
+    return -ops.mean(ops.log_softmax(logits))

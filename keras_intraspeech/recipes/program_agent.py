@@ -46,6 +46,7 @@ class Settings:
         language: What an end-to-end network reads.
         programs, worlds: The training programs, and the worlds that each has.
         batch_size, horizon: The worlds in a rollout, and its steps.
+        discount, mixing, entropy_weight, barrier_weight: See `A2CTrainer`.
         shaping: See `Practice`.
         scored_on, scored_programs: Where the final figures come from. Tune on "validation".
     """
@@ -59,10 +60,13 @@ class Settings:
     perception_rate: float = setting(5e-3, 0, 1)
     steps: int = setting(3000)
     batch_size: int = setting(256, 1, 65_536)
-    horizon: int = setting(8, 1, 128)
-    learning_rate: float = setting(3e-3, 0, 1)
-    entropy_weight: float = setting(0.01, 0, 10)
-    shaping: float = setting(0, 0, 1)
+    horizon: int = setting(4, 1, 128)
+    learning_rate: float = setting(0.012, 0, 1)
+    discount: float = setting(0.5, 0, 1)
+    mixing: float = setting(0.0, 0, 1)
+    entropy_weight: float = setting(0.02, 0, 10)
+    barrier_weight: float = setting(0.04, 0, 10)
+    shaping: float = setting(0.3, 0, 1)
     scored_on: str = choice("test", "validation")
     scored_programs: int = setting(SIZES["test"], 1, 10_000)
 
@@ -89,7 +93,13 @@ def build(job: Job) -> dict[str, Any]:
         return Practice(pool, settings.worlds, settings.batch_size, language, settings.shaping)
 
     trainer = A2CTrainer(
-        agent, settings.horizon, entropy_weight=settings.entropy_weight, seed=job.seed
+        agent,
+        settings.horizon,
+        settings.discount,
+        settings.mixing,
+        entropy_weight=settings.entropy_weight,
+        barrier_weight=settings.barrier_weight,
+        seed=job.seed,
     )
     job.fit_rounds("policy", trainer, practice, 1, settings.steps, settings.learning_rate, 0.01)
     job.tell("Scoring")
@@ -130,6 +140,11 @@ def _sections(job: Job, scores: dict[tuple[str, str], ProgramScore]) -> dict[str
         f"The policy learned by A2C in {budget:,} environment steps, on {settings.programs:,} "
         f"generated programs. The goal enters by {settings.conditioning}."
     )
+    if settings.shaping:
+        training += (
+            f" A subtask earns 1, and each step earns or loses {settings.shaping} as the shortest "
+            "way to it shrinks or grows."
+        )
     if settings.reader == _INTERPRETER:
         training += " Perception learned from random states and queries, with their true answers."
     header = "Programs", "Completed", "Subtasks in each", "Conditions that are true"

@@ -9,7 +9,7 @@ from keras_intraspeech.studies.runner import Progress, run_study
 
 __all__ = ["STUDIES", "Arm", "Progress", "Study", "find_study", "run_study"]
 
-STUDIES = ("labels", "new-word", "zero-shot", "babyai", "photos")
+STUDIES = ("labels", "new-word", "zero-shot", "babyai", "photos", "programs")
 """Each has a module whose `design()` returns its `Study`."""
 
 

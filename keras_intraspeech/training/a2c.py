@@ -12,7 +12,7 @@ from keras import ops
 from keras_intraspeech.arguments import check_counts, check_range
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.program_agent import Arrays, GridModel
-from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns
+from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns, log_barrier
 from keras_intraspeech.training.trainer import Trainer
 
 
@@ -23,7 +23,7 @@ class A2CTrainer(Trainer):
         agent: A `ProgramAgent` or an `EndToEndAgent`. Its policy is trained in place.
         horizon: The steps of a rollout.
         discount, mixing: γ and λ.
-        value_weight, entropy_weight: Of those terms in the loss.
+        value_weight, entropy_weight, barrier_weight: Of those terms in the loss. See `log_barrier`.
 
     Example:
         >>> mode = {"autoreset_mode": "SameStep"}
@@ -39,14 +39,17 @@ class A2CTrainer(Trainer):
         mixing: float = 0.8,
         value_weight: float = 1.0,
         entropy_weight: float = 0.01,
+        barrier_weight: float = 0.0,
         **kwargs: Any,
     ) -> None:
         check_counts(1, horizon=horizon)
         check_range(0, 1, discount=discount, mixing=mixing)
         check_range(0, 1000, value_weight=value_weight, entropy_weight=entropy_weight)
+        check_range(0, 1000, barrier_weight=barrier_weight)
         super().__init__(["reward", "value_loss", "entropy"], **kwargs)
         self.agent, self.horizon, self.discount, self.mixing = agent, horizon, discount, mixing
         self.value_weight, self.entropy_weight = value_weight, entropy_weight
+        self.barrier_weight = barrier_weight
 
     def frozen_layers(self) -> list[keras.Layer]:
         return self.agent.backbone.idle_layers()
@@ -67,6 +70,7 @@ class A2CTrainer(Trainer):
             logits, values[:, :-1], batch["actions"], returns
         )
         loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * entropy
+        loss += self.barrier_weight * log_barrier(logits)
         return dict(loss=loss, reward=ops.mean(rewards), value_loss=value_loss, entropy=entropy)
 
     def fit(self, x: VectorEnv[Any, Any, Any], **kwargs: Any) -> keras.callbacks.History:

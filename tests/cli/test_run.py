@@ -25,6 +25,23 @@ def test_an_untrained_agent_completes_nothing_and_its_trace_says_why(run, untrai
         assert episode["start"]["inventory"] == episode["end"]["inventory"]
 
 
+def test_the_shipped_agent_takes_the_branches_that_its_world_calls_for(run):
+    ran = run("run", EXAMPLES / "mine.prog", "--episodes=40", "--gif=a.gif", "--json")
+    assert ran.json["success_rate"] >= 0.9
+    for episode in (each for each in ran.json["episodes"] if each["success"]):
+        things = [thing for row in episode["start"]["map"] for cell in row for thing in cell]
+        assert episode["subtasks"].count("mine(Iron)") == things.count("Iron")
+        assert ("build_bridge()" in episode["subtasks"]) == ("River" in things)
+        assert episode["end"]["position"] == [1, 1]
+    assert Image.open("a.gif").n_frames > 5
+
+
+def test_the_shipped_agent_is_scored_on_both_sets(run):
+    tasks = run("evaluate", "program_agent_gridcraft", "--episodes=30", "--json").json["tasks"]
+    assert list(tasks) == ["test", "long"]
+    assert all(len(t["episodes"]) == 30 and t["success_rate"] >= 0.9 for t in tasks.values())
+
+
 def test_the_shipped_agent_tidies_toys_that_it_only_heard_of(run):
     ran = run(
         "run",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns
+from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns, log_barrier
 
 with pytest.MonkeyPatch.context() as patch:
     patch.delitem(sys.modules, "tensorflow", raising=False)  # See test_vmpo.py.
@@ -31,3 +31,8 @@ def test_the_losses_match_rlax():
     )
     ours = a2c_losses(logits, values, actions, returns)
     np.testing.assert_allclose(list(map(float, ours)), list(map(float, theirs)), atol=1e-5)
+
+
+def test_the_barrier_still_pulls_on_an_action_that_was_given_up():
+    far, farther = (float(log_barrier(np.float32([[0, -gap]]))) for gap in (30, 32))
+    assert (far, farther) == pytest.approx((15, 16))
