@@ -68,7 +68,7 @@ def main() -> None:
             report = measured(folder, "train", "captioner_flickr8k", "--out", folder / "preset")
         else:
             report = {n: memory(folder / str(n), n, args.captioned) for n in args.counts}
-    print(json.dumps(report, indent=2))
+        print(json.dumps(report, indent=2), flush=True)  # Deleting the folder can take minutes.
 
 
 if __name__ == "__main__":
