@@ -1,5 +1,6 @@
 """`intraspeech run`."""
 
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -49,6 +50,7 @@ def run(
     from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
+    from keras_intraspeech.experience.program_runs import why_not
 
     worlds = list(_WORLDS) if world is None else [resolve(world, _WORLDS, "world")]
     classes = {_WORLDS[name][0]: name for name in worlds}
@@ -57,13 +59,17 @@ def run(
         check_file(gif)
         if gif.exists() and file.exists() and gif.samefile(file):
             raise ValueError(f"--gif would overwrite the program, {file}.")
-    world, filmed = classes[kind], int(gif is not None)
+    world, filmed, passed_over = classes[kind], int(gif is not None), Counter[str]()
     if world == "toyhouse":
-        program, runs = _in_toyhouse(file, folder, episodes, seed, filmed, objects, rooms)
+        program, runs = _in_toyhouse(
+            file, folder, episodes, seed, filmed, passed_over, objects, rooms
+        )
     elif objects or rooms:
         raise ValueError("--objects and --rooms are for --world toyhouse.")
     else:
-        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed)
+        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed, passed_over)
+    if passed_over:
+        tell(f"Passed over {why_not(passed_over)}.")
 
     if as_json:
         print_json({"world": world, **success_report([each.as_dict() for each in runs])})
@@ -81,7 +87,7 @@ def run(
 
 
 def _in_gridcraft(
-    file: Path, folder: Path, episodes: int, seed: int, filmed: int
+    file: Path, folder: Path, episodes: int, seed: int, filmed: int, passed_over: Counter[str]
 ) -> tuple["Program", list["ProgramRun"]]:
     from keras_intraspeech.experience import world_seeds
     from keras_intraspeech.experience.gridcraft import VOCABULARY
@@ -89,7 +95,7 @@ def _in_gridcraft(
     from keras_intraspeech.programs import read_program
 
     program, seeds = read_program(file, VOCABULARY), world_seeds("test", seed=seed)[:episodes]
-    missions = [draw_mission(program, each) for each in seeds]
+    missions = [draw_mission(program, each, passed_over) for each in seeds]
     start_keras()
     from keras_intraspeech.models import ProgramAgent
 
@@ -102,6 +108,7 @@ def _in_toyhouse(
     episodes: int,
     seed: int,
     filmed: int,
+    passed_over: Counter[str],
     objects: Path | None,
     rooms: int | None,
 ) -> tuple["Program", list["ProgramRun"]]:
@@ -126,7 +133,7 @@ def _in_toyhouse(
     with Stages() as stages:
         stages.start("Running", episodes)
         return program, run_in_houses(
-            agent, [program] * episodes, seeds, make_env, filmed, stages.advance
+            agent, [program] * episodes, seeds, make_env, filmed, stages.advance, passed_over
         )
 
 

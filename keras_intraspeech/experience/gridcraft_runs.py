@@ -1,5 +1,6 @@
 """Agents running programs in Gridcraft, many at once."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -25,10 +26,10 @@ from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK
 _MOST_LINES_TRIED = 200_000
 
 
-def draw_mission(program: Program, seed: int) -> Mission:
+def draw_mission(program: Program, seed: int, passed_over: Counter[str] | None = None) -> Mission:
     """Returns a world in which the program can be completed, or raises and says why none is."""
     tried = attempts(program, np.random.default_rng(seed))
-    return first_solvable(((mission, mission.reading) for mission in tried), _MOST_LINES_TRIED)
+    return first_solvable(((m, m.reading) for m in tried), _MOST_LINES_TRIED, passed_over)
 
 
 def run_missions(agent: Any, missions: Sequence[Mission], filmed: int = 0) -> list[ProgramRun]:

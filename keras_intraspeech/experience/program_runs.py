@@ -84,24 +84,34 @@ class ProgramRun:
         }
 
 
-def first_solvable(attempts: Iterable[tuple[T, Execution]], most_lines: int) -> T:
+def first_solvable(
+    attempts: Iterable[tuple[T, Execution]],
+    most_lines: int,
+    passed_over: Counter[str] | None = None,
+) -> T:
     """Returns the first world in which the expert's true reading ends, or raises and says why.
 
-    It gives up once the attempts have reached `most_lines` lines in all.
+    It gives up once the attempts have reached `most_lines` lines in all. `passed_over` counts why
+    the worlds before that one would not do.
     """
     obstacles, lines = Counter[str](), 0
     for world, reading in attempts:
         if reading.status == "ended":
+            if passed_over is not None:
+                passed_over.update(obstacles)
             return world
         if reading.status == "out_of_budget":
-            obstacles[f"it never ends, and stops at its budget of {reading.budget:,} lines"] += 1
+            obstacles[f"it does not end within its budget of {reading.budget:,} lines"] += 1
         else:
             node, request, _ = reading.trace[-1]
             obstacles[f"{request}, on line {node.line}, cannot be done"] += 1
         lines += len(reading.trace)
         if lines >= most_lines:
             break
+    raise ValueError(f"The program can be completed in none of {why_not(obstacles)}.")
+
+
+def why_not(obstacles: Counter[str]) -> str:
+    """Words the number of worlds that would not do, and the commonest causes."""
     causes = "; ".join(f"in {count:,}, {cause}" for cause, count in obstacles.most_common(3))
-    raise ValueError(
-        f"The program can be completed in none of {obstacles.total():,} random worlds: {causes}."
-    )
+    return f"{obstacles.total():,} random world{'s' * (obstacles.total() > 1)}: {causes}"

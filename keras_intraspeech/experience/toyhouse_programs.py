@@ -1,5 +1,6 @@
 """Toyhouse as programs see it: its vocabulary, the true answers, and houses that suit a program."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from random import Random
@@ -54,12 +55,14 @@ def kinds_in(env: ToyhouseEnv) -> list[str]:
     return [thing.kind for thing in env.world.house.things]
 
 
-def draw_scene(program: Program, env: ToyhouseEnv, seed: int) -> dict[str, Any]:
+def draw_scene(
+    program: Program, env: ToyhouseEnv, seed: int, passed_over: Counter[str] | None = None
+) -> dict[str, Any]:
     """Returns a house in which the expert completes the program, or raises and says why none is.
 
     It uses `env` for its trials. `env.reset(options={"scene": ...})` takes the result.
     """
-    return first_solvable(_attempts(program, env, seed), _MOST_LINES_TRIED)
+    return first_solvable(_attempts(program, env, seed), _MOST_LINES_TRIED, passed_over)
 
 
 def phrases(toys: Sequence[str], others: Sequence[str]) -> Phrases:

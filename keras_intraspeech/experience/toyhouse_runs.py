@@ -1,5 +1,6 @@
 """An `Agent` running programs in Toyhouse, as both perception and policy."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -38,7 +39,7 @@ class _Visit:
             if info["success"]:
                 run.deeds.append(Call(self.env.task.name, self.env.task.arguments))
                 self.truths.append(partial(truth, kinds_in(self.env)))
-            elif info["chosen"]:
+            elif info["chosen"] and not truncated:
                 taken = " and the ".join(filter(None, (info["chosen"], info["chosen_destination"])))
                 remark = f"it chose the {taken}"
             run.reply(info["success"], remark)
@@ -73,6 +74,7 @@ def run_in_houses(
     make_env: Callable[[], ToyhouseEnv] = ToyhouseEnv,
     filmed: int = 0,
     on_episode: Callable[[], None] = lambda: None,
+    passed_over: Counter[str] | None = None,
 ) -> list[ProgramRun]:
     """Runs each program in a house in which it can be completed.
 
@@ -82,13 +84,15 @@ def run_in_houses(
         make_env: Gives the houses their rooms and extra objects.
         filmed: How many of the first runs keep their frames.
         on_episode: Is called as each ends.
+        passed_over: See `first_solvable`.
     """
     envs, runs = [make_env() for _ in programs[:_AT_ONCE]], list[ProgramRun]()
     episodes = iter(zip(programs, seeds, strict=True))
     while len(runs) < len(programs):
         visits = []
         for env, (program, seed) in zip(envs, episodes, strict=False):
-            env.reset(seed=seed, options={"task": "free", "scene": draw_scene(program, env, seed)})
+            scene = draw_scene(program, env, seed, passed_over)
+            env.reset(seed=seed, options={"task": "free", "scene": scene})
             visits.append(_Visit(program, env, len(runs) < filmed))
             runs.append(visits[-1].run)
         _play(agent, visits, on_episode)

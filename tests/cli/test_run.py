@@ -25,6 +25,13 @@ def test_an_untrained_agent_completes_nothing_and_its_trace_says_why(run, untrai
         assert episode["start"]["inventory"] == episode["end"]["inventory"]
 
 
+def test_worlds_in_which_a_loop_would_not_end_are_passed_over_aloud(run, untrained):
+    Path("a.prog").write_text("while is_there[River]: goto(1, 1)")
+    ran = run("run", "a.prog", "--preset", untrained, "--episodes", 8, "--json")
+    assert "River" not in str([episode["start"] for episode in ran.json["episodes"]])
+    assert "Passed over" in ran.err and "its budget of 2,000 lines" in ran.err
+
+
 def test_the_shipped_agent_takes_the_branches_that_its_world_calls_for(run):
     ran = run("run", EXAMPLES / "mine.prog", "--episodes=40", "--gif=a.gif", "--json")
     assert ran.json["success_rate"] >= 0.9
@@ -61,7 +68,7 @@ def test_the_shipped_agent_tidies_toys_that_it_only_heard_of(run):
     ("text", "options", "words"),
     [
         ("mine(Irn)", [], ["a.prog", "line 1, column 6", "'Iron'"]),
-        ("while env[Iron] >= 0: goto(1, 1)", [], ["never ends", "2,000 lines"]),
+        ("while env[Iron] >= 0: goto(1, 1)", [], ["does not end", "2,000 lines"]),
         ("mine(Iron)", ["--rooms", 2], ["--world toyhouse"]),
         ("mine(Iron)", ["--world", "toyhous"], ["Did you mean 'toyhouse'"]),
         ("mine(Iron)", ["--world", "toyhouse"], ["needs Agent"]),
