@@ -117,9 +117,10 @@ def main() -> None:
             "completed": Share(len(runs) - len(failed), len(runs)).as_dict(),
             "right_errands_without_looking": blind_floor(drawn, runs),
             "in_one_room": Share(sum(alone), len(alone)).as_dict(),
-            "with_both_subjects_there": Share(sum(both), len(both)).as_dict(),
             "failed_at": Counter(text.split("(")[0].split("[")[0] for text in last),
         }
+        if subjects:
+            report[name]["with_both_subjects_there"] = Share(sum(both), len(both)).as_dict()
     print(json.dumps(report, indent=2))
 
 
