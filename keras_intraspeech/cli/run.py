@@ -1,9 +1,10 @@
 """`intraspeech run`."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -17,6 +18,8 @@ from keras_intraspeech.names import resolve
 if TYPE_CHECKING:
     from keras_intraspeech.experience.program_runs import ProgramRun
     from keras_intraspeech.programs import Program
+
+T = TypeVar("T")
 
 _WORLDS = {
     "gridcraft": ("ProgramAgent", "program_agent_gridcraft"),
@@ -50,7 +53,6 @@ def run(
     from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
-    from keras_intraspeech.experience.program_runs import why_not
 
     worlds = list(_WORLDS) if world is None else [resolve(world, _WORLDS, "world")]
     classes = {_WORLDS[name][0]: name for name in worlds}
@@ -59,17 +61,13 @@ def run(
         check_file(gif)
         if gif.exists() and file.exists() and gif.samefile(file):
             raise ValueError(f"--gif would overwrite the program, {file}.")
-    world, filmed, passed_over = classes[kind], int(gif is not None), Counter[str]()
+    world, filmed = classes[kind], int(gif is not None)
     if world == "toyhouse":
-        program, runs = _in_toyhouse(
-            file, folder, episodes, seed, filmed, passed_over, objects, rooms
-        )
+        program, runs = _in_toyhouse(file, folder, episodes, seed, filmed, objects, rooms)
     elif objects or rooms:
         raise ValueError("--objects and --rooms are for --world toyhouse.")
     else:
-        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed, passed_over)
-    if passed_over:
-        tell(f"Passed over {why_not(passed_over)}.")
+        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed)
 
     if as_json:
         print_json({"world": world, **success_report([each.as_dict() for each in runs])})
@@ -87,15 +85,18 @@ def run(
 
 
 def _in_gridcraft(
-    file: Path, folder: Path, episodes: int, seed: int, filmed: int, passed_over: Counter[str]
+    file: Path, folder: Path, episodes: int, seed: int, filmed: int
 ) -> tuple["Program", list["ProgramRun"]]:
-    from keras_intraspeech.experience import world_seeds
     from keras_intraspeech.experience.gridcraft import VOCABULARY
     from keras_intraspeech.experience.gridcraft_runs import draw_mission, run_missions
     from keras_intraspeech.programs import read_program
 
-    program, seeds = read_program(file, VOCABULARY), world_seeds("test", seed=seed)[:episodes]
-    missions = [draw_mission(program, each, passed_over) for each in seeds]
+    try:
+        program = read_program(file, VOCABULARY)
+    except ValueError as error:
+        hint = " This is a Toyhouse program: add --world toyhouse." * _suits_toyhouse(file)
+        raise ValueError(f"{error}{hint}") from error
+    missions = _draw(partial(draw_mission, program), episodes, seed)
     start_keras()
     from keras_intraspeech.models import ProgramAgent
 
@@ -108,12 +109,10 @@ def _in_toyhouse(
     episodes: int,
     seed: int,
     filmed: int,
-    passed_over: Counter[str],
     objects: Path | None,
     rooms: int | None,
 ) -> tuple["Program", list["ProgramRun"]]:
-    from keras_intraspeech.experience import world_seeds
-    from keras_intraspeech.experience.toyhouse_programs import vocabulary
+    from keras_intraspeech.experience.toyhouse_programs import draw_mission, vocabulary
     from keras_intraspeech.experience.toyhouse_runs import run_in_houses
     from keras_intraspeech.programs import read_program
     from keras_intraspeech.recipes.held_out import held_out_of
@@ -121,7 +120,6 @@ def _in_toyhouse(
 
     if fits_babyai(folder):
         raise ValueError(f"{folder.name} is an agent for BabyAI, which runs no programs.")
-    seeds = world_seeds("test", seed=seed)[:episodes]
     make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
     env, agent = make_env(), load_agent(folder)
     program = read_program(file, vocabulary(env, agent.names))
@@ -130,11 +128,37 @@ def _in_toyhouse(
     tell_of_untaught(agent, folder.name, [kind for kind in env.setting.toys if kind in named])
     if absent := [word for word in asked if word not in env.setting.specs]:
         tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
+    missions = _draw(partial(draw_mission, program, env), episodes, seed)
     with Stages() as stages:
         stages.start("Running", episodes)
-        return program, run_in_houses(
-            agent, [program] * episodes, seeds, make_env, filmed, stages.advance, passed_over
-        )
+        return program, run_in_houses(agent, missions, make_env, filmed, stages.advance)
+
+
+def _suits_toyhouse(file: Path) -> bool:
+    from keras_intraspeech.experience.toyhouse_programs import vocabulary
+    from keras_intraspeech.programs import read_program
+    from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+    try:
+        read_program(file, vocabulary(ToyhouseEnv()))
+    except ValueError:
+        return False
+    return True
+
+
+def _draw(draw_mission: Callable[[int, Counter[str]], T], episodes: int, seed: int) -> list[T]:
+    from keras_intraspeech.experience import world_seeds
+    from keras_intraspeech.experience.program_runs import why_not
+
+    missions, passed_over = [], Counter[str]()
+    with Stages() as stages:
+        stages.start("Drawing worlds", episodes)
+        for each in world_seeds("test", seed=seed)[:episodes]:
+            missions.append(draw_mission(each, passed_over))
+            stages.advance()
+    if passed_over:
+        tell(f"Passed over {why_not(passed_over)}.")
+    return missions
 
 
 def _print(number: int, episode: "ProgramRun", traced: bool) -> None:

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from keras_intraspeech.programs import (
     Call,
     Execution,
     Names,
-    Phrases,
     Program,
     Query,
     Vocabulary,
@@ -26,9 +24,16 @@ from keras_intraspeech.worlds.toyhouse.tallies import AskCount, AskExists
 
 QUESTIONS = {"is_there": AskExists, "env": AskCount}
 """The task whose wording puts each query to the agent. Its answers stand for 0, 1, 2..."""
-ERRANDS = ("go", "lift", "put_on", "put_near", "hand_me", "take_to_room")
 
 _MOST_LINES_TRIED = 1500
+
+
+class HouseMission(NamedTuple):
+    """A program and its house. `env.reset(options={"scene": ...})` takes the scene."""
+
+    program: Program
+    scene: dict[str, Any]
+    seed: int
 
 
 def vocabulary(env: ToyhouseEnv, known: Sequence[str] = ()) -> Vocabulary:
@@ -55,38 +60,15 @@ def kinds_in(env: ToyhouseEnv) -> list[str]:
     return [thing.kind for thing in env.world.house.things]
 
 
-def draw_scene(
+def draw_mission(
     program: Program, env: ToyhouseEnv, seed: int, passed_over: Counter[str] | None = None
-) -> dict[str, Any]:
-    """Returns a house in which the expert completes the program, or raises and says why none is.
+) -> HouseMission:
+    """Finds a house in which the expert completes the program, or raises and says why none is.
 
-    It uses `env` for its trials. `env.reset(options={"scene": ...})` takes the result.
+    It uses `env` for its trials. See `first_solvable` for `passed_over`.
     """
-    return first_solvable(_attempts(program, env, seed), _MOST_LINES_TRIED, passed_over)
-
-
-def phrases(toys: Sequence[str], others: Sequence[str]) -> Phrases:
-    """Returns the generator's errands and queries. Each is about one of `toys`.
-
-    `others` are the toys that something is put on or near.
-    """
-
-    def call(rng: Random) -> Call:
-        name, toy = rng.choice(ERRANDS), rng.choice(toys)
-        rest = [other for other in others if other != toy]
-        places = {
-            "put_on": rng.choice((rest, FURNITURE)),
-            "put_near": rest,
-            "take_to_room": ROOM_NAMES,
-        }
-        return Call(name, (toy, rng.choice(places[name])) if name in places else (toy,))
-
-    def query(rng: Random) -> Query:
-        if rng.random() < 0.7:
-            return Query("is_there", rng.choice(toys))
-        return Query("env", rng.choice(toys), rng.choice(("<", ">=")), rng.randint(1, 2))
-
-    return Phrases(call, query)
+    scene = first_solvable(_attempts(program, env, seed), _MOST_LINES_TRIED, passed_over)
+    return HouseMission(program, scene, seed)
 
 
 def _attempts(

@@ -1,15 +1,22 @@
 """An `Agent` running programs in Toyhouse, as both perception and policy."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from keras_intraspeech.experience.program_runs import Frame, ProgramRun
-from keras_intraspeech.experience.toyhouse_programs import QUESTIONS, draw_scene, kinds_in, truth
-from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+import numpy as np
 
+from keras_intraspeech.experience.program_runs import Frame, ProgramRun
+from keras_intraspeech.experience.toyhouse_programs import QUESTIONS, HouseMission, kinds_in, truth
+from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+
+REPEAT_PENALTY = 1.5
+"""A move's logit falls by this each time that it was made from the same frame under one order.
+
+An agent that takes its likeliest move can otherwise walk one loop until its time runs out.
+"""
 _AT_ONCE = 64
 
 
@@ -22,8 +29,14 @@ class _Visit:
         self.truths = [partial(truth, kinds_in(env))]
         self._give_order()
 
+    @property
+    def repeats(self) -> np.ndarray:
+        """How often each move has been made from this very frame, under this order."""
+        return self._made[self.observation["image"].tobytes()]
+
     def step(self, action: dict[str, Any]) -> bool:
         """Acts, and says whether that ended the order."""
+        self.repeats[action["move"]] += 1
         self.observation, _, terminated, truncated, info = self.env.step(action)
         request, run, said = self.run.execution.request, self.run, action["text"]
         self._film()
@@ -49,6 +62,7 @@ class _Visit:
     def _give_order(self) -> None:
         env, run = self.env, self.run
         request = run.execution.request
+        self._made = defaultdict[bytes, np.ndarray](lambda: np.zeros(len(MOVES)))
         try:
             if isinstance(request, Query):
                 # As a task without a checker, so that the true answer cannot reach the program.
@@ -69,40 +83,42 @@ class _Visit:
 
 def run_in_houses(
     agent: Any,
-    programs: Sequence[Program],
-    seeds: Sequence[int],
+    missions: Sequence[HouseMission],
     make_env: Callable[[], ToyhouseEnv] = ToyhouseEnv,
     filmed: int = 0,
     on_episode: Callable[[], None] = lambda: None,
-    passed_over: Counter[str] | None = None,
+    repeat_penalty: float = REPEAT_PENALTY,
 ) -> list[ProgramRun]:
-    """Runs each program in a house in which it can be completed.
+    """Runs each program in its house.
 
     Args:
         agent: A `kis.Agent`. It is shown pixels and words, and nothing else.
-        programs, seeds: One of each for an episode.
+        missions: One for each episode.
         make_env: Gives the houses their rooms and extra objects.
         filmed: How many of the first runs keep their frames.
         on_episode: Is called as each ends.
-        passed_over: See `first_solvable`.
+        repeat_penalty: See `REPEAT_PENALTY`.
     """
-    envs, runs = [make_env() for _ in programs[:_AT_ONCE]], list[ProgramRun]()
-    episodes = iter(zip(programs, seeds, strict=True))
-    while len(runs) < len(programs):
+    envs, runs = [make_env() for _ in missions[:_AT_ONCE]], list[ProgramRun]()
+    episodes = iter(missions)
+    while len(runs) < len(missions):
         visits = []
-        for env, (program, seed) in zip(envs, episodes, strict=False):
-            scene = draw_scene(program, env, seed, passed_over)
+        for env, (program, scene, seed) in zip(envs, episodes, strict=False):
             env.reset(seed=seed, options={"task": "free", "scene": scene})
             visits.append(_Visit(program, env, len(runs) < filmed))
             runs.append(visits[-1].run)
-        _play(agent, visits, on_episode)
+        _play(agent, visits, on_episode, repeat_penalty)
     return runs
 
 
-def _play(agent: Any, visits: Sequence[_Visit], on_episode: Callable[[], None]) -> None:
+def _play(
+    agent: Any, visits: Sequence[_Visit], on_episode: Callable[[], None], penalty: float
+) -> None:
     state = agent.initial_state(len(visits))
     while rows := [row for row, v in enumerate(visits) if v.run.execution.request is not None]:
-        actions, state[rows] = agent.act([visits[row].observation for row in rows], state[rows])
+        seen = [visits[row].observation for row in rows]
+        penalties = penalty * np.stack([visits[row].repeats for row in rows])
+        actions, state[rows] = agent.act(seen, state[rows], penalties=penalties)
         for row, action in zip(rows, actions, strict=True):
             if visits[row].step(action):
                 state[row] = agent.initial_state(1)[0]

@@ -84,7 +84,11 @@ class Agent(ZooModel):
         return np.zeros((batch_size, *self.backbone.state_shape), np.float32)
 
     def act(
-        self, observations: Sequence[Mapping[str, Any]], state: np.ndarray, details: bool = False
+        self,
+        observations: Sequence[Mapping[str, Any]],
+        state: np.ndarray,
+        details: bool = False,
+        penalties: Any = 0.0,
     ) -> tuple[list[dict[str, Any]], np.ndarray]:
         """Takes the likeliest action in each of several episodes.
 
@@ -95,6 +99,7 @@ class Agent(ZooModel):
                 describes the frame to itself. That is gibberish if it never learned to caption.
                 `"match_map"` is `[slots, rows, columns]`, from 0 to 1: where it sees the first
                 thing that the text names, and the second. The paper's design gives None.
+            penalties: `[N, moves]`, taken from the logits before a move is chosen.
 
         Returns:
             A `{"move": int, "text": str}` for each episode, and the next state.
@@ -104,7 +109,9 @@ class Agent(ZooModel):
         if not all(isinstance(o, Mapping) and {"image", "text"} <= set(o) for o in observations):
             raise ValueError('Each observation must be a dict with "image" and "text".')
         images = self.preprocessor.images([o["image"] for o in observations])
-        return self.act_on(images, [o["text"] for o in observations], state, details)
+        return self.act_on(
+            images, [o["text"] for o in observations], state, details, penalties=penalties
+        )
 
     def act_on(
         self,
@@ -113,6 +120,7 @@ class Agent(ZooModel):
         state: np.ndarray,
         details: bool = False,
         speak: bool = True,
+        penalties: Any = 0.0,
     ) -> tuple[list[dict[str, Any]], np.ndarray]:
         """Is `act` for pixels of the agent's own size, or for what `features` gave.
 
@@ -128,7 +136,7 @@ class Agent(ZooModel):
         logits, gate, features, core, state = self._compiled("act", self._act)(
             frames, tokens, state
         )
-        moves = logits.argmax(axis=-1)
+        moves = (logits - penalties).argmax(axis=-1)
         actions = [{"move": int(move), "text": ""} for move in moves]
         if speak and len(speakers := np.flatnonzero(gate > 0)):
             answers = self._speak(features[speakers], core[speakers], ANSWERING)

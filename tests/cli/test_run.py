@@ -79,3 +79,9 @@ def test_bad_input_is_named(run, untrained, text, options, words):
     Path("a.prog").write_text(text)
     assert run("run", "a.prog", "--preset", untrained, *options).refused(*words)
     assert Path("a.prog").read_text() == text
+
+
+def test_only_a_toyhouse_program_is_told_of_toyhouse(run):
+    assert run("run", EXAMPLES / "tidy.prog").refused("line 3", "add --world toyhouse")
+    Path("a.prog").write_text("mine(Irn)")
+    assert "toyhouse" not in run("run", "a.prog").err

@@ -5,10 +5,11 @@ import pytest
 from PIL import Image
 
 from keras_intraspeech.experience.program_film import program_gif
-from keras_intraspeech.experience.toyhouse_programs import draw_scene, vocabulary
+from keras_intraspeech.experience.toyhouse_programs import draw_mission, vocabulary
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
+from keras_intraspeech.experience.toyhouse_sets import blind_floor, missions
 from keras_intraspeech.programs import parse
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
 
 TEXT = "if is_there[drum]:\n  hand_me(drum)\nelse:\n  lift(ball)\ngo(ball)"
 
@@ -22,7 +23,7 @@ class Scripted:
     def initial_state(self, count):
         return np.zeros((count, 1))
 
-    def act(self, observations, state):
+    def act(self, observations, state, penalties):
         self.seen += observations
         if self.env.task.name != "free":
             return [self.env.expert_action()], state
@@ -30,7 +31,8 @@ class Scripted:
 
     def run(self, text, seed, filmed=0):
         self.program = parse(text, vocabulary(self.env))
-        return run_in_houses(self, [self.program], [seed], lambda: self.env, filmed)[0]
+        mission = draw_mission(self.program, self.env, seed)
+        return run_in_houses(self, [mission], lambda: self.env, filmed)[0]
 
 
 def test_the_agents_answer_picks_the_branch_in_one_continuing_house():
@@ -54,11 +56,24 @@ def test_a_count_is_compared_and_gibberish_is_no_answer():
     assert (run.success, run.outcome(0)) == (False, 'no answer: it said "blue"')
 
 
+def test_a_move_that_is_repeated_from_one_frame_is_penalised_until_the_next_order():
+    class Waiting(Scripted):
+        asked = []
+
+        def act(self, observations, state, penalties):
+            self.asked.append(penalties[0, MOVES.index("put_down")])
+            text = "no" if len(self.asked) % 3 == 0 else ""
+            return [{"move": MOVES.index("put_down"), "text": text}], state
+
+    Waiting(None).run("if is_there[drum]: go(drum)\nif is_there[teddy]: go(teddy)", 0)
+    assert Waiting.asked == [0, 1.5, 3, 0, 1.5, 3]
+
+
 def test_an_unfamiliar_toy_never_stands_alone():
     env = ToyhouseEnv()
     program = parse("lift(drum)", vocabulary(env))
     for seed in range(8):
-        env.reset(options={"task": "free", "scene": draw_scene(program, env, seed)})
+        env.reset(options={"task": "free", "scene": draw_mission(program, env, seed).scene})
         assert [len(env.world.find(kind)) for kind in ("drum", "teddy")] == [1, 1]
 
 
@@ -66,7 +81,7 @@ def test_of_two_unfamiliar_toys_that_are_asked_about_only_one_is_missing():
     env, seen = ToyhouseEnv(), set()
     program = parse("if is_there[drum]: go(ball)\nif is_there[teddy]: lift(ball)", vocabulary(env))
     for seed in range(24):
-        env.reset(options={"task": "free", "scene": draw_scene(program, env, seed)})
+        env.reset(options={"task": "free", "scene": draw_mission(program, env, seed).scene})
         seen.add(tuple(len(env.world.find(kind)) for kind in ("drum", "teddy")))
     assert seen == {(0, 1), (1, 0), (1, 1)}
 
@@ -74,7 +89,7 @@ def test_of_two_unfamiliar_toys_that_are_asked_about_only_one_is_missing():
 def test_a_program_that_no_house_allows_is_refused():
     env = ToyhouseEnv(rooms=1)
     with pytest.raises(ValueError, match="on line 1, cannot be done"):
-        draw_scene(parse("take_to_room(ball, kitchen)", vocabulary(env)), env, 0)
+        draw_mission(parse("take_to_room(ball, kitchen)", vocabulary(env)), env, 0)
 
 
 def test_the_film_marks_each_line_in_turn():
@@ -87,3 +102,12 @@ def test_the_film_marks_each_line_in_turn():
         marked += (np.flatnonzero(edge > 60) + 1).tolist()
     lines = [step.node.line for step in run.execution.trace if step.request]
     assert list(dict.fromkeys(marked)) == lines
+
+
+def test_generated_programs_branch_and_a_blind_guess_is_right_in_half():
+    env, toys = ToyhouseEnv(), ("drum", "teddy")
+    drawn = list(missions(env, toys, range(4)))
+    assert blind_floor(drawn) == 0.5
+    for program, *_ in drawn:
+        assert program.queries() and len(program.calls()) >= 2
+        assert {call.arguments[0] for call in program.calls()} <= set(toys)
