@@ -12,7 +12,7 @@ from keras_intraspeech.experience.babyai import captioned_frames, demonstrations
 from keras_intraspeech.experience.frames import stack
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.babyai_scoring import METHOD, score_babyai
-from keras_intraspeech.recipes.cards import hardware, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import names_in
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import choice, listed, setting, some_of
@@ -137,7 +137,7 @@ def _sections(settings: Settings, env: BabyAIEnv, rows: list[Any]) -> dict[str, 
         f"{settings.scored_episodes} {settings.scored_on} episodes a row, with 95% intervals. "
         + METHOD,
         "Training": f"{settings.episodes:,} demonstrations by Minigrid's bot. In none does a "
-        f"{colors} object fit the mission or get picked up. {speech} {hardware()}",
+        f"{colors} object fit the mission or get picked up. {speech}",
         "Limits": "It knows these two levels of Minigrid (Farama Foundation; BabyAI is by "
         "Chevalier-Boisvert et al. 2019), as `RGBImgPartialObsWrapper` draws them. Its moves are "
         "Minigrid's actions.",

@@ -1,12 +1,10 @@
 """Wording that the recipes' model cards share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import keras
 import numba
 from llvmlite.binding import get_host_cpu_name
-
-from keras_intraspeech.training.precision import fastest_dtype
 
 SYNTHETIC = (
     "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "
@@ -20,14 +18,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def hardware(dtype: str | None = None) -> str:
-    """Says what this process trains on. `dtype` is the model's policy, by default the fastest."""
+def hardware(dtypes: Collection[str]) -> str:
+    """Says what this process trains on. `dtypes` are those that its models compute in."""
     devices = keras.distribution.list_devices() if keras.backend.backend() == "jax" else _devices()
     kinds = {device.split(":")[0].upper() for device in devices} - {"CPU"}
     cores = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
-    model = get_host_cpu_name() + (
-        "" if (dtype or fastest_dtype()) == "float32" else ", with bfloat16"
-    )
+    model = get_host_cpu_name() + ", with bfloat16" * ("bfloat16" in dtypes)
     processor = f"{cores} CPU core{'s' * (cores > 1)} ({model})"
     return f"Trained on {' and '.join([*sorted(kinds), processor])}, on {keras.backend.backend()}."
 

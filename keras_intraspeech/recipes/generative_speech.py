@@ -17,7 +17,7 @@ import numpy as np
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
-from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.cards import SYNTHETIC, table
 from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import score_captioner
@@ -182,7 +182,7 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
         f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
         "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
-        f"from that, and not from redrawing. {hardware()}",
+        f"from that, and not from redrawing.",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         f"is more often right.{wordless} It knows only Toyhouse's exact renderings.",
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Agent
-from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.cards import SYNTHETIC, table
 from keras_intraspeech.recipes.held_out import house_for
 from keras_intraspeech.recipes.scoring import (
     TaskScore,
@@ -89,7 +89,7 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
         f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
         f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
-        f"names a held-out toy, and nothing is done to one. {hardware()}",
+        f"names a held-out toy, and nothing is done to one.",
         "How it fails": _FAILURES,
     }
 

@@ -19,7 +19,7 @@ from keras_intraspeech.experience.frames import (
     unlabeled_frames,
 )
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
-from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.cards import SYNTHETIC, table
 from keras_intraspeech.recipes.held_out import check_unfamiliar, held_out_setting, house_for
 from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
 from keras_intraspeech.recipes.job import Job
@@ -161,7 +161,7 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f"{rounds * settings.close_ups:,} close-ups of them. It knows the "
         f"{' and the '.join(listed(settings.held_out))} only from what `{settings.narrator}` said "
         f"of {rounds * settings.unlabeled:,} "
-        f"other frames. It holds a copy of `{settings.vqvae}`. {hardware()}",
+        f"other frames. It holds a copy of `{settings.vqvae}`.",
         "Limits": "It knows only Toyhouse's words and pictures. Its drawings have a toy's colour "
         "and some of its markings, but seldom its shape.",
     }

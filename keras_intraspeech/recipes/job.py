@@ -67,6 +67,7 @@ class Job:
         self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
         self._record = {"recipe": name, "seed": seed, **dataclasses.asdict(settings)}
         self._record |= inputs or {}
+        self._dtypes = set[str]()
         self._check_folder()
         keras.utils.set_random_seed(seed)
 
@@ -82,8 +83,8 @@ class Job:
 
     @property
     def hardware(self) -> str:
-        """Says what this job trains on. A recipe that does not train in `dtype` sets it."""
-        return hardware(self.dtype)
+        """Says what this job has trained on."""
+        return hardware(self._dtypes)
 
     def begin(self, model: PresetModel) -> None:
         """Claims the folder for `model`, which is saved there if the job pauses."""
@@ -145,6 +146,7 @@ class Job:
         if not steps:
             return
         self.tell(f"Stage: {stage}")
+        self._dtypes |= {layer.compute_dtype for layer in trainer.layers}
         epochs = math.ceil(steps / rounds / STEPS_PER_CHECKPOINT)
         trainer.compile(decaying_optimizer(steps, learning_rate, weight_decay))
         for index in range(trainer.resume(self.folder / stage) // epochs, rounds):
@@ -177,6 +179,8 @@ class Job:
         name = name or self.name
         folder = self.out if name == self.name else self.folder / name
         recipe = f"```\n{self.command.replace(self.name, name, 1)}\n```"
+        if "Training" in sections:
+            sections = {**sections, "Training": f"{sections['Training']} {self.hardware}"}
         card = model_card(
             name,
             type(model).__name__,

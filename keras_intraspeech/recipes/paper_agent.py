@@ -12,7 +12,7 @@ from typing import Any
 from keras_intraspeech.experience import stream_episodes, world_seeds
 from keras_intraspeech.experience.frames import stack, unlabeled_frames
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.cards import SYNTHETIC, table
 from keras_intraspeech.recipes.held_out import (
     check_unfamiliar,
     held_out_setting,
@@ -154,7 +154,7 @@ def _sections(
         f"toys is {fmean(unseen):.2f}. Their houses hold both of them. {SYNTHETIC}",
         "Training": f"{settings.episodes:,} demonstrations ({frames:,} frames) of `go`, `lift` "
         f"and `ask_color` in one room. {shown} on a held-out toy. The vision trunk is "
-        f"the captioner's, and stays frozen. {hardware()}",
+        f"the captioner's, and stays frozen.",
         "Limits": "It knows these three tasks, in one room, in lower-case wordings like "
         "Toyhouse's own.",
     }

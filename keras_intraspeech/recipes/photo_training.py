@@ -44,7 +44,6 @@ def fit_captioner(
     else:
         captioner = grown_captioner(start, texts, settings.vocabulary_size)
     captioner.compile()
-    job.dtype = captioner.dtype_policy.name
     job.begin(captioner)
 
     store = partial(_stored, job, captioner, warn)

@@ -77,7 +77,6 @@ SETTINGS = {"program_agent_gridcraft": Settings()}
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
     settings, agent = job.settings, new_agent(job.settings)
-    job.dtype = agent.dtype_policy.name
     job.begin(agent)
     language, summary = None, "Answers a Gridcraft program's conditions and does its subtasks."
     if isinstance(agent, ProgramAgent):
@@ -151,7 +150,7 @@ def _sections(job: Job, scores: dict[tuple[str, str], ProgramScore]) -> dict[str
     return {
         "Scores": f"{table(header, rows)}\n\n{settings.scored_programs:,} {settings.scored_on} "
         f"programs a row, with 95% intervals. {METHOD}",
-        "Training": f"{training} {job.hardware}",
+        "Training": training,
         "Limits": "It reads Gridcraft's symbolic map, and knows only that world's items and "
         "subtasks. It builds a bridge only where a program says so.",
     }

@@ -13,7 +13,7 @@ import numpy as np
 from keras_intraspeech.data import Tokenizer, jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
-from keras_intraspeech.recipes.cards import SYNTHETIC, hardware, table
+from keras_intraspeech.recipes.cards import SYNTHETIC, table
 from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar, first_named
 from keras_intraspeech.recipes.job import Job, decaying_optimizer
 from keras_intraspeech.recipes.scoring import score_captioner
@@ -152,7 +152,7 @@ def _sections(name: str, settings: Settings, scores: dict[str, Share]) -> dict[s
         f"{settings.captions:,} captioned frames of known toys, {settings.held_out_captions} of "
         f"each held-out toy (shown {settings.held_out_repeats} times as often, and "
         f"{settings.late_repeats} times in the last stage), and "
-        f"{unlabeled:,} frames without captions. {hardware()}"
+        f"{unlabeled:,} frames without captions."
     )
     limits = "It knows only Toyhouse's words and pictures: on photographs it means nothing."
     if name != "captioner_toyhouse":

@@ -195,7 +195,7 @@ def _card(agent: Agent, folder: Path, summary: str, captions: int, unlabeled: in
     sections = {
         "Words": f"It can be told about: {', '.join(agent.names)}.",
         "Training": f"The last lesson had {captions:,} captions and {unlabeled:,} frames without "
-        f"captions, and no demonstration. {hardware()}",
+        f"captions, and no demonstration. {hardware([agent.compute_dtype])}",
         "Limits": "It has not been scored: use `intraspeech evaluate`. The preset holds up to "
         f"{_KEPT_FRAMES} of the lessons' frames for each word, so sharing it shares those.",
     }

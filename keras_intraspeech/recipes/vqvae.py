@@ -10,7 +10,7 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import stack
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import VQVAE, Captioner
-from keras_intraspeech.recipes.cards import hardware, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.image_scoring import Reconstruction, score_vqvae
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import choice, setting
@@ -78,7 +78,7 @@ def _sections(settings: Settings, scores: Reconstruction) -> dict[str, str]:
     return {
         "Scores": f"{table(['Figure', 'Value'], rows)}\n\n{settings.scored_frames:,} random "
         f"{settings.scored_on} frames, with 95% intervals.",
-        "Training": f"{settings.frames:,} random frames, without captions. {hardware()}",
+        "Training": f"{settings.frames:,} random frames, without captions.",
         "Limits": "Its codes hold Toyhouse's colours and patterns. Other pictures come back "
         "looking like those.",
     }
