@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from keras_intraspeech.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from keras_intraspeech.distribution import distribute
     from keras_intraspeech.evaluation import evaluate
     from keras_intraspeech.experience import record_episodes
     from keras_intraspeech.models import (
@@ -44,6 +45,7 @@ __all__ = [
     "Listener",
     "ProgramAgent",
     "SpeechTrainer",
+    "distribute",
     "evaluate",
     "record_episodes",
     "teach",
@@ -80,6 +82,7 @@ __getattr__, __dir__ = lazy_exports(
     {
         **dict.fromkeys(_MODELS, "models"),
         **dict.fromkeys(_TRAINERS, "training"),
+        "distribute": "distribution",
         "evaluate": "evaluation",
         "teach": "recipes.teaching",
         "train_captioner": "recipes.own_captioner",

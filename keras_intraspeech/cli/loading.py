@@ -31,14 +31,14 @@ def find_preset(preset: str, *classes: str) -> tuple[Path, str]:
     return folder, metadata["class"]
 
 
-def start_keras() -> None:
+def start_keras(module: str = "keras_hub") -> None:
     """Imports Keras and keras-hub, which takes seconds. `TF_CPP_MIN_LOG_LEVEL=0` hides nothing."""
     if (backend := os.environ.get("KERAS_BACKEND")) and backend not in _BACKENDS:
         raise unknown_name("KERAS_BACKEND", backend, _BACKENDS)
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     talkative = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
     with interrupts_end_the_process(), nullcontext() if talkative else _stderr_only_on_failure():
-        import_module("keras_hub")
+        import_module(module)
 
 
 def load_agent(folder: Path) -> Any:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.loading import start_keras
+from keras_intraspeech.cli.devices import Devices, Precision, Xla, computing
 from keras_intraspeech.cli.options import Json, MaxMinutes, path
 from keras_intraspeech.cli.output import print_json, print_table, say, tell
 
@@ -35,6 +35,9 @@ def study(
         typer.Option(parser=path, metavar="FILE", help="Add another job's results. Repeatable."),
     ] = None,
     max_minutes: MaxMinutes = None,
+    devices: Devices = "one",
+    precision: Precision = "auto",
+    xla: Xla = None,
     as_json: Json = False,
 ) -> None:
     """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
@@ -49,11 +52,10 @@ def study(
     # A first pass refuses bad input, and finds finished work, before Keras is loaded.
     results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
     if remaining and max_minutes != 0:
-        start_keras()
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), computing(devices, precision, xla) as speed:
             verbose = 1 if sys.stderr.isatty() else 2
             results, remaining = studies.run_study(
-                design, out, **asked, max_minutes=max_minutes, verbose=verbose
+                design, out, **asked, max_minutes=max_minutes, verbose=verbose, speed=speed
             )
     if as_json:
         print_json(results)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from keras_intraspeech.cli.devices import Devices, Precision, Xla, computing
 from keras_intraspeech.cli.loading import start_keras
 from keras_intraspeech.cli.options import ImageColumn, Json, MaxMinutes, Seed, TextColumn, path
 from keras_intraspeech.cli.output import print_json, print_table, say, tell
@@ -55,6 +56,9 @@ def train(
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable."),
     ] = None,
     max_minutes: MaxMinutes = None,
+    devices: Devices = "one",
+    precision: Precision = "auto",
+    xla: Xla = None,
     settings: Annotated[
         bool, typer.Option("--settings", help="List the recipe's settings, and train nothing.")
     ] = False,
@@ -82,12 +86,13 @@ def train(
     options: dict[str, Any] = dict(seed=seed, overrides=overrides, max_minutes=max_minutes)
     # In a log file, Keras's bar would be a line for every step.
     options["verbose"] = 1 if sys.stderr.isatty() else 2
+    started = computing(devices, precision, xla)
     with redirect_stdout(sys.stderr):
         if recipe == _OWN:
-            result = train_own(out, **own, **options)
+            result = train_own(out, started, **own, **options)
         else:
-            start_keras()
-            result = recipes.train(recipe, out, **options)
+            with started as speed:
+                result = recipes.train(recipe, out, **options, speed=speed)
     if as_json:
         folder = str(result.preset)
         print_json({"finished": result.finished, "preset": folder, "scores": result.scores})

@@ -1,14 +1,16 @@
 """`intraspeech train captioner`."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.loading import find_preset
 from keras_intraspeech.cli.output import print_table, printable, say, tell
 
 
 def train_own(
     out: Path,
+    started: AbstractContextManager[Any],
     captions: Path | None,
     images: Path | None,
     unlabeled: Path | None,
@@ -30,8 +32,8 @@ def train_own(
     start = None if preset is None else find_preset(preset, "Captioner")[0]
     columns = image_column, text_column
     collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
-    start_keras()
-    return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn)
+    with started as speed:
+        return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn, speed)
 
 
 def print_comparison(scores: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from keras_intraspeech.data.examples import holds_examples, read_examples, unbatched
 from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.data.spread import Spread
 from keras_intraspeech.data.tf_batches import prepared_dataset
 
 Augment = Callable[[NDArray[np.uint8], np.random.Generator], NDArray[np.uint8]]
@@ -28,12 +29,29 @@ class SteppedBatches(keras.utils.PyDataset):
             raise ValueError(f"steps_per_epoch must be at least 1. Got {steps_per_epoch}.")
         self.steps_per_epoch = steps_per_epoch
         self.seed = seed
-        self.epoch = 0
+        self.epoch, self.spread = 0, Spread()
         self._orders: dict[int, tuple[int, NDArray[np.int64]]] = {}
 
     def batch(self, step: int) -> dict[str, Any]:
         """Returns the batch of a step, counted from the start of training."""
         raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """Returns what a resumed run must not change."""
+        names = "batch_size", "unlabeled_batch_size"
+        return {"data's seed": self.seed} | {n: getattr(self, n) for n in names if hasattr(self, n)}
+
+    def share(self, step: int) -> dict[str, Any]:
+        """Returns this process's rows of `batch`. A subclass can avoid reading the others."""
+        return self.spread.share(self.batch(step))
+
+    def spread_over(self, spread: Spread) -> Self:
+        """Returns the same batches, for a process that has a part in `spread`."""
+        if spread == self.spread:
+            return self
+        batches = copy.copy(self)
+        batches.spread = spread
+        return batches
 
     def __len__(self) -> int:
         return self.steps_per_epoch
@@ -41,11 +59,11 @@ class SteppedBatches(keras.utils.PyDataset):
     def __getitem__(self, index: int) -> dict[str, Any]:
         if not 0 <= index < len(self):
             raise IndexError(index)
-        return self.batch(self.epoch * len(self) + index)
+        return self.share(self.epoch * len(self) + index)
 
     def shuffled(self, stream: int, count: int, step: int, size: int) -> NDArray[np.int64]:
         """Returns a step's `size` places among `count`, from one fresh shuffle after another."""
-        size = min(size, count)
+        size = min(size, count - count % self.spread.replicas or count)
         sweep, index = divmod(step, count // size)
         cached = self._orders.get(stream)
         if cached is None or cached[0] != sweep:
@@ -118,18 +136,27 @@ class MixedBatches(SteppedBatches):
         )
 
     def batch(self, step: int) -> dict[str, Any]:
+        return self._rows(step, Spread())
+
+    def share(self, step: int) -> dict[str, Any]:
+        return self._rows(step, self.spread)
+
+    def _rows(self, step: int, spread: Spread) -> dict[str, Any]:
         places = self.shuffled(0, len(self.captions), step, self.batch_size)
+        spread.check("captions", len(places))
+        places = spread.own(places)
         batch = {"captions": _take(self.captions, places)}
         if self.images is not None:
             batch["images"] = _take(self.images, places)
         if self.unlabeled is not None:
             places = self.shuffled(1, len(self.unlabeled), step, self.unlabeled_batch_size)
-            batch["unlabeled"] = _take(self.unlabeled, places)
+            spread.check("unlabeled images", len(places))
+            batch["unlabeled"] = _take(self.unlabeled, spread.own(places))
         if self.preprocessor is None:
             return batch
         batch = _preprocessed(batch, self.preprocessor)
         if self.augment is not None:
-            rng = np.random.default_rng([self.seed, 2, step])
+            rng = np.random.default_rng([self.seed, 2, step, spread.process])
             batch = {k: v if k == "captions" else self.augment(v, rng) for k, v in batch.items()}
         return batch
 

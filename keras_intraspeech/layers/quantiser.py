@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 from keras_intraspeech.layers import Tensor
+from keras_intraspeech.objectives.replicas import gathered
 
 _DEAD, _REVIVED = 0.02, 0.1
 """Levels of use, where 1 is an equal share of all vectors."""
@@ -76,7 +77,8 @@ class Quantiser(keras.Layer):
         """Moves the codes towards their vectors, and revives up to one dead code for each image."""
         if not self.trainable:
             return
-        counts, sums, misfits = statistics
+        counts, sums = (ops.sum(gathered(part[None]), axis=0) for part in statistics[:2])
+        misfits = gathered(statistics.misfits)
         rate = (1 - self.decay) * self.codebook_size / ops.sum(counts)
         kept = self.decay * self.usage
         usage = kept + rate * counts

@@ -175,16 +175,18 @@ class Agent(ZooModel):
             kwargs["validation_data"] = self._batches(kwargs["validation_data"], batch_size)
         batches = self._batches(x, batch_size)
         retrace_if_reshaped(self, "train_function", batches)
+        retrace_if_reshaped(self, "test_function", kwargs.get("validation_data"))
         with warnings.catch_warnings():
             # Cloning has no use for the head that matches captions.
             warnings.filterwarnings("ignore", "Gradients do not exist")
-            return super().fit(**batches.fit_arguments(kwargs))
+            return super().fit(batches, **kwargs)
 
     def evaluate(self, x: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
         """Returns the cloning loss on episodes. To score play, use `kis.evaluate`."""
-        batches = self._batches(x, batch_size or 8)
-        retrace_if_reshaped(self, "test_function", batches)
-        return super().evaluate(batches, **kwargs)
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = self._batches(x, batch_size or 8)
+            retrace_if_reshaped(self, "test_function", x)
+        return super().evaluate(x, **kwargs)
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         """Returns the cloning loss of each step of a batch of `PaddedEpisodes`, `[B * T]`."""

@@ -6,10 +6,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_intraspeech.data.batching import SteppedBatches, caption_batches, caption_fit_arguments
+from keras_intraspeech.data.batching import caption_batches, caption_fit_arguments
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.compiled import Compiled, chunks
+from keras_intraspeech.models.replicated import Replicated
 from keras_intraspeech.presets import PresetModel
 
 
@@ -47,17 +48,30 @@ class CompiledModel(PresetModel):
     def __init__(self, backbone: Any, preprocessor: Any = None, **kwargs: Any) -> None:
         super().__init__(backbone, preprocessor, **kwargs)
         self._functions = _Functions()
+        self._chosen_xla: bool | None = None
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Takes the usual Keras arguments. `jit_compile` also rules `generate` and its like."""
+        choice = kwargs.get("jit_compile", "auto")
+        self._chosen_xla = None if choice == "auto" else bool(choice)
+        self._functions.by_key.clear()
+        super().compile(*args, **kwargs)
 
     def _compiled(
-        self, key: Any, function: Callable[..., Any], state: Sequence[Any] = (), xla: bool = False
+        self,
+        key: Any,
+        function: Callable[..., Any],
+        state: Sequence[Any] = (),
+        xla: bool | None = None,
     ) -> Any:
         functions = self._functions.by_key
         if key not in functions:
+            xla = xla if self._chosen_xla is None else self._chosen_xla
             functions[key] = Compiled(self.backbone, function, state, xla)
         return functions[key]
 
 
-class ZooModel(CompiledModel):
+class ZooModel(CompiledModel, Replicated):
     """A preset model that runs on text and images."""
 
     preprocessor: Preprocessor
@@ -110,10 +124,7 @@ class SpeechModel(ZooModel):
         """Trains supervised: on `(images, captions)`, `kis.data.mix` or a `tf.data.Dataset`."""
         if not self.compiled:
             self.compile()
-        arguments = caption_fit_arguments(x, y, self.preprocessor, kwargs)
-        if isinstance(arguments["x"], SteppedBatches):
-            arguments = arguments["x"].fit_arguments(arguments)
-        return super().fit(**arguments)
+        return super().fit(**caption_fit_arguments(x, y, self.preprocessor, kwargs))
 
     def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
         """Returns the loss on data of any form that `fit` takes."""

@@ -193,7 +193,6 @@ class Captioner(SpeechModel):
                 raise unknown_name("sampler", sampler, SAMPLERS)
             sampler = SAMPLERS[sampler]()
         self.sampler = sampler
-        self._functions.by_key.clear()
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         features, tokens = self.backbone.trunk(inputs["images"]), inputs["captions"]

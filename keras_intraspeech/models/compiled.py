@@ -17,8 +17,8 @@ class Compiled:
         layer: Owns every variable that `function` reads.
         function: Maps tensors with one leading batch axis to a structure of such tensors.
         state: Variables that `function` also changes, such as a sampler's seed.
-        xla: Use XLA on TensorFlow too. It takes seconds to compile, and pays in a long loop of
-            small operations.
+        xla: Whether XLA compiles it. By default it does on JAX alone. On TensorFlow it takes
+            seconds to compile, and pays in a long loop of small operations.
     """
 
     def __init__(
@@ -26,20 +26,22 @@ class Compiled:
         layer: keras.Layer,
         function: Callable[..., Any],
         state: Sequence[Any] = (),
-        xla: bool = False,
+        xla: bool | None = None,
     ) -> None:
         self._layer, self._function, self._state = layer, function, list(state)
-        self._xla = xla
+        self.xla = xla
         self._compile()
 
     def _compile(self) -> None:
         self._variables = self._layer.variables
         if keras.backend.backend() == "jax":
-            self._run = _jax_function(self._function, self._variables, self._state)
+            self._run = _jax_function(
+                self._function, self._variables, self._state, self.xla is not False
+            )
         else:
             import tensorflow as tf
 
-            self._run = tf.function(self._function, autograph=False, jit_compile=self._xla or None)
+            self._run = tf.function(self._function, autograph=False, jit_compile=self.xla or None)
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         """Returns the function's results for arrays of any length, as NumPy arrays."""
@@ -83,22 +85,29 @@ def _as_numpy(tensor: Any) -> np.ndarray:
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 
 
+def _local(array: Any) -> Any:
+    """Takes one device's copy of a weight, so that the others need not repeat the work."""
+    is_copied = len(array.sharding.device_set) > 1 and array.is_fully_replicated
+    return array.addressable_data(0) if is_copied else array
+
+
 def _jax_function(
-    function: Callable[..., Any], weights: list[Any], state: list[Any]
+    function: Callable[..., Any], weights: list[Any], state: list[Any], xla: bool
 ) -> Callable[..., Any]:
     import jax
 
     variables = [*weights, *state]
 
-    @jax.jit
     def stateless(values: list[Any], arrays: tuple[Any, ...]) -> tuple[Any, list[Any]]:
         with keras.StatelessScope(list(zip(variables, values, strict=True))):
             return function(*arrays), [variable.value for variable in state]
 
+    compiled = jax.jit(stateless) if xla else stateless
+
     def run(*arrays: Any) -> Any:
-        result, values = stateless([variable.value for variable in variables], arrays)
+        result, values = compiled([_local(variable.value) for variable in variables], arrays)
         for variable, value in zip(state, values, strict=True):
-            variable.assign(value)
+            variable.assign(np.asarray(value))
         return result
 
     return run

@@ -21,6 +21,7 @@ from keras_intraspeech.layers.resnet import Convolution
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.models.agent_networks import CAPTIONING, AgentNetworks, merged
 from keras_intraspeech.models.captioner import CaptionerBackbone
+from keras_intraspeech.objectives.replicas import gathered
 
 _LEVELS = 16
 """Cached features are int8, with this many steps to a unit."""
@@ -137,7 +138,7 @@ class GroundedBackbone(AgentNetworks):
             read = self._read(batch["texts"], batch["heard_texts"])
             parts = (*read, batch["map_shifts"])
             request, words, attention, shifts = (
-                ops.take(part, merged(batch["text_index"]), axis=0) for part in parts
+                ops.take(gathered(part), merged(batch["text_index"]), axis=0) for part in parts
             )
         else:
             tokens = merged(batch["instructions"])

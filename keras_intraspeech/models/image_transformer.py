@@ -20,6 +20,7 @@ from keras_intraspeech.models.base import SpeechModel
 from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 from keras_intraspeech.objectives.likelihood import written_mask
+from keras_intraspeech.objectives.replicas import own_rows, whole_count
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD
 
@@ -143,7 +144,7 @@ class ImageTransformerBackbone(Backbone):
 
 def with_blanks(captions: Tensor) -> Tensor:
     """Empties a few of a training batch's captions `[B, L]`."""
-    rows = ops.arange(ops.shape(captions)[0]) % _ROWS_PER_BLANK
+    rows = own_rows(ops.arange(whole_count(ops.shape(captions)[0]))) % _ROWS_PER_BLANK
     return ops.where(ops.equal(rows, 1)[:, None], _blank(captions), captions)
 
 

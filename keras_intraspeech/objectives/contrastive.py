@@ -3,6 +3,7 @@
 from keras import ops
 
 from keras_intraspeech.objectives import Tensor
+from keras_intraspeech.objectives.replicas import gathered, own_rows
 
 
 def _own_log_softmax(similarity: Tensor, axis: int) -> Tensor:
@@ -12,7 +13,7 @@ def _own_log_softmax(similarity: Tensor, axis: int) -> Tensor:
 
 
 def _similarity(images: Tensor, captions: Tensor) -> Tensor:
-    return ops.cast(ops.einsum("bkd,cd->bkc", captions, images), "float32")
+    return ops.cast(ops.einsum("bkd,cd->bkc", gathered(captions), gathered(images)), "float32")
 
 
 def image_log_probability(images: Tensor, captions: Tensor) -> Tensor:
@@ -25,7 +26,7 @@ def image_log_probability(images: Tensor, captions: Tensor) -> Tensor:
     Returns:
         `[B, K]`, taken at each caption's own image.
     """
-    return _own_log_softmax(_similarity(images, captions), axis=2)
+    return own_rows(_own_log_softmax(_similarity(images, captions), axis=2))
 
 
 def contrastive_loss(images: Tensor, captions: Tensor) -> Tensor:

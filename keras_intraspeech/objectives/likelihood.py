@@ -3,6 +3,7 @@
 from keras import ops
 
 from keras_intraspeech.objectives import Tensor
+from keras_intraspeech.objectives.replicas import gathered
 from keras_intraspeech.tokens import END
 
 
@@ -28,4 +29,6 @@ def sequence_kl(from_logits: Tensor, to_logits: Tensor, tokens: Tensor) -> Tenso
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """Averages `values` where `mask` is set; 0 if it is set nowhere."""
     mask = ops.cast(mask, "float32")
-    return ops.sum(ops.cast(values, "float32") * mask) / ops.maximum(ops.sum(mask), 1.0)
+    sums = ops.stack([ops.sum(ops.cast(values, "float32") * mask), ops.sum(mask)])
+    total, count = ops.unstack(ops.sum(gathered(sums[None]), axis=0), 2)
+    return total / ops.maximum(count, 1.0)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from keras import ops
 
 from keras_intraspeech.objectives import Tensor
+from keras_intraspeech.objectives.replicas import gathered
 
 
 class VmpoLoss(NamedTuple):
@@ -42,7 +43,8 @@ def vmpo_loss(
         temperature_bound: eps_eta.
         kl_bound: eps_alpha.
     """
-    advantages = ops.stop_gradient(ops.reshape(advantages, (-1,)))
+    log_probabilities = gathered(log_probabilities)
+    advantages = ops.stop_gradient(ops.reshape(gathered(advantages), (-1,)))
     count = ops.shape(advantages)[0]
     kept = advantages >= ops.take(ops.sort(advantages), count - count // 2)
     best = ops.max(advantages)

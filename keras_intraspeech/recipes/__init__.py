@@ -6,10 +6,13 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.recipes.settings import with_overrides
+
+if TYPE_CHECKING:
+    from keras_intraspeech.training import Speed
 
 _MODULES = {
     "captioner_toyhouse": "speech",
@@ -62,6 +65,7 @@ def train(
     overrides: Mapping[str, Any] | None = None,
     max_minutes: float | None = None,
     verbose: int = 1,
+    speed: "Speed | None" = None,
 ) -> Result:
     """Rebuilds a preset. Called again with the same arguments, it resumes.
 
@@ -73,17 +77,15 @@ def train(
         max_minutes: Pause at the first checkpoint after this long. `out` then holds the model
             as far as it has been trained.
         verbose: As in `keras.Model.fit`.
+        speed: From `kis.training.choose_speed`, to overrule the precision or XLA. The devices
+            are those of the active scope: see `kis.distribute`.
     """
-    from keras_intraspeech.recipes.job import Job, Paused
+    from keras_intraspeech.recipes.job import Job
 
     module = _module(name)
     settings = with_overrides(module.SETTINGS[name], overrides or {})
-    job = Job(name, Path(out).expanduser(), seed, settings, max_minutes, verbose)
-    try:
-        return Result(True, job.out, module.build(job), job.hardware)
-    except Paused:
-        job.save_unfinished()
-        return Result(False, job.out, {})
+    job = Job(name, Path(out).expanduser(), seed, settings, max_minutes, verbose, speed=speed)
+    return job.run(module.build)
 
 
 def _module(name: str) -> ModuleType:

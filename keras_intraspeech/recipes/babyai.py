@@ -77,7 +77,7 @@ def labeled_frames(env: BabyAIEnv, settings: Settings, seed: int) -> tuple[np.nd
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
     settings = job.settings
-    env, agent = BabyAIEnv(listed(settings.held_out)), _new_agent(settings)
+    env, agent = BabyAIEnv(listed(settings.held_out)), _new_agent(settings, job.speed.small_dtype)
     job.begin(agent)
     if agent.is_grounded:
         _train_speech(job, env, agent)
@@ -101,10 +101,10 @@ def build(job: Job) -> dict[str, Any]:
     return {f"{task} {target}": success.as_dict() for task, target, success in rows}
 
 
-def _new_agent(settings: Settings) -> Agent:
+def _new_agent(settings: Settings, dtype: str) -> Agent:
     # Here a colour picks out a thing as a noun does, so it is no stop word.
     tokenizer = Tokenizer.from_words(WORDS, stop_words=["a", "and", "nothing"])
-    sizes: dict[str, Any] = dict(num_moves=len(MOVES), sequence_length=_TEXT_LENGTH)
+    sizes: dict[str, Any] = dict(num_moves=len(MOVES), sequence_length=_TEXT_LENGTH, dtype=dtype)
     if settings.design == "silent":
         return Agent.from_tokenizer(tokenizer, **_TRUNK, **sizes)
     captioner = Captioner.from_tokenizer(tokenizer, **_TRUNK, sequence_length=8, num_layers=1)

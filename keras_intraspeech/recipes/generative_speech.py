@@ -101,11 +101,11 @@ def build(job: Job) -> dict[str, Any]:
     job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
     folder = Path(settings.start_from or _train_baseline(job))
     baseline = Captioner.from_preset(folder)
-    captioner = Captioner.from_preset(folder, dtype=job.dtype)
-    prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.dtype)
+    captioner = Captioner.from_preset(folder, dtype=job.speed.dtype)
+    prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.speed.dtype)
     vqvae = VQVAE.from_preset(settings.vqvae or _train_vqvae(job))
     tokenizer = captioner.preprocessor.tokenizer
-    painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.dtype)
+    painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.speed.dtype)
     job.begin(captioner)
 
     job.tell("Drawing frames")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from keras_intraspeech.data.processes import in_first_process
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
 from keras_intraspeech.models import Agent
@@ -60,7 +62,7 @@ def round_episodes(
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
-    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES))
+    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES), dtype=job.speed.small_dtype)
     job.begin(agent)
     agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
     train_policy(job, agent)
@@ -87,13 +89,16 @@ def train_policy(job: Job, agent: Agent) -> None:
     def file(index: int) -> Path:
         return job.folder / f"round_{index}.npz"
 
+    def collect(index: int) -> None:
+        trainer.narrate(round_episodes(agent, settings, job.seed, index)).save(file(index))
+
     def episodes(latest: int) -> NarratedEpisodes:
         kept.pop(latest - settings.kept_rounds, None)
         file(latest - settings.kept_rounds).unlink(missing_ok=True)
         for index in range(max(0, latest + 1 - settings.kept_rounds), latest + 1):
             if not file(index).exists():
                 job.tell(f"Collecting round {index + 1} of {settings.rounds}")
-                trainer.narrate(round_episodes(agent, settings, job.seed, index)).save(file(index))
+                in_first_process(partial(collect, index))
             if index not in kept:
                 kept[index] = NarratedEpisodes.load(file(index))
         return NarratedEpisodes.join(list(kept.values()))

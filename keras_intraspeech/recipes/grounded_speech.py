@@ -54,7 +54,7 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
     """Trains a captioner in place, and returns the tokens that its captions used as names."""
     job.tell("Drawing captioned frames")
     settings, labeled = job.settings, labeled_frames(job.settings, job.seed)
-    twin = new_captioner(job.dtype)
+    twin = new_captioner(job.speed.dtype)
     twin.backbone.set_weights(captioner.backbone.get_weights())
     try:
         data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)

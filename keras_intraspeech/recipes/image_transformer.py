@@ -104,7 +104,7 @@ def build(job: Job) -> dict[str, Any]:
         num_layers=settings.num_layers,
         hidden_dim=settings.hidden_dim,
         intermediate_dim=2 * settings.hidden_dim,
-        dtype=job.dtype,
+        dtype=job.speed.dtype,
     )
     job.begin(painter)
 

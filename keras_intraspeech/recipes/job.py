@@ -3,14 +3,18 @@
 import dataclasses
 import json
 import math
+import os
 import shlex
 import time
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import keras
 
+from keras_intraspeech.data.files import replacing
+from keras_intraspeech.data.processes import claimed, in_any_process, in_first_process
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.models.base import default_optimizer
 from keras_intraspeech.presets import (
@@ -20,10 +24,11 @@ from keras_intraspeech.presets import (
     model_card,
     preset_metadata,
 )
-from keras_intraspeech.recipes import default_settings, train
+from keras_intraspeech.presets.folders import WEIGHTS
+from keras_intraspeech.recipes import Result, default_settings, train
 from keras_intraspeech.recipes.cards import hardware
 from keras_intraspeech.training import Trainer
-from keras_intraspeech.training.precision import fastest_dtype
+from keras_intraspeech.training.precision import Speed, choose_speed, describe_devices
 
 FORMAT_VERSION = 1
 STEPS_PER_CHECKPOINT = 200
@@ -58,15 +63,17 @@ class Job:
         max_minutes: float | None,
         verbose: int,
         inputs: Mapping[str, str] | None = None,
+        speed: Speed | None = None,
     ) -> None:
         world_seeds("train", seed=seed)
         check_destination(out)
         self.name, self.out, self.seed = name, out, seed
         self.settings, self.verbose = settings, verbose
-        self.folder, self.dtype = out / "run", fastest_dtype()
+        self.folder, self.speed = out / "run", speed or choose_speed()
         self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
-        self._record = {"recipe": name, "seed": seed, **dataclasses.asdict(settings)}
-        self._record |= inputs or {}
+        self._record = {"recipe": name, "seed": seed, **(inputs or {})}
+        self._record |= {k: _wherever(v) for k, v in dataclasses.asdict(settings).items()}
+        self._claim, self._is_claimed = ExitStack(), False
         self._dtypes = set[str]()
         self._check_folder()
         keras.utils.set_random_seed(seed)
@@ -86,11 +93,27 @@ class Job:
         """Says what this job has trained on."""
         return hardware(self._dtypes)
 
+    def run(self, build: Callable[["Job"], dict[str, Any]]) -> Result:
+        """Calls a recipe's `build`, which returns the scores, and saves the model if it pauses."""
+        with self._claim:
+            if in_any_process(self.folder.exists()):
+                self._claim_folder()
+            try:
+                return Result(True, self.out, build(self), self.hardware)
+            except Paused:
+                in_first_process(
+                    lambda: self._model.save_to_preset(self.out, description=_UNFINISHED)
+                )
+                return Result(False, self.out, {})
+
     def begin(self, model: PresetModel) -> None:
         """Claims the folder for `model`, which is saved there if the job pauses."""
         self._model = model
         if not (self.folder / "settings.json").exists():
-            model.save_to_preset(self.out, weights=False, description=_UNFINISHED)
+            in_first_process(
+                lambda: model.save_to_preset(self.out, weights=False, description=_UNFINISHED)
+            )
+            self._claim_folder()
             self.write("settings.json", {"format_version": FORMAT_VERSION, **self._record})
 
     def tell(self, message: str) -> None:
@@ -100,7 +123,7 @@ class Job:
 
     def pause_if_late(self) -> None:
         """Raises `Paused` once time has run out."""
-        if time.monotonic() > self._deadline:
+        if in_any_process(time.monotonic() > self._deadline):
             raise Paused
 
     def depend(self, recipe: str, **overrides: Any) -> Path:
@@ -108,6 +131,7 @@ class Job:
         out, minutes = self.folder / recipe, (self._deadline - time.monotonic()) / 60
         if not (done := self.folder / f"{recipe}.json").exists():
             options: Any = dict(seed=self.seed, max_minutes=minutes, verbose=self.verbose)
+            options["speed"] = self.speed
             if not (result := train(recipe, out, overrides=overrides, **options)).finished:
                 raise Paused
             self.write(done.name, result.scores)
@@ -137,18 +161,23 @@ class Job:
         steps: int,
         learning_rate: float,
         weight_decay: float,
+        optimizer: keras.Optimizer | None = None,
         **kwargs: Any,
     ) -> None:
         """Is `fit` with new data for each round, under one schedule of `steps` in all.
 
-        `data_for` is given the round's number, once the rounds before it have been trained.
+        `data_for` is given the round's number, once the rounds before it have been trained. An
+        `optimizer` takes the place of the one that the rate and the decay describe.
         """
         if not steps:
             return
-        self.tell(f"Stage: {stage}")
-        self._dtypes |= {layer.compute_dtype for layer in trainer.layers}
+        dtypes = {layer.compute_dtype for layer in trainer.layers}
+        self._dtypes |= dtypes
+        how = f"{min(dtypes, default='float32')}, XLA {'on' if self.speed.xla else 'off'}"
+        self.tell(f"Stage: {stage} ({describe_devices()}, {how})")
         epochs = math.ceil(steps / rounds / STEPS_PER_CHECKPOINT)
-        trainer.compile(decaying_optimizer(steps, learning_rate, weight_decay))
+        optimizer = optimizer or decaying_optimizer(steps, learning_rate, weight_decay)
+        trainer.compile(optimizer, jit_compile=self.speed.xla)
         for index in range(trainer.resume(self.folder / stage) // epochs, rounds):
             history = trainer.fit(
                 data_for(index),
@@ -159,13 +188,10 @@ class Job:
                 verbose=self.verbose,
                 **kwargs,
             )
-            is_late = index + 1 < rounds and time.monotonic() > self._deadline
-            if is_late or not history.finished:
+            if not history.finished:
                 raise Paused
-
-    def save_unfinished(self) -> None:
-        """Saves the model as far as it has been trained."""
-        self._model.save_to_preset(self.out, description=_UNFINISHED)
+            if index + 1 < rounds:
+                self.pause_if_late()
 
     def save(
         self,
@@ -188,15 +214,23 @@ class Job:
             {**sections, "Recipe": recipe},
             has_weights=weights,
         )
-        model.save_to_preset(folder, "float16", card, weights=weights, description=summary)
+        options: Any = dict(weights=weights, description=summary)
+        in_first_process(lambda: model.save_to_preset(folder, "float16", card, **options))
         return folder
 
     def write(self, name: str, content: Any) -> None:
         """Stores JSON in the run's folder, atomically."""
-        self.folder.mkdir(exist_ok=True)
-        partial = self.folder / f"{name}.partial"
-        partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-        partial.replace(self.folder / name)
+
+        def store() -> None:
+            with replacing(self.folder / name) as partial:
+                partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+        in_first_process(store)
+
+    def _claim_folder(self) -> None:
+        if not self._is_claimed:
+            self._claim.enter_context(claimed(self.folder))
+            self._is_claimed = True
 
     def _check_folder(self) -> None:
         path = self.folder / "settings.json"
@@ -219,3 +253,10 @@ class Job:
                     f"{self.out} holds a run with {key}={earlier[key]}, not {value}. "
                     "Resume it with the same arguments, or choose a new folder."
                 )
+
+
+def _wherever(setting: Any) -> Any:
+    """Names a preset's folder by its weights, so that a run resumes after both have moved."""
+    if isinstance(setting, str) and os.sep in setting and is_preset(Path(setting)):
+        return f"the preset {preset_metadata(setting)['checksums'].get(WEIGHTS, '')[:16]}"
+    return setting

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from keras_intraspeech.data.captions import read_captions
 from keras_intraspeech.data.collection import Collection, Warn, collect
@@ -15,6 +15,9 @@ from keras_intraspeech.presets import check_destination
 from keras_intraspeech.recipes import Result
 from keras_intraspeech.recipes.photo_settings import RESNET, PhotoSettings
 from keras_intraspeech.recipes.settings import with_overrides
+
+if TYPE_CHECKING:
+    from keras_intraspeech.training import Speed
 
 NAME = "captioner"
 _FIXED_BY_A_PRESET = ("tower_side", "tower_grid", "hidden_dim", "num_layers")
@@ -41,6 +44,7 @@ def train_captioner(
     max_minutes: float | None = None,
     verbose: int = 1,
     warn: Warn = _to_stderr,
+    speed: "Speed | None" = None,
 ) -> Result:
     """Trains supervised, then semi-supervised, and saves whichever validates better.
 
@@ -55,7 +59,7 @@ def train_captioner(
         tower: "hf://owner/repo" of a frozen backbone, or "resnet" to train our own trunk.
         preset: A captioner to start from, with its trunk or tower. It learns the new words.
         image_column, text_column: See `read_captions`.
-        seed, overrides, max_minutes, verbose: As in `recipes.train`; see `PhotoSettings`.
+        seed, overrides, max_minutes, verbose, speed: As in `recipes.train`; see `PhotoSettings`.
         warn: Is told of each broken image, and of whatever else is left out.
 
     Returns:
@@ -71,7 +75,7 @@ def train_captioner(
     settings = check_request(out, tower, preset, overrides)
     columns = image_column, text_column
     collection = read_collection(captions, images, unlabeled, *columns, seed, warn)
-    return train_on(collection, out, settings, preset, seed, max_minutes, verbose, warn)
+    return train_on(collection, out, settings, preset, seed, max_minutes, verbose, warn, speed)
 
 
 def check_request(
@@ -121,11 +125,12 @@ def train_on(
     max_minutes: float | None,
     verbose: int,
     warn: Warn,
+    speed: "Speed | None" = None,
 ) -> Result:
     """Is the rest of `train_captioner`, which needs Keras."""
     from keras_intraspeech.models import Captioner
     from keras_intraspeech.presets import preset_metadata
-    from keras_intraspeech.recipes.job import Job, Paused
+    from keras_intraspeech.recipes.job import Job
     from keras_intraspeech.recipes.photo_cards import save_captioner
     from keras_intraspeech.recipes.photo_models import tower_of
     from keras_intraspeech.recipes.photo_training import fit_captioner
@@ -135,13 +140,13 @@ def train_on(
         inputs["preset"] = preset_metadata(preset)["checksums"].get("model.weights.h5", "")[:16]
     elif tower := tower_of(settings):
         inputs["tower's commit"] = str(tower.pinned().revision)
-    job = Job(NAME, Path(out).expanduser(), seed, settings, max_minutes, verbose, inputs)
-    start = None if preset is None else Captioner.from_preset(preset)
-    try:
+    job = Job(NAME, Path(out).expanduser(), seed, settings, max_minutes, verbose, inputs, speed)
+    start = None if preset is None else Captioner.from_preset(preset, dtype=job.speed.small_dtype)
+
+    def build(job: Job) -> dict[str, Any]:
         trained = fit_captioner(job, collection, start, warn)
-    except Paused:
-        job.save_unfinished()
-        return Result(False, job.out, {})
-    summary = "Describes images like those that it was trained on."
-    save_captioner(job, trained, job.out.resolve().name, summary)
-    return Result(True, job.out, trained.scores, job.hardware)
+        summary = "Describes images like those that it was trained on."
+        save_captioner(job, trained, job.out.resolve().name, summary)
+        return trained.scores
+
+    return job.run(build)

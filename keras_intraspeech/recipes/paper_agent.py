@@ -117,7 +117,10 @@ def figures_of(scores: dict[tuple[str, str | None], TaskScore]) -> dict[str, Any
 def _paper(captioner: Captioner, job: Job) -> AgentTrainer:
     settings, trunk = job.settings, captioner.backbone.trunk
     agent = Agent.from_tokenizer(
-        captioner.preprocessor.tokenizer, num_moves=len(MOVES), **trunk.sizes
+        captioner.preprocessor.tokenizer,
+        num_moves=len(MOVES),
+        **trunk.sizes,
+        dtype=job.speed.small_dtype,
     )
     agent.backbone.trunk.set_weights(trunk.get_weights())
     agent.backbone.trunk.trainable = False
@@ -126,7 +129,7 @@ def _paper(captioner: Captioner, job: Job) -> AgentTrainer:
 
 
 def _grounded(captioner: Captioner, job: Job) -> AgentTrainer:
-    agent = Agent.from_captioner(captioner, num_moves=len(MOVES))
+    agent = Agent.from_captioner(captioner, num_moves=len(MOVES), dtype=job.speed.small_dtype)
     agent.backbone.config["names"] = _names(captioner, job)
     agent.backbone.speech.trainable = False
     return AgentTrainer(agent, foresight_weight=0.3, reference_weight=0.1, seed=job.seed)

@@ -1,8 +1,7 @@
-"""Architectures of the paper's sizes. They hold no weights."""
+"""Architectures of the paper's sizes. The shipped presets hold no weights."""
 
 import itertools
 import string
-from dataclasses import dataclass
 from typing import Any
 
 from keras_intraspeech.data import Tokenizer
@@ -14,8 +13,9 @@ from keras_intraspeech.models import (
     LanguagePrior,
     Listener,
 )
+from keras_intraspeech.recipes.cards import SYNTHETIC
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import setting
+from keras_intraspeech.recipes.paper_training import Settings, train_at_paper_size
 from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
 
 _TRUNK = dict(channels=(64, 64, 128, 256), strides=(1, 1, 2, 2), blocks=(2, 2, 2, 2))
@@ -52,39 +52,50 @@ _MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The paper has 4,000 tokens; it does not say how long a caption may be."""
-
-    vocabulary_size: int = setting(4000, 1000, 100_000)
-    sequence_length: int = setting(32, 2, 1024)
-
-
 SETTINGS = dict.fromkeys(_MODELS, Settings())
 
 
-def build(job: Job) -> dict[str, Any]:
-    """Writes the architecture. There is nothing to train, and so no score."""
-    cls, sizes = _MODELS[job.name]
-    summary = f"The {cls.__name__} at the paper's size, without weights."
+def new_model(name: str, settings: Settings, dtype: str = "float32") -> Any:
+    """Returns the untrained model of one of the presets."""
+    cls, sizes = _MODELS[name]
     if cls is VQVAE:
-        job.save(VQVAE.from_sizes(**sizes), summary, {}, weights=False)
+        return VQVAE.from_sizes(**sizes, dtype=dtype)
+    parts: dict[str, Any] = dict(sequence_length=settings.sequence_length, dtype=dtype)
+    if cls is ImageTransformer:
+        given = settings.vqvae
+        parts["vqvae"] = VQVAE.from_preset(given) if given else VQVAE.from_sizes(**_VQVAE)
+    return cls.from_tokenizer(_tokenizer(settings.vocabulary_size), **parts, **sizes)
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Writes the architecture, or with `steps` a model trained in Toyhouse. It scores nothing."""
+    settings = job.settings
+    model = new_model(job.name, settings, job.speed.dtype if settings.steps else "float32")
+    summary = f"The {type(model).__name__} at the paper's size"
+    if not settings.steps:
+        job.save(model, f"{summary}, without weights.", _about_tokens(model), weights=False)
         return {}
-    tokenizer = _tokenizer(job.settings.vocabulary_size)
-    parts = {"vqvae": VQVAE.from_sizes(**_VQVAE)} if cls is ImageTransformer else {}
-    length = job.settings.sequence_length
-    model = cls.from_tokenizer(tokenizer, sequence_length=length, **parts, **sizes)
+    train_at_paper_size(job, model, lambda name: new_model(name, settings, job.speed.dtype))
+    training = f"{settings.steps:,} steps of Adam. {SYNTHETIC}"
+    limits = "It has not been scored: use `intraspeech evaluate`."
+    job.save(model, f"{summary}.", {"Training": training, "Limits": limits})
+    return {}
+
+
+def _about_tokens(model: Any) -> dict[str, str]:
+    if isinstance(model, VQVAE):
+        return {}
+    size = model.preprocessor.tokenizer.vocabulary_size
     tokens = (
         "The paper's vocabulary was never released. This one has as many pieces: Toyhouse's words, "
         "short beginnings of words, letters and bytes. For other text, learn one of your own:\n\n"
         "```python\nsizes = {k: v for k, v in model.backbone.config.items() "
         'if k != "vocabulary_size"}\n'
-        + ('sizes["vqvae"] = trained_vqvae\n' if parts else "")
-        + f"tokenizer = kis.data.Tokenizer.train(captions, {tokenizer.vocabulary_size})\n"
-        f"model = kis.{cls.__name__}.from_tokenizer(tokenizer, **sizes)\n```"
+        + ('sizes["vqvae"] = trained_vqvae\n' if isinstance(model, ImageTransformer) else "")
+        + f"tokenizer = kis.data.Tokenizer.train(captions, {size})\n"
+        f"model = kis.{type(model).__name__}.from_tokenizer(tokenizer, **sizes)\n```"
     )
-    job.save(model, summary, {"Tokens": tokens}, weights=False)
-    return {}
+    return {"Tokens": tokens}
 
 
 def _tokenizer(size: int) -> Tokenizer:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from keras_intraspeech.data.features import TowerPreprocessor
+from keras_intraspeech.data.processes import in_first_process
 from keras_intraspeech.presets import model_card
 from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.job import Job
@@ -50,4 +51,6 @@ def save_captioner(
         parent=captioner.origin.card if captioner.origin else None,
         **card,
     )
-    captioner.save_to_preset(job.out, "float16", text, description=summary)
+    in_first_process(
+        lambda: captioner.save_to_preset(job.out, "float16", text, description=summary)
+    )

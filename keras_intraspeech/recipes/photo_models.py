@@ -26,7 +26,9 @@ def tower_of(settings: PhotoSettings) -> Tower | None:
     return Tower(HUB + repository, revision, settings.tower_side, settings.tower_grid)
 
 
-def new_captioner(captions: Sequence[str], settings: PhotoSettings) -> Captioner:
+def new_captioner(
+    captions: Sequence[str], settings: PhotoSettings, dtype: str = "float32"
+) -> Captioner:
     """Returns an untrained captioner whose tokens and length suit the captions."""
     tokenizer = Tokenizer.train(captions, settings.vocabulary_size)
     sizes: dict[str, Any] = dict(
@@ -36,7 +38,7 @@ def new_captioner(captions: Sequence[str], settings: PhotoSettings) -> Captioner
         num_heads=4,
         intermediate_dim=2 * settings.hidden_dim,
     )
-    captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes)
+    captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes, dtype=dtype)
     captioner.default_sampler = "beam"
     return captioner
 

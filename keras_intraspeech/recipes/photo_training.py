@@ -40,7 +40,7 @@ def fit_captioner(
     later = _second_stage(collection.train, collection.unlabeled)
     settings = job.settings.sized(len(texts), len(later))
     if start is None:
-        captioner = new_captioner(texts, settings)
+        captioner = new_captioner(texts, settings, job.speed.small_dtype)
     else:
         captioner = grown_captioner(start, texts, settings.vocabulary_size)
     captioner.compile()

@@ -76,7 +76,7 @@ SETTINGS = {"program_agent_gridcraft": Settings()}
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
-    settings, agent = job.settings, new_agent(job.settings)
+    settings, agent = job.settings, new_agent(job.settings, job.speed.small_dtype)
     job.begin(agent)
     language, summary = None, "Answers a Gridcraft program's conditions and does its subtasks."
     if isinstance(agent, ProgramAgent):
@@ -118,14 +118,14 @@ def build(job: Job) -> dict[str, Any]:
     return {name: share.as_dict() for name, share in figures.items()}
 
 
-def new_agent(settings: Settings) -> ProgramAgent | EndToEndAgent:
+def new_agent(settings: Settings, dtype: str = "float32") -> ProgramAgent | EndToEndAgent:
     """Returns the untrained agent that the settings describe."""
     if settings.reader == _INTERPRETER:
-        sizes: dict[str, Any] = dict(goal_sizes=GOAL_SIZES, query_sizes=QUERY_SIZES)
+        sizes: dict[str, Any] = dict(goal_sizes=GOAL_SIZES, query_sizes=QUERY_SIZES, dtype=dtype)
         return ProgramAgent(ProgramAgentBackbone(conditioning=settings.conditioning, **sizes))
     text: dict[str, Any] = dict(language=settings.language, conditioning=settings.conditioning)
     words = len(WORDS[settings.language])
-    return EndToEndAgent(EndToEndBackbone(words, HISTORY_DIM, settings.reader, **text))
+    return EndToEndAgent(EndToEndBackbone(words, HISTORY_DIM, settings.reader, **text, dtype=dtype))
 
 
 def _sections(job: Job, scores: dict[tuple[str, str], ProgramScore]) -> dict[str, str]:

@@ -80,7 +80,7 @@ def build(job: Job) -> dict[str, Any]:
     settings, seed, env = job.settings, job.seed, job.settings.house()
     check_unfamiliar(settings, "start_from")
     check_counted(settings, "start_from")
-    captioner, listener, prior = _first_models(settings.start_from, job.dtype)
+    captioner, listener, prior = _first_models(settings.start_from, job.speed.dtype)
     listener.backbone.trunk = captioner.backbone.trunk
     if kinds := first_named(settings, "start_from"):
         captioner.backbone.forget_names(captioner.preprocessor.text(kinds)[:, 0])

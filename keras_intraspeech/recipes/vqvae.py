@@ -51,7 +51,7 @@ def build(job: Job) -> dict[str, Any]:
         strides=(settings.patch,),
         codebook_size=settings.codebook_size,
         outline_weight=settings.outline_weight,
-        dtype=job.dtype,
+        dtype=job.speed.dtype,
     )
     job.begin(vqvae)
     job.tell("Drawing frames")

@@ -6,17 +6,20 @@ import os
 import time
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from filelock import FileLock, Timeout
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_intraspeech import recipes
 from keras_intraspeech.data.files import check_folder
+from keras_intraspeech.data.processes import FolderInUse, claimed, in_any_process, in_first_process
+from keras_intraspeech.data.spread import active_spread
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.names import resolve
 from keras_intraspeech.studies.cost import metered
 from keras_intraspeech.studies.design import Study
 from keras_intraspeech.studies.results import add_records, planned_overrides, read_records
+
+if TYPE_CHECKING:
+    from keras_intraspeech.training import Speed
 
 
 class Progress(NamedTuple):
@@ -35,6 +38,7 @@ def run_study(
     merge: Iterable[str | os.PathLike[str]] = (),
     max_minutes: float | None = None,
     verbose: int = 1,
+    speed: "Speed | None" = None,
 ) -> Progress:
     """Trains the runs that `out/NAME.json` lacks, and adds each to it and to `out/NAME.png`.
 
@@ -46,7 +50,7 @@ def run_study(
         arms, seeds: By default, all of the study's. An arm that one of them needs is run too.
         merge: Results files of other jobs, whose runs are added first.
         max_minutes: Pause at the first checkpoint after this long. 0 trains nothing.
-        verbose: As in `keras.Model.fit`.
+        verbose, speed: As in `recipes.train`.
     """
     names = [resolve(name, study.arms, "arm") for name in arms] or list(study.arms)
     wanted = list(dict.fromkeys((name, seed) for seed in seeds for name in names))
@@ -56,25 +60,35 @@ def run_study(
     folder = Path(out).expanduser()
     check_folder(folder)
     add_records(study, folder, [run for file in merge for run in read_records(study, Path(file))])
-    runner = _Runner(study, folder, max_minutes, verbose)
+    runner = _Runner(study, folder, max_minutes, verbose, speed)
     for name, seed in wanted:
-        if runner.minutes_left > 0 and not runner.is_recorded(name, seed):
+        if not runner.is_late() and not runner.is_recorded(name, seed):
             try:
                 runner.train(name, seed)
-            except Timeout:
+            except FolderInUse:
                 runner.tell(f"Another job is working on {name}, seed {seed}, or on what it needs")
     remaining = [run for run in wanted if not runner.is_recorded(*run)]
     return Progress(add_records(study, folder), remaining)
 
 
 class _Runner:
-    def __init__(self, study: Study, out: Path, max_minutes: float | None, verbose: int) -> None:
-        self.study, self.out, self.verbose = study, out, verbose
+    def __init__(
+        self,
+        study: Study,
+        out: Path,
+        max_minutes: float | None,
+        verbose: int,
+        speed: "Speed | None",
+    ) -> None:
+        self.study, self.out, self.verbose, self.speed = study, out, verbose, speed
         self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
 
     @property
     def minutes_left(self) -> float:
         return (self._deadline - time.monotonic()) / 60
+
+    def is_late(self) -> bool:
+        return in_any_process(self.minutes_left <= 0)
 
     def tell(self, message: str) -> None:
         if self.verbose:
@@ -82,17 +96,17 @@ class _Runner:
 
     def is_recorded(self, name: str, seed: int) -> bool:
         runs = add_records(self.study, self.out)["runs"]
-        return any((run["arm"], run["seed"]) == (name, seed) for run in runs)
+        return in_any_process(any((run["arm"], run["seed"]) == (name, seed) for run in runs))
 
     def train(self, name: str, seed: int) -> Path | None:
         """Returns a run's preset, or None if time ran out. A recorded one may have to be remade."""
         arm, folder = self.study.arms[name], self.out / "runs" / self.study.name / name / str(seed)
         preset, done = folder / "preset", folder / "done"
-        if done.exists() and self.is_recorded(name, seed):
+        if in_any_process(done.exists()) and self.is_recorded(name, seed):
             return preset
-        with FileLock(folder / "lock", timeout=0):
+        with claimed(folder):
             needed = {key: self.train(other, seed) for key, other in arm.needs.items()}
-            if None in needed.values() or self.minutes_left <= 0:
+            if None in needed.values() or self.is_late():
                 return None
             self.tell(f"Run: {name}, seed {seed}")
             with metered(folder / "cost.json") as spent:
@@ -106,6 +120,7 @@ class _Runner:
                     },
                     max_minutes=self.minutes_left,
                     verbose=self.verbose,
+                    speed=self.speed,
                 )
                 if not result.finished:
                     return None
@@ -127,6 +142,8 @@ class _Runner:
             cost=cost,
             scores=scores,
         )
-        add_records(self.study, self.out, [record])
-        keras.backend.clear_session()
+        in_first_process(lambda: add_records(self.study, self.out, [record]))
+        # That would also forget the active distribution.
+        if active_spread().replicas == 1:
+            keras.backend.clear_session()
         gc.collect()

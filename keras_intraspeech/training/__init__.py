@@ -8,6 +8,7 @@ from keras_intraspeech.training.generative import GenerativeSpeech
 from keras_intraspeech.training.images import ImageTrainer, VQVAETrainer
 from keras_intraspeech.training.naming import NamingTrainer
 from keras_intraspeech.training.perception import PerceptionTrainer
+from keras_intraspeech.training.precision import Speed, choose_speed
 from keras_intraspeech.training.sentences import SentenceTrainer
 from keras_intraspeech.training.speech import SpeechTrainer
 from keras_intraspeech.training.trainer import Trainer
@@ -23,6 +24,8 @@ __all__ = [
     "PerceptionTrainer",
     "SentenceTrainer",
     "SpeechTrainer",
+    "Speed",
     "Trainer",
     "VQVAETrainer",
+    "choose_speed",
 ]

@@ -13,6 +13,7 @@ from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.models.agent_networks import ANSWERING, CAPTIONING, merged
 from keras_intraspeech.objectives.cloning import action_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
+from keras_intraspeech.objectives.replicas import gathered
 from keras_intraspeech.training.episode_batches import EpisodeBatches
 from keras_intraspeech.training.experience import NarratedEpisodes, narrate
 from keras_intraspeech.training.rewording import Rewording
@@ -96,6 +97,10 @@ class AgentTrainer(Trainer):
     def frozen_layers(self) -> list[keras.Layer]:
         return [] if self.captioner is None else [self.captioner]
 
+    def settings(self) -> dict[str, Any]:
+        weights = {f"{name}_weight": weight for name, weight in self.term_weights.items()}
+        return super().settings() | weights
+
     def narrate(self, episodes: Iterable[Any]) -> NarratedEpisodes:
         """Encodes and narrates episodes. `fit` does this itself; call it to reuse the result."""
         speaks = self.caption_frames or self.matching_frames
@@ -116,7 +121,9 @@ class AgentTrainer(Trainer):
 
     def evaluate(self, x: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
         """Returns the losses on episodes. To score play, use `kis.evaluate`."""
-        return super().evaluate(self._batches(x, batch_size or 8), **kwargs)
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = self._batches(x, batch_size or 8)
+        return super().evaluate(x, **kwargs)
 
     def _batches(self, episodes: Any, batch_size: int) -> EpisodeBatches:
         if isinstance(episodes, EpisodeBatches):
@@ -154,10 +161,13 @@ class AgentTrainer(Trainer):
         core = backbone.follow(features, batch)
         logits, gate = backbone.policy(core)
 
+        # The steps that speech is learned at are counted through the whole batch.
+        everywhere = gathered(features), merged(gathered(core))
+
         def speech_loss(steps: Tensor, tokens: Tensor, mode: int, wanted: Tensor) -> Tensor:
-            seen, thought = (ops.take(x, steps, axis=0) for x in (features, merged(core)))
+            seen, thought = (ops.take(x, steps, axis=0) for x in everywhere)
             loss = -log_likelihood(backbone.speech_logits(tokens, seen, thought, mode), tokens)
-            return masked_mean(loss, ops.take(merged(wanted), steps))
+            return masked_mean(loss, ops.take(merged(gathered(wanted)), steps))
 
         speaks = ops.cast(batch["speaks"], "float32")
         acting = action_loss(logits, gate, batch["moves"], speaks)

@@ -33,8 +33,9 @@ class PairTrainer(Trainer):
 
     def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
         """Returns the losses on data of any form that `fit` takes."""
-        batch_size = kwargs.pop("batch_size", None)
-        return super().evaluate(caption_batches(x, y, self.preprocessor, batch_size), **kwargs)
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = caption_batches(x, y, self.preprocessor, kwargs.pop("batch_size", None))
+        return super().evaluate(x, **kwargs)
 
 
 class CaptionTrainer(PairTrainer):

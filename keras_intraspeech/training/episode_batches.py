@@ -45,10 +45,10 @@ class EpisodeBatches(SteppedBatches):
     def batch(self, step: int) -> dict[str, Any]:
         episodes, rng = self.episodes, np.random.default_rng([self.seed, 2, step])
         picked = self.shuffled(0, len(self.rows), step, self.batch_size)
-        rows = self.rows[picked]
+        rows, even = self.rows[picked], self.spread.rounded_up
         steps, valid = rows.ravel(), rows.ravel() >= 0
         speaks = valid & (episodes.words[steps, 0] != END)
-        said = _choose(speaks, self.spoken_frames, rng)
+        said = _choose(speaks, even(self.spoken_frames), rng)
         batch = {
             "frames": self._frames(steps).reshape(*rows.shape, *episodes.frames[0].shape),
             "instructions": episodes.instructions[rows],
@@ -63,24 +63,24 @@ class EpisodeBatches(SteppedBatches):
         if self.foresight_frames:
             will_speak = valid & (self.next_spoken[steps] >= 0)
             batch["will_speak"] = will_speak.reshape(rows.shape)
-            batch["coming_steps"] = early = _choose(will_speak, self.foresight_frames, rng)
+            batch["coming_steps"] = early = _choose(will_speak, even(self.foresight_frames), rng)
             batch["coming_words"] = episodes.words[self.next_spoken[steps[early]]]
         if self.rewording is not None:
             # Each text is read once, however many steps repeat it.
             starts = text_starts(batch["instructions"])
             texts = self.rewording(batch["instructions"][starts], rng)
-            spare = ((0, self.most_texts - starts.sum()), (0, 0))
+            spare = ((0, even(self.most_texts) - starts.sum()), (0, 0))
             batch |= {name: np.pad(rows, spare, "edge") for name, rows in texts.items()}
             batch["text_index"] = np.cumsum(starts, dtype=np.int32).reshape(starts.shape) - 1
         if episodes.captions is None:
             return batch
         if self.caption_frames:
-            described = _choose(valid, self.caption_frames, rng)
+            described = _choose(valid, even(self.caption_frames), rng)
             batch["caption_steps"] = described
             batch["captions"] = episodes.captions[steps[described]]
         if self.matching_frames:
             # Drawn from all the episodes, since a neighbouring frame's caption is often true.
-            shown = self.shuffled(1, len(episodes.frames), step, self.matching_frames)
+            shown = self.shuffled(1, len(episodes.frames), step, even(self.matching_frames))
             captions = _drop_words(episodes.captions[shown], self.word_dropout, rng)
             batch["matching_frames"] = self._frames(shown)
             batch["matching_captions"] = np.stack([captions, np.roll(captions, -1, 0)], axis=1)

@@ -10,6 +10,7 @@ from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
 from keras_intraspeech.models.image_transformer import with_blanks
+from keras_intraspeech.objectives.replicas import gathered, own_rows
 from keras_intraspeech.training.captions import PairTrainer
 
 
@@ -80,10 +81,12 @@ class ImageTrainer(PairTrainer):
         backbone, captions = self.image_transformer.backbone, batch["captions"]
         codes = backbone.vqvae.encode(batch["images"])
         size = backbone.decoder.codebook_size
-        decoys = ops.cast(self.noise((self.decoys,)) * size, "int32") if self.decoys else None
+        decoys = (
+            ops.cast(self.shared_noise((self.decoys,)) * size, "int32") if self.decoys else None
+        )
         if not self.rival_weight:
             return {"loss": ops.mean(backbone.losses_on(codes, captions, True, decoys))}
-        both = ops.stack([with_blanks(captions), self.rivals(captions)], axis=1)
+        both = ops.stack([with_blanks(captions), own_rows(self.rivals(gathered(captions)))], axis=1)
         own, rival = ops.unstack(backbone.log_likelihood(codes, both, decoys), 2, axis=1)
         code_loss = -ops.mean(own) / math.prod(codes.shape[1:])
         rival_loss = ops.mean(ops.softplus(rival - own))

@@ -55,8 +55,9 @@ class LessonBatches(SteppedBatches):
 
     def batch(self, step: int) -> dict[str, Any]:
         rng = np.random.default_rng([self.seed, step])
-        parts = []
-        for examples, size in self.sources:
+        parts, sizes = [], [size for _, size in self.sources]
+        sizes[0] += self.spread.rounded_up(sum(sizes)) - sum(sizes)
+        for (examples, _), size in zip(self.sources, sizes, strict=True):
             places = rng.integers(len(examples.images), size=size)
             parts.append([column[places] for column in examples])
         images, named, before = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -89,7 +90,7 @@ class LessonTrainer(Trainer):
         self.speech = captioner.backbone
         self.new_names, self.old_names = np.array(new_names), np.array(old_names, np.int32)
         trunk = self.speech.trunk
-        self.earlier_trunk = ResNet(**trunk.sizes)
+        self.earlier_trunk = ResNet(**trunk.sizes, dtype=trunk.dtype_policy)
         self.earlier_trunk.set_weights(trunk.get_weights())
         self.new_head = Linear(
             trunk.output_dim,
@@ -117,8 +118,8 @@ class LessonTrainer(Trainer):
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         speech, named = self.speech, batch["named"]
-        features = speech.trunk(batch["images"])
-        earlier = ops.stop_gradient(self.earlier_trunk(batch["images"]))
+        features = ops.cast(speech.trunk(batch["images"]), "float32")
+        earlier = ops.stop_gradient(ops.cast(self.earlier_trunk(batch["images"]), "float32"))
         logits = self.new_head(_HEAD_GAIN * features)
         yes, no = (ops.cast(ops.equal(named, value), "float32") for value in (1, 0))
         surprise = ops.binary_crossentropy(yes, ops.logsumexp(logits, axis=1), from_logits=True)
@@ -127,7 +128,7 @@ class LessonTrainer(Trainer):
         attention = ops.softmax(ops.stop_gradient(logits), axis=1)
         seen = ops.matmul(ops.swapaxes(attention, 1, 2), features)
         surprise = ops.sparse_categorical_crossentropy(
-            batch["before"], speech.modifier_head(seen), from_logits=True
+            batch["before"], ops.cast(speech.modifier_head(seen), "float32"), from_logits=True
         )
         is_said = ops.cast(ops.not_equal(batch["before"], PAD), "float32")
         modifier = ops.mean(ops.sum(surprise * is_said, axis=1))

@@ -12,6 +12,8 @@ import keras
 import numpy as np
 from tensorboard.summary import Writer
 
+from keras_intraspeech.data.processes import in_any_process, in_first_process
+
 CHECKPOINT = "checkpoint.npz"
 FORMAT_VERSION = 1
 
@@ -40,6 +42,9 @@ class Run(keras.callbacks.Callback):
         self.next_epoch = 0
         self.best_weights: list[np.ndarray] = []
         self.paused = False
+        optimizer = json.loads(trainer.first_optimizer_config)
+        self.settings = {"trainer": type(trainer).__name__, **trainer.settings()}
+        self.settings |= {f"optimiser's {k}": v for k, v in optimizer.items() if k != "name"}
 
     @property
     def checks_since_best(self) -> int | None:
@@ -69,6 +74,12 @@ class Run(keras.callbacks.Callback):
                 f"{path} did not keep the epoch with the best {self.monitor!r}. "
                 "Resume with the monitor and patience that it began with, or use a new folder."
             )
+        for key, value in self.settings.items():
+            if (earlier := header["settings"].get(key, value)) != value:
+                raise ValueError(
+                    f"{path} is of a run with {key}={earlier}, not {value}. "
+                    "Resume it with the same settings, or use a new folder."
+                )
         for variable, array in zip(variables, state, strict=True):
             variable.assign(array)
         self.epochs, self.next_epoch = header["epochs"], header["next_epoch"]
@@ -84,9 +95,7 @@ class Run(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
         figures = {name: float(value) for name, value in (logs or {}).items()}
         if not math.isfinite(figures["loss"]):
-            raise ValueError(
-                f"The loss became {figures['loss']} in epoch {epoch + 1}. Lower the learning rate."
-            )
+            raise self._diverged(f"The loss became {figures['loss']} in epoch {epoch + 1}")
         is_due = self._was_validated or not self.validates
         if self.patience is not None and is_due and self.monitor not in figures:
             raise ValueError(
@@ -97,14 +106,14 @@ class Run(keras.callbacks.Callback):
         self.next_epoch = epoch + 1
         if self.monitor in figures and self.checks_since_best == 0:
             self.best_weights = self.trainer.get_weights()
-        if self.folder is not None:
-            self._save(self.folder)
-            writer = Writer(str(self.folder / "logs"))
-            for name, value in figures.items():
-                writer.add_scalar(name, value, step=epoch + 1)
-            writer.close()
+        if (folder := self.folder) is not None:
+            state = [variable.numpy() for variable in self._variables()]
+            # The last step's update comes after its loss.
+            if not all(np.isfinite(array).all() for array in state):
+                raise self._diverged(f"A weight stopped being a number in epoch {epoch + 1}")
+            in_first_process(lambda: self._save(folder, state))
         is_last = self.out_of_patience or epoch + 1 == self.params["epochs"]
-        self.paused = not is_last and time.monotonic() > self.deadline
+        self.paused = not is_last and in_any_process(time.monotonic() > self.deadline)
         if is_last or self.paused:
             self.trainer.stop_training = True
 
@@ -123,8 +132,12 @@ class Run(keras.callbacks.Callback):
     def _variables(self) -> list[keras.Variable]:
         return [*self.trainer.weights, *self.trainer.optimizer.variables]
 
-    def _save(self, folder: Path) -> None:
-        state = [variable.numpy() for variable in self._variables()]
+    def _diverged(self, cause: str) -> ValueError:
+        is_kept = self.folder is not None and (self.folder / CHECKPOINT).exists()
+        kept = " The last good checkpoint is intact." * is_kept
+        return ValueError(f"{cause}.{kept} Check the data, or start again with a lower rate.")
+
+    def _save(self, folder: Path, state: list[np.ndarray]) -> None:
         header = {
             "format_version": FORMAT_VERSION,
             "variables": len(state),
@@ -132,14 +145,25 @@ class Run(keras.callbacks.Callback):
             "epochs": self.epochs,
             "next_epoch": self.next_epoch,
             "monitor": None if self.patience is None else self.monitor,
+            "settings": self.settings,
         }
-        folder.mkdir(parents=True, exist_ok=True)
         partial = folder / f"{CHECKPOINT}.partial"
-        with partial.open("wb") as file:
-            np.savez(file, *state, *self.best_weights, header=json.dumps(header))
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(folder / CHECKPOINT)
+        try:
+            with partial.open("wb") as file:
+                np.savez(file, *state, *self.best_weights, header=json.dumps(header))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(folder / CHECKPOINT)
+            writer = Writer(str(folder / "logs"))
+            for name, value in self.epochs[-1].items():
+                writer.add_scalar(name, value, step=self.next_epoch)
+            writer.close()
+        except OSError as error:
+            partial.unlink(missing_ok=True)
+            raise OSError(
+                f"Cannot write in {folder}: {error.strerror or error}. The last "
+                "whole checkpoint is intact, and the run resumes from it once that is mended."
+            ) from error
 
 
 def _read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:

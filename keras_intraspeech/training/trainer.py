@@ -1,23 +1,30 @@
 """The trainer base: one custom `train_step` for each backend, around a subclass's loss."""
 
+import inspect
+import json
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from keras_intraspeech.data.batching import SteppedBatches
+from keras_intraspeech.data.processes import claimed
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.base import default_optimizer
 from keras_intraspeech.models.compiled import retrace_if_reshaped
+from keras_intraspeech.models.replicated import Replicated
+from keras_intraspeech.objectives.replicas import own_rows, whole_count
 from keras_intraspeech.training.run import Run
 
 
-class Trainer(keras.Model):
+class Trainer(Replicated):
     """A `keras.Model` that holds the models it trains.
 
-    A subclass states its loss once, in `compute_objective`, on `keras.ops`.
+    A subclass states its loss once, in `compute_objective`, on `keras.ops`. A term that compares
+    the rows of a batch needs `objectives.replicas`, to span all devices under `tf.distribute`.
 
     Args:
         metric_names: The figures that `compute_objective` may report beside the loss.
@@ -51,7 +58,11 @@ class Trainer(keras.Model):
         """Runs once before training from the start, and not on resuming."""
 
     def noise(self, shape: Sequence[Any]) -> Tensor:
-        """Returns uniform noise that depends only on the seed, the step and the place in it."""
+        """Returns uniform noise for a batch's rows, from the seed, the step and their places."""
+        return own_rows(self.shared_noise((whole_count(shape[0]), *shape[1:])))
+
+    def shared_noise(self, shape: Sequence[Any]) -> Tensor:
+        """Is `noise` for something other than rows, and so is the same on every device."""
         # `keras.random` takes no tensor as a seed, and its generators are state that can be lost.
         step = self.steps_taken.value
         if keras.backend.backend() == "jax":
@@ -61,6 +72,13 @@ class Trainer(keras.Model):
         import tensorflow as tf
 
         return tf.random.stateless_uniform(shape, tf.stack([self.seed, step]))
+
+    def settings(self) -> dict[str, Any]:
+        """Returns what a resumed run must not change: the arguments that are plain values."""
+        own = [cls for cls in type(self).__mro__ if issubclass(cls, Trainer)]
+        names = {name for cls in own for name in inspect.signature(cls).parameters}
+        values = {name: getattr(self, name, None) for name in sorted(names)}
+        return {k: v for k, v in values.items() if isinstance(v, bool | int | float | str)}
 
     @property
     def learned_variables(self) -> list[keras.Variable]:
@@ -84,10 +102,13 @@ class Trainer(keras.Model):
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
         """Takes the usual Keras arguments. The loss is the trainer's own."""
-        super().compile(
-            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
-        )
-        self.optimizer.build(self.learned_variables)
+        with self.device_scope():
+            super().compile(
+                optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
+            )
+            self.optimizer.build(self.learned_variables)
+        # A callback may change the rate later, and that is state rather than a setting.
+        self.first_optimizer_config = json.dumps(self.optimizer.get_config(), default=str)
 
     def resume(self, run_dir: str | os.PathLike[str]) -> int:
         """Loads a run's checkpoint into this compiled trainer, and returns its number of epochs."""
@@ -109,7 +130,8 @@ class Trainer(keras.Model):
         Args:
             x: Batches for `compute_objective`.
             run_dir: A folder for a checkpoint of each epoch and for TensorBoard logs. If it
-                holds a checkpoint, training resumes from it.
+                holds a checkpoint, training resumes from it, on any number of devices. Other
+                settings are refused, and so is a second run in the same folder.
             monitor: The figure that early stopping watches. Lower is better if its name ends
                 in "loss", and higher otherwise.
             patience: Stop once `monitor` has been measured this many times without getting
@@ -126,6 +148,13 @@ class Trainer(keras.Model):
         folder = None if run_dir is None else Path(run_dir)
         validates = kwargs.get("validation_data") is not None
         run = Run(self, folder, monitor, patience, max_minutes, validates)
+        if isinstance(x, SteppedBatches):
+            steps = kwargs.get("steps_per_epoch") or len(x)
+            run.settings |= {"steps_per_epoch": steps, **x.settings()}
+        with self.device_scope(), nullcontext() if folder is None else claimed(folder):
+            return self._fit_run(run, x, kwargs)
+
+    def _fit_run(self, run: Run, x: Any, kwargs: dict[str, Any]) -> keras.callbacks.History:
         epochs = kwargs.get("epochs", 1)
         if not run.resume() and int(self.steps_taken.numpy()) == 0:
             self.before_first_step(x)
@@ -140,13 +169,14 @@ class Trainer(keras.Model):
 
     def fit_epochs(self, x: Any, **kwargs: Any) -> None:
         """Is the loop inside `fit_batches`. A trainer that makes its own batches replaces it."""
-        kwargs |= {"x": x, "shuffle": False}
         retrace_if_reshaped(self, "train_function", x)
-        super().fit(**(x.fit_arguments(kwargs) if isinstance(x, SteppedBatches) else kwargs))
+        retrace_if_reshaped(self, "test_function", kwargs.get("validation_data"))
+        super().fit(x, **kwargs | {"shuffle": False})
 
     def evaluate(self, x: Any, *args: Any, **kwargs: Any) -> Any:
         """Returns the figures of `compute_objective` on prepared batches."""
-        retrace_if_reshaped(self, "test_function", x)
+        if not kwargs.get("_use_cached_eval_dataset"):
+            retrace_if_reshaped(self, "test_function", x)
         return super().evaluate(x, *args, **kwargs)
 
     def train_step(self, *arguments: Any) -> Any:
@@ -175,7 +205,7 @@ class Trainer(keras.Model):
     def _apply(
         self, gradients: list[Tensor], variables: list[keras.Variable], figures: dict[str, Tensor]
     ) -> dict[str, Tensor]:
-        self.optimizer.apply(gradients, variables)
+        self.apply_gradients(gradients, variables)
         self.after_update(figures.get("statistics"))
         self.steps_taken.assign_add(1)
         return self._report(figures)

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from keras_intraspeech import recipes
+from keras_intraspeech.training import choose_speed
 
 SCORES = {"pairs": {"value": 0.5, "low": 0.25, "high": 0.75, "count": 12}, "val": {"loss": 1.5}}
 
@@ -31,7 +32,13 @@ def test_options_reach_the_recipe_and_its_progress_stays_off_stdout(run, calls):
     assert ran.json == {"finished": True, "preset": "a/preset", "scores": SCORES}
     assert "Epoch 1/1" in ran.err
     options = {"seed": 3, "overrides": {"x": "1", "y": "b=c"}, "max_minutes": None, "verbose": 2}
-    assert calls == [("soup", Path("a"), options)]
+    assert calls == [("soup", Path("a"), options | {"speed": choose_speed()})]
+
+
+@pytest.mark.parametrize("xla", [True, False])
+def test_precision_and_xla_can_be_overruled(run, calls, xla):
+    run("train", "soup", "--out", "a", "--precision", "BFloat16", "--xla" if xla else "--no-xla")
+    assert calls[0][2]["speed"] == ("mixed_bfloat16", "mixed_bfloat16", xla)
 
 
 def test_scores_are_printed_with_their_intervals(run, calls):
@@ -58,6 +65,8 @@ def test_a_paused_run_says_how_to_resume(run, calls):
         ([], "Choose from: captioner, soup"),
         (["suop", "--out", "a"], "Did you mean 'soup'"),
         (["soup"], "--out"),
+        (["soup", "--out", "a", "--devices", "4"], "one, all, tpu, cpu:COUNT"),
+        (["soup", "--out", "a", "--precision", "bfloat"], "Did you mean 'bfloat16'"),
         (["soup", "--out", "a", "--images", "b"], "--images is for `train captioner`"),
         (["soup", "--out", "a", "--set", "epochs"], "KEY=VALUE"),
         (["soup", "--out", "a", "--max-minutes", "nan"], "--max-minutes"),
