@@ -4,7 +4,7 @@ JAX_TESTS := tests/layers tests/objectives tests/models tests/training tests/pre
 # Run apart from the rest only so that both of two cores stay busy.
 JOURNEY_TESTS := tests/cli tests/worlds tests/test_examples.py
 
-.PHONY: demo test test-tensorflow test-jax test-journeys lint
+.PHONY: demo test test-tensorflow test-jax test-journeys lint tpu-check
 .DELETE_ON_ERROR:
 
 demo: .venv/.installed
@@ -27,6 +27,16 @@ lint: .venv/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# With no network, where the system allows that: the TPU library likes to look for a cloud.
+tpu-check: .venv-tpu/.installed
+	$(shell unshare -rn true 2>/dev/null && echo unshare -rn) .venv-tpu/bin/python -m benchmarks.tpu_check
+
+# The TPU compiler is about 1 GB, so it has an environment of its own.
+.venv-tpu/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-tpu
+	.venv-tpu/bin/pip install --editable '.[tpu]'
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

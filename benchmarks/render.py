@@ -1,85 +1,58 @@
-"""Times Toyhouse's ray caster on one core: `python -m benchmarks.render [--json]`.
+"""Times Toyhouse's ray caster against MuJoCo on one core: `python -m benchmarks.render [--json]`.
 
-Each frame is a whole `Renderer.draw` call on a different generated house, seen from where the
-agent starts. A toy is held in every third house. Compilation is left out.
+Both draw the same generated houses at 96×72, turning on the spot. They must agree on which thing
+each pixel shows. MuJoCo needs the OSMesa library (Debian's `libosmesa6`).
 """
 
-import argparse
-import json
-import platform
-import statistics
-import time
+import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from benchmarks import timing
 from keras_intraspeech.worlds.toyhouse.catalogue import KINDS, catalogue
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
-from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH, House
+
+HOUSES, HEADINGS = 8, range(0, 360, 30)
 
 
-def make_houses(rooms: int, count: int, seed: int) -> list[House]:
-    """Returns `count` houses of `rooms` rooms each."""
-    rng = np.random.default_rng(seed)
-    houses = [draw_house(rng, rooms, KINDS, Needs()) for _ in range(count)]
-    for house in houses[::3]:
-        house.held = next(thing.id for thing in house.things if thing.kind in KINDS)
-    return houses
+def measure(rooms: int, args: Any) -> dict[str, Any]:
+    """Checks and times both in houses of so many rooms."""
+    from benchmarks.mujoco_house import MujocoHouse
 
-
-def measure(houses: list[House], repeats: int) -> dict[str, Any]:
-    """Returns the frames a second over `repeats` passes through the houses, and the workload."""
-    renderer = Renderer(catalogue())
-    in_view = [np.count_nonzero(renderer.draw(house).pixels) for house in houses]
-    rates = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        for house in houses:
-            renderer.draw(house)
-        rates.append(len(houses) / (time.perf_counter() - start))
-    return {
-        "rooms": len(houses[0].rooms),
-        "things": float(np.mean([len(house.things) for house in houses])),
-        "things_in_view": float(np.mean(in_view)),
-        "frames_per_second": {
-            "median": statistics.median(rates),
-            "min": min(rates),
-            "max": max(rates),
-        },
-    }
+    rng, renderer = np.random.default_rng(0), Renderer(catalogue())
+    houses = [draw_house(rng, rooms, KINDS, Needs()) for _ in range(HOUSES)]
+    peers = [MujocoHouse(house) for house in houses]
+    views = [
+        (replace(house, pose=replace(house.pose, heading=heading)), peer)
+        for house, peer in zip(houses, peers, strict=True)
+        for heading in HEADINGS
+    ]
+    ids = np.array([(renderer.draw(house).ids, peer.ids(house.pose)) for house, peer in views])
+    same = float((ids[:, 0] == ids[:, 1])[ids.max(axis=1) >= 0].mean())
+    if same < 0.9:
+        raise SystemExit(f"MuJoCo shows the same thing in only {same:.0%} of the things' pixels.")
+    case = timing.in_turns(
+        lambda: [renderer.draw(house) for house, _ in views],
+        lambda: [peer.draw(house.pose) for house, peer in views],
+        len(views),
+        args,
+    )
+    for peer in peers:
+        peer.close()
+    return {**case, "same_pixels": same, "things": np.mean([len(h.things) for h in houses])}
 
 
 def main() -> None:
-    """Prints the speed for houses of one, two and three rooms."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--houses", type=int, default=300, help="frames in each pass")
-    parser.add_argument("--repeats", type=int, default=15, help="timed passes")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    args = parser.parse_args()
-    if min(args.houses, args.repeats) < 1:
-        parser.error("--houses and --repeats must be at least 1")
-
-    results = [measure(make_houses(n, args.houses, args.seed), args.repeats) for n in (1, 2, 3)]
-    if args.json:
-        report = {
-            "platform": platform.platform(),
-            "width": FRAME_WIDTH,
-            "height": FRAME_HEIGHT,
-            "houses": args.houses,
-            "repeats": args.repeats,
-            "results": results,
-        }
-        print(json.dumps(report, indent=2))
-        return
-    print("rooms  things  in view  frames/s: median (min to max)")
-    for result in results:
-        rate = result["frames_per_second"]
-        print(
-            f"{result['rooms']:5}  {result['things']:6.1f}  {result['things_in_view']:7.1f}  "
-            f"{rate['median']:,.0f} ({rate['min']:,.0f} to {rate['max']:,.0f})"
-        )
+    """Prints the speeds in houses of one, two and three rooms."""
+    args = timing.options(__doc__).parse_args()
+    # With no threads of its own, Mesa draws in the caller's, which is its fastest on one core.
+    os.environ.update(MUJOCO_GL="osmesa", LP_NUM_THREADS="0")
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    timing.report(args, "frames/s", {f"rooms_{n}": measure(n, args) for n in (1, 2, 3)})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Times the image transformer with and without its cache: `python -m benchmarks.generation`.
+"""Times the image transformer with and without its cache: `python -m benchmarks.image_cache`.
 
 It draws what `intraspeech imagine` does, a sheet of eight with guidance. Compilation is left out.
 """
