@@ -5,6 +5,7 @@ batch, and the two Gridcraft trainers those of their recipe.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -55,7 +56,7 @@ def _on_pairs(cls: Any, name: str, *arguments: Any) -> Callable[[Settings], Case
 def _agent(settings: Settings) -> Case:
     trainer = kis.AgentTrainer(_model("agent", settings))
     episodes = trainer.narrate(kis.record_episodes(ToyhouseEnv(), episodes=8 * settings.agent_rows))
-    episodes.captions = episodes.instructions
+    episodes = replace(episodes, captions=episodes.instructions)
     sizes = trainer.unroll_length, trainer.caption_frames, trainer.matching_frames
     batches = EpisodeBatches(episodes, settings.agent_rows, *sizes, trainer.word_dropout, 0)
     return trainer, batches.spread_over(active_spread()).batch(0)

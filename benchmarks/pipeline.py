@@ -12,13 +12,12 @@ from benchmarks import timing
 
 def measure(learner: Any, data: Any, steps: int, args: Any) -> dict[str, Any]:
     """Times `steps` of each at a turn."""
-    import keras
+    from benchmarks.workloads import step_on
 
     batch = data.prepared(learner.preprocessor)[0]
     images = sum(len(rows) for name, rows in batch.items() if name != "captions")
-    held = keras.tree.map_structure(keras.ops.convert_to_tensor, batch)
     fit = partial(learner.fit, data, steps_per_epoch=steps, verbose=0)
-    return timing.in_turns(fit, partial(learner.train_on_batch, held), steps * images, args, images)
+    return timing.in_turns(fit, step_on(learner, batch), steps * images, args, images)
 
 
 def main() -> None:

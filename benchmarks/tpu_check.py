@@ -2,7 +2,7 @@
 
 It needs `jax[tpu]` and no TPU. It fails if a step does not compile, or does not fit. With
 `--stand-in` it needs only `jax`, and compiles for eight CPU devices instead: that checks the
-partitioning and counts FLOPs, but its memory is not a TPU's.
+partitioning and counts FLOPs, but says nothing of the fit. A CPU widens bfloat16 to float32.
 """
 
 import argparse
@@ -19,7 +19,7 @@ MEMORY = 16 * 2**30
 """Bytes of a v3 core, and of a v5e chip."""
 
 
-def figures(step: Any) -> dict[str, Any]:
+def figures(step: Any, limit: float) -> dict[str, Any]:
     """Compiles a lowered step, and returns its memory and FLOPs on each device, or the error."""
     import jax
 
@@ -30,7 +30,7 @@ def figures(step: Any) -> dict[str, Any]:
     memory = compiled.memory_analysis()
     used = memory.argument_size_in_bytes + memory.temp_size_in_bytes
     used += memory.output_size_in_bytes - memory.alias_size_in_bytes
-    return {"passed": used <= MEMORY, "bytes": used, "flops": compiled.cost_analysis()["flops"]}
+    return {"passed": used <= limit, "bytes": used, "flops": compiled.cost_analysis()["flops"]}
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def main() -> None:
 
     from keras_intraspeech.distribution import distribute
 
-    results = []
+    results, limit = [], float("inf") if args.stand_in else MEMORY
     with distribute(f"cpu:{DEVICES}"):
         from benchmarks import paper_steps
 
@@ -63,13 +63,13 @@ def main() -> None:
         for name in args.steps or paper_steps.STEPS:
             trainer, batch = paper_steps.compiled_case(name, paper_steps.Settings())
             for target, devices in targets.items():
-                found = figures(paper_steps.lowered(trainer, batch, devices))
+                found = figures(paper_steps.lowered(trainer, batch, devices), limit)
                 rows = paper_steps.images_in(batch)
                 results.append({"step": name, "target": target, "images": rows, **found})
                 text = found.get("error") or (
                     f"{found['bytes'] / 2**30:.2f} GiB, {found['flops'] / 1e9:,.1f} GFLOP each"
                 )
-                verdict = "ok" if found["passed"] else "FAILED"
+                verdict = ("compiles" if args.stand_in else "fits") if found["passed"] else "FAILED"
                 (tell if args.json else print)(f"{name} on {target}: {text}, {verdict}")
     if args.json:
         print(json.dumps(results, indent=2))

@@ -39,6 +39,7 @@ def measure(
     from torch.utils.flop_counter import FlopCounterMode
 
     from benchmarks.twin.steps import Step, tensors
+    from benchmarks.workloads import step_on
     from keras_intraspeech.training import choose_speed
 
     exact = make(choose_speed("float32"))
@@ -56,7 +57,7 @@ def measure(
         twin_step(False, False)()
     peer, tried = timing.fastest_twin(twin_step, args.seconds)
     images = sum(len(batch[name]) for name in batch if name != "captions")
-    case = timing.in_turns(partial(ours.train_on_batch, batch), peer, images, args)
+    case = timing.in_turns(step_on(ours, batch), peer, images, args)
     flops = counter.get_total_flops() / images
     return {**case, **tried, "losses": losses.tolist(), "flops_per_image": flops}
 

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
 import keras_intraspeech as kis
-from benchmarks.timing import rate
+from benchmarks.timing import Work, rate
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import captioned_frames, stack
 from keras_intraspeech.training import Speed
@@ -31,6 +32,16 @@ def contrastive(speed: Speed) -> kis.ContrastiveSpeech:
     trainer = kis.ContrastiveSpeech(captioner(speed), prior=prior)
     trainer.compile(jit_compile=speed.xla)
     return trainer
+
+
+def step_on(learner: Any, batch: dict[str, np.ndarray]) -> Work:
+    """Returns a function that takes `fit`'s compiled step on one batch, and waits for its loss."""
+    held = keras.tree.map_structure(ops.convert_to_tensor, batch)
+    learner.train_on_batch(held)
+    if keras.backend.backend() == "jax":
+        return lambda: learner.train_on_batch(held)
+    # `train_on_batch` would also search all the layers for metrics, which `fit` does once an epoch.
+    return lambda: float(learner.train_function(iter([(held, None, None)]))["loss"])
 
 
 def matmul_peak(dtype: str, side: int = 2048) -> float:

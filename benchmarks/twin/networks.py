@@ -57,6 +57,20 @@ class Convolution(nn.Module):
         return F.conv2d(F.pad(x, (0, 1, 0, 1)), weight, self.bias, self.stride)
 
 
+def outlines(images: Tensor) -> Tensor:
+    planes = images.permute(3, 0, 1, 2).contiguous().float() / 64 - 2
+    high, low = planes.amax(0), planes.amin(0)
+    across = F.pad(planes.diff(dim=3).abs().sum(0), (0, 1))
+    down = F.pad(planes.diff(dim=2).abs().sum(0), (0, 0, 0, 1))
+    channels = [*(0.25 * planes), 2 * torch.tanh(0.7 * across), 2 * torch.tanh(0.7 * down)]
+    channels += [2 * torch.tanh(2 * (high - low) / (high + 2.2)) - 1, 0.5 * low]
+    return torch.stack(channels, -1).permute(0, 3, 1, 2)
+
+
+# On a batch, the kernel that `torch.compile` writes for this can be many times slower.
+eager_outlines = torch.compiler.disable(outlines)
+
+
 class Trunk(nn.Module):
     def __init__(self, layer: Any) -> None:
         super().__init__()
@@ -64,13 +78,7 @@ class Trunk(nn.Module):
         self.blocks, self.norm = list(layer.sizes["blocks"]), Norm(layer.norm)
 
     def forward(self, images: Tensor) -> Tensor:
-        planes = images.permute(3, 0, 1, 2).contiguous().float() / 64 - 2
-        high, low = planes.amax(0), planes.amin(0)
-        across = F.pad(planes.diff(dim=3).abs().sum(0), (0, 1))
-        down = F.pad(planes.diff(dim=2).abs().sum(0), (0, 0, 0, 1))
-        channels = [*(0.25 * planes), 2 * torch.tanh(0.7 * across), 2 * torch.tanh(0.7 * down)]
-        channels += [2 * torch.tanh(2 * (high - low) / (high + 2.2)) - 1, 0.5 * low]
-        x, index = torch.stack(channels, -1).permute(0, 3, 1, 2), 0
+        x, index = (outlines if len(images) == 1 else eager_outlines)(images), 0
         for count in self.blocks:
             x = F.relu(self.convolutions[index](x))
             for first in range(index + 1, index + 1 + 2 * count, 2):

@@ -13,10 +13,11 @@ from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.agent_backbone import AgentBackbone
 from keras_intraspeech.models.agent_networks import ANSWERING, CAPTIONING, AgentNetworks, merged
-from keras_intraspeech.models.base import ZooModel, default_optimizer
+from keras_intraspeech.models.base import ZooModel
 from keras_intraspeech.models.captioner import Captioner
 from keras_intraspeech.models.compiled import retrace_if_reshaped
 from keras_intraspeech.models.grounded_backbone import GroundedBackbone
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.objectives.cloning import action_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
 from keras_intraspeech.tokens import END

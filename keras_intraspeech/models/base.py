@@ -10,29 +10,9 @@ from keras_intraspeech.data.batching import caption_batches, caption_fit_argumen
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.compiled import Compiled, chunks
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.models.replicated import Replicated
 from keras_intraspeech.presets import PresetModel
-
-
-def default_optimizer(learning_rate: Any = 2e-3, weight_decay: float = 0.03) -> keras.Optimizer:
-    """Returns Muon for the hidden matrices, with Adam for the rest, and clipped gradients.
-
-    Under Adam alone these small networks learn colours, then sit for thousands of steps before
-    they notice shapes.
-    """
-    optimizer = keras.optimizers.Muon(
-        learning_rate,
-        weight_decay=weight_decay,
-        adam_weight_decay=weight_decay,
-        adam_beta_2=0.98,
-        adam_lr_ratio=0.5,
-        momentum=0.9,
-        ns_steps=4,
-        global_clipnorm=1.0,
-        exclude_layers=["words", "positions", "nothing", "modes", "head"],
-    )
-    optimizer.exclude_from_weight_decay(var_names=["bias", "scale", "positions", "dual"])
-    return optimizer
 
 
 class _Functions:

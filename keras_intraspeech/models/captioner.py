@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -18,9 +19,10 @@ from keras_intraspeech.layers.linear import Linear
 from keras_intraspeech.layers.resnet import PatchEmbedding
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.compiled import across_cores, under_xla
 from keras_intraspeech.models.export import export_captioner
 from keras_intraspeech.names import unknown_name
-from keras_intraspeech.objectives.likelihood import log_likelihood
+from keras_intraspeech.objectives.likelihood import log_likelihood, token_log_probabilities
 from keras_intraspeech.objectives.naming import named_features, naming_loss
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD, START
@@ -125,8 +127,7 @@ class CaptionerBackbone(Backbone):
         """Returns the second part of `naming_loss`, given what `word_logits` returned."""
         seen, is_name = named_features(logits, words, tokens[:, 1:], features)
         before = ops.cast(self.modifier_head(seen), "float32")
-        surprise = ops.sparse_categorical_crossentropy(tokens[:, :-1], before, from_logits=True)
-        return ops.sum(surprise * is_name, axis=1)
+        return -ops.sum(token_log_probabilities(before, tokens[:, :-1]) * is_name, axis=1)
 
     def sample(self, features: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
@@ -221,10 +222,7 @@ class Captioner(SpeechModel):
         length = min(max_length or limit, limit)
         for variable in self.sampler.variables:
             variable.assign(np.array([seed, 0], variable.dtype))
-        write = self._compiled(
-            ("generate", length), lambda x: self._decode(x, length), self.sampler.variables
-        )
-        rows = [write(batch) for batch in self._image_batches(images)]
+        rows = [self._writer(length, len(x) == 1)(x) for x in self._image_batches(images)]
         return self.preprocessor.tokenizer.decode(np.concatenate(rows))
 
     def sample(
@@ -272,6 +270,21 @@ class Captioner(SpeechModel):
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes a TensorFlow SavedModel that captions without this package."""
         export_captioner(self, path)
+
+    def _writer(self, length: int, is_single: bool) -> Callable[[np.ndarray], np.ndarray]:
+        if type(self.sampler) is not keras_hub.samplers.GreedySampler:
+            decode = partial(self._decode, length=length)
+            return self._compiled(("generate", length), decode, self.sampler.variables)
+        backbone = self.backbone
+
+        def write(features: Tensor) -> Tensor:
+            return backbone.decoder.write(features.shape[0], length, backbone.patches(features))
+
+        # On a CPU, XLA is faster at the decoder's small steps and slower at many convolutions.
+        decode = write if self._chosen_xla is False else under_xla(write)
+        greedy = across_cores(lambda images: decode(backbone.trunk(images)))
+
+        return self._compiled(("greedy", length, is_single), greedy, xla=is_single or None)
 
     def _decode(self, images: Tensor, length: int) -> Tensor:
         backbone = self.backbone

@@ -1,13 +1,18 @@
 """Running a model's functions on NumPy arrays, compiled and in batches of few sizes."""
 
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from keras_intraspeech.presets import Backbone
+
 BATCH_SIZES = (1, 8, 64, 256)
 """Inputs are padded to one of these, so that a function is compiled four times at most."""
+_MOST_PARTS, _LEAST_ROWS = 4, 16
 
 
 class Compiled:
@@ -30,6 +35,7 @@ class Compiled:
     ) -> None:
         self._layer, self._function, self._state = layer, function, list(state)
         self.xla = xla
+        self._swaps = Backbone.swaps
         self._compile()
 
     def _compile(self) -> None:
@@ -46,19 +52,59 @@ class Compiled:
     def __call__(self, *arrays: np.ndarray) -> Any:
         """Returns the function's results for arrays of any length, as NumPy arrays."""
         # A part may have been swapped for another model's, as in `a.trunk = b.trunk`.
-        if list(map(id, self._layer.variables)) != list(map(id, self._variables)):
-            self._compile()
+        # Listing the variables takes longer than a small model's whole call.
+        if self._swaps != Backbone.swaps:
+            self._swaps = Backbone.swaps
+            if list(map(id, self._layer.variables)) != list(map(id, self._variables)):
+                self._compile()
         results = [self._padded([array[part] for array in arrays]) for part in chunks(arrays[0])]
+        if len(results) == 1:
+            return results[0]
         return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *results)
 
     def _padded(self, arrays: list[np.ndarray]) -> Any:
         count = len(arrays[0])
-        missing = min(size for size in BATCH_SIZES if size >= count) - count
-        if missing:
+        size = min(size for size in BATCH_SIZES if size >= count)
+        if not self.xla and keras.backend.backend() == "tensorflow":
+            # On some processors oneDNN convolves one image hundreds of times slower than two.
+            size = max(size, 2)
+        if missing := size - count:
             arrays = [
                 np.concatenate([a, np.zeros((missing, *a.shape[1:]), a.dtype)]) for a in arrays
             ]
         return keras.tree.map_structure(lambda x: _as_numpy(x)[:count], self._run(*arrays))
+
+
+def under_xla(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Has XLA compile one part of a TensorFlow graph. On JAX it compiles all or nothing."""
+    if keras.backend.backend() == "jax":
+        return function
+    import tensorflow as tf
+
+    return tf.function(function, autograph=False, jit_compile=True)
+
+
+def across_cores(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Gives each core its own rows of a batch, on TensorFlow without a GPU.
+
+    Small operations each use one core, but TensorFlow runs independent ones side by side.
+    """
+    if keras.backend.backend() == "jax":
+        return function
+    import tensorflow as tf
+
+    def in_parts(batch: Any) -> Any:
+        rows = batch.shape[0]
+        cores = 1 if tf.config.get_visible_devices("GPU") else min(usable_cores(), _MOST_PARTS)
+        count = max(n for n in range(1, cores + 1) if n == 1 or rows % (_LEAST_ROWS * n) == 0)
+        return tf.concat([function(part) for part in tf.split(batch, count)], axis=0)
+
+    return in_parts
+
+
+def usable_cores() -> int:
+    """Returns the number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def retrace_if_reshaped(model: keras.Model, function: str, batches: Any) -> None:
@@ -80,7 +126,7 @@ def chunks(items: Any, size: int = BATCH_SIZES[-1]) -> Iterator[slice]:
 
 
 def _as_numpy(tensor: Any) -> np.ndarray:
-    array = np.asarray(tensor)
+    array = np.array(tensor)
     # NumPy would do sums in bfloat16 itself, and cannot save it.
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 

@@ -11,7 +11,8 @@ from keras import ops
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.grid import GridPerception, GridPolicy, State
 from keras_intraspeech.layers.modulation import Fields
-from keras_intraspeech.models.base import CompiledModel, default_optimizer
+from keras_intraspeech.models.base import CompiledModel
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.presets import Backbone
 
 Arrays = Mapping[str, np.ndarray]

@@ -49,9 +49,8 @@ def guidance_loss(
     modifiers = ops.softmax(ops.cast(modifier_logits, "float32"))
     count = ops.shape(odds)[0]
     previous = ops.pad(tokens[:, :-1], ((0, 0), (1, 0)), constant_values=START)
-    fits = ops.einsum(
-        "bnv,bpv->bnp", ops.one_hot(ops.reshape(previous, (count, -1)), size), modifiers
-    )
+    said = ops.one_hot(ops.reshape(previous, (count, -1)), size)
+    fits = ops.matmul(said, ops.swapaxes(modifiers, 1, 2))
     noun_odds = ops.reshape(ops.matmul(fits, odds), (-1, length, len(words)))
     among_words = ops.take(logits, words, axis=-1), ops.take(wording, words, axis=-1)
     nouns = _cross_entropy(*among_words, noun_odds)

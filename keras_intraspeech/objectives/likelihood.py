@@ -13,10 +13,15 @@ def written_mask(tokens: Tensor) -> Tensor:
     return ops.cast(ops.equal(ops.cumsum(ends, axis=-1), ends), "float32")
 
 
+def token_log_probabilities(logits: Tensor, tokens: Tensor) -> Tensor:
+    """Maps logits `[..., V]` and tokens `[...]` to `[...]`."""
+    # TensorFlow's own cross-entropy works out a gradient even where none is wanted.
+    return ops.take_along_axis(ops.log_softmax(logits), tokens[..., None], axis=-1)[..., 0]
+
+
 def log_likelihood(logits: Tensor, tokens: Tensor) -> Tensor:
     """Returns log q(y), summed over each text: logits `[..., L, V]`, tokens `[..., L]`."""
-    surprise = ops.sparse_categorical_crossentropy(tokens, logits, from_logits=True)
-    return -ops.sum(surprise * written_mask(tokens), axis=-1)
+    return ops.sum(token_log_probabilities(logits, tokens) * written_mask(tokens), axis=-1)
 
 
 def sequence_kl(from_logits: Tensor, to_logits: Tensor, tokens: Tensor) -> Tensor:

@@ -28,6 +28,8 @@ class Backbone(keras.Model):
     """
 
     config: dict[str, Any]
+    swaps = 0
+    """Counts the layers that were replaced in any backbone, so that compiled code can notice."""
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -42,6 +44,7 @@ class Backbone(keras.Model):
         if isinstance(old, keras.Layer) and isinstance(value, keras.Layer):
             # Keras would keep the old layer too, and so write a file that does not load.
             self._tracker.replace_tracked_value("layers", old, value)
+            Backbone.swaps += 1
         super().__setattr__(name, value)
 
     def get_config(self) -> dict[str, Any]:

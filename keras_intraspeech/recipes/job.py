@@ -16,7 +16,7 @@ import keras
 from keras_intraspeech.data.files import replacing
 from keras_intraspeech.data.processes import claimed, in_any_process, in_first_process
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.models.base import default_optimizer
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.presets import (
     PresetModel,
     check_destination,

@@ -4,10 +4,10 @@ import os
 from typing import NamedTuple
 
 import keras
-import numba
 from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
 from keras_intraspeech.data.spread import active_spread
+from keras_intraspeech.models.compiled import usable_cores
 from keras_intraspeech.names import resolve
 
 _POLICIES = {"float32": "float32", "bfloat16": "mixed_bfloat16"}
@@ -64,8 +64,7 @@ def accelerator() -> tuple[str, bool]:
 
 def describe_devices() -> str:
     """Names what this process computes on, and with which backend."""
-    cores = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
-    replicas = active_spread().replicas
+    cores, replicas = usable_cores(), active_spread().replicas
     text = f"{cores} CPU core{'s' * (cores > 1)} ({get_host_cpu_name()})"
     if name := accelerator()[0]:
         text = f"{replicas} × {name}"

@@ -11,7 +11,8 @@ from keras_intraspeech.data.batching import MixedBatches
 from keras_intraspeech.data.stop_words import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
-from keras_intraspeech.models.base import SpeechModel, default_optimizer
+from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view, consistency_loss
 from keras_intraspeech.objectives.guidance import guidance_loss

@@ -13,8 +13,8 @@ import keras
 from keras_intraspeech.data.batching import SteppedBatches
 from keras_intraspeech.data.processes import claimed
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.models.base import default_optimizer
 from keras_intraspeech.models.compiled import retrace_if_reshaped
+from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.models.replicated import Replicated
 from keras_intraspeech.objectives.replicas import own_rows, whole_count
 from keras_intraspeech.training.run import Run

@@ -20,7 +20,7 @@ def test_any_number_of_rows_runs_on_a_few_traces():
         results = run(x, -x + 1)
         np.testing.assert_array_equal(results["sum"], np.ones(count))
         np.testing.assert_array_equal(results["twice"], 2 * x)
-    assert sorted(shapes) == list(BATCH_SIZES)
+    assert sorted(shapes) == [1 if keras.backend.backend() == "jax" else 2, *BATCH_SIZES[1:]]
 
 
 def test_it_reads_the_weights_of_the_moment():

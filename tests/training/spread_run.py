@@ -29,7 +29,7 @@ def run(folder, epochs, source="mix"):
 
         data = tf.data.Dataset.from_tensor_slices((images, captions)).batch(8)
     trainer = kis.training.DropoutTrainer(tiny.model("Captioner"), 0, 0.5)
-    optimizer = kis.models.base.default_optimizer()
+    optimizer = kis.models.optimizer.default_optimizer()
     trainer.compile(optimizer, steps_per_execution=2)
     callbacks = [
         keras.callbacks.LambdaCallback(on_train_batch_end=lambda step, logs: ends.append(step)),

@@ -20,6 +20,7 @@ import numba
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import patterns, scene
+from keras_intraspeech.worlds.toyhouse.objects import MAX_OVERHANG
 
 kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
@@ -30,6 +31,7 @@ f32 = np.float32
 u32, u64 = np.uint32, np.uint64
 ZERO, HALF, ONE, TINY, FAR = f32(0), f32(0.5), f32(1), f32(1e-9), f32(1e9)
 NEAR = f32(0.02)
+ROOMY = f32(0.51 + MAX_OVERHANG)
 SPHERE, BOX, CYLINDER, CONE = range(4)
 
 # The light turns with the viewer, so that a colour looks the same from every side of a room.
@@ -283,6 +285,11 @@ def _draw_thing(
     height, width = canvas.depth.shape
     colors, depth, ids = canvas.colors.ravel(), canvas.depth.ravel(), canvas.ids.ravel()
     base, edges = _place(camera, thing)
+    # Most things are out of view. Every part lies inside this box.
+    x, y, z = _scaled(edges[0], ROOMY), _scaled(edges[1], ROOMY), _scaled(edges[2], ROOMY)
+    top, bottom, left, right = _bounds(camera, _along(base, HALF, edges[1]), x, y, z, height, width)
+    if top >= bottom or left >= right:
+        return
     pixel = ONE / camera.focal
     for n in range(len(parts)):
         shape, axis = int(parts[n, 0]), int(parts[n, 1])
@@ -307,9 +314,10 @@ def _draw_thing(
             count = 0
             for row in range(first, min(first + rows, bottom)):
                 b = (camera.row - f32(row)) * pixel
-                for column in range(left, right):
-                    at, slot = u32(row * width + column), u32(count)
-                    batch.a[slot] = (f32(column) - camera.column) * pixel
+                start = u64(row * width)
+                for column in range(u64(left), u64(right)):
+                    at, slot = start + column, u64(count)
+                    batch.a[slot] = (f32(np.int32(column)) - camera.column) * pixel
                     batch.b[slot], batch.at[slot] = b, at
                     count += depth[at] > nearest
             padded = (count + LANES - 1) // LANES * LANES
@@ -321,7 +329,7 @@ def _draw_thing(
                 _trace(_hit_cylinder, solid, rgb, padded, batch)
             else:
                 _trace(_hit_cone, solid, rgb, padded, batch)
-            for k in range(count):
+            for k in range(u64(count)):
                 at = batch.at[k]
                 if batch.t[k] < depth[at]:
                     colors[at], depth[at], ids[at] = batch.color[k], batch.t[k], number
@@ -445,16 +453,16 @@ def _draw_rooms(
                 sides[column], alongs[column] = -1 if flat else side, z if t_x < t_z else x
                 depth[row, column] = t
 
-            seen = 0
+            seen, line, inks = 0, colors[row], palette[room]
             for column in range(left, right):
                 side, texel = sides[column], texels[column]
                 if side >= 0:
-                    colors[row, column] = palette[u64(room), u32(side), wall_texels[texel]]
+                    line[column] = inks[u32(side), wall_texels[texel]]
                     seen |= 1 << side
                 elif rise < ZERO:
-                    colors[row, column] = floor_texels[texel]
+                    line[column] = floor_texels[texel]
                 else:
-                    colors[row, column] = palette[room, 2, patterns.CEILING]
+                    line[column] = inks[2, patterns.CEILING]
 
             for n in range(len(doors)):
                 side = door_sides[room, n]
@@ -501,6 +509,23 @@ def _unpack(colors: np.ndarray, image: np.ndarray) -> None:
         channels[3 * n] = packed[n] & 255
         channels[3 * n + 1] = packed[n] >> 8 & 255
         channels[3 * n + 2] = packed[n] >> 16 & 255
+
+
+@kernel
+def _count(ids: np.ndarray, pixels: np.ndarray) -> None:
+    """Counts each thing's pixels. Most stretches show none, which SIMD finds out at once."""
+    pixels[:] = 0
+    for start in range(0, len(ids), LANES):
+        if start + LANES <= len(ids):
+            highest = np.int16(-1)
+            for lane in range(LANES):
+                highest = max(highest, ids[u64(start + lane)])
+            if highest < 0:
+                continue
+        for place in range(start, min(start + LANES, len(ids))):
+            number = ids[u64(place)]
+            if number >= 0:
+                pixels[u64(number)] += 1
 
 
 @kernel
@@ -551,10 +576,7 @@ def first_person(
         _draw_thing(camera, toy, held, parts[starts[kind] : starts[kind + 1]], canvas, batch)
 
     _unpack(colors, image)
-    pixels[:] = 0
-    for number in ids.ravel():
-        if number >= 0:
-            pixels[number] += 1
+    _count(ids.ravel(), pixels)
 
 
 @kernel

@@ -148,7 +148,7 @@ class Renderer:
             cells += (thing.x, thing.y, thing.z, thing.heading)
             cells += thing.size
             cells += look
-        return np.array(cells, np.float32).reshape(len(house.things), 12)
+        return np.fromiter(cells, np.float32, len(cells)).reshape(len(house.things), 12)
 
 
 # The kernels check no index, so everything that they index by is checked here.
