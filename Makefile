@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
-JAX_TESTS := tests/layers tests/objectives tests/models tests/training tests/presets
+JAX_TESTS := tests/layers tests/objectives tests/models tests/training tests/presets \
+	tests/compatibility/test_stored.py
 # Run apart from the rest only so that both of two cores stay busy.
-JOURNEY_TESTS := tests/cli tests/worlds tests/test_examples.py
+JOURNEY_TESTS := tests/cli tests/playground tests/worlds tests/test_examples.py
 
-.PHONY: demo test test-tensorflow test-jax test-journeys lint tpu-check
+.PHONY: demo play test test-tensorflow test-jax test-journeys lint tpu-check
 .DELETE_ON_ERROR:
 
 demo: .venv/.installed
 	$(BIN)/intraspeech demo --out demo
+
+play: .venv/.installed-play
+	$(BIN)/intraspeech play
 
 test: .venv/.installed-test
 	$(MAKE) --no-print-directory --jobs=2 --keep-going test-tensorflow test-jax test-journeys
@@ -45,6 +49,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --editable .
 	touch $@
 
-.venv/.installed-test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable '.[test]'
+.venv/.installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[$*]'
 	touch $@ .venv/.installed

@@ -15,6 +15,7 @@ from keras_intraspeech.cli import (
     export,
     imagine,
     inspect,
+    play,
     presets,
     publish,
     render,
@@ -29,6 +30,7 @@ from keras_intraspeech.cli.output import printable, say, tell
 
 COMMANDS = (
     demo.demo,
+    play.play,
     presets.presets,
     caption.caption,
     imagine.imagine,

@@ -31,27 +31,36 @@ class Take:
     success: bool
 
 
+def shoot(
+    env: ToyhouseEnv,
+    observation: Mapping[str, Any],
+    action: Mapping[str, Any],
+    deed: str,
+    success: bool | None = None,
+) -> Shot:
+    """Returns the house as it is now. `action` is what `act` gave with `details=True`."""
+    view = _smoothed(env.view(2 * VIEW_SIZE[0], 2 * VIEW_SIZE[1]))
+    plan = _smoothed(env.top_down(2 * MAP_SIZE))
+    thought, found = action["inner_speech"], action["match_map"]
+    return Shot(view, observation["image"], plan, thought, deed, success, found)
+
+
 def film_episode(agent: Any, env: ToyhouseEnv, seed: int, options: Mapping[str, Any]) -> Take:
     """Lets a `kis.Agent` play one episode. It is shown the observations and nothing else."""
     observation, info = env.reset(seed=seed, options=dict(options))
     state, shots = agent.initial_state(1), list[Shot]()
-
-    def shoot(action: Mapping[str, Any], deed: str, success: bool | None = None) -> None:
-        view = _smoothed(env.view(2 * VIEW_SIZE[0], 2 * VIEW_SIZE[1]))
-        plan = _smoothed(env.top_down(2 * MAP_SIZE))
-        thought, found = action["inner_speech"], action["match_map"]
-        shots.append(Shot(view, observation["image"], plan, thought, deed, success, found))
 
     terminated = truncated = False
     while not (terminated or truncated):
         (action,), state = agent.act([observation], state, details=True)
         move = MOVES[action["move"]].replace("_", " ")
         deed = f'says "{action["text"]}"' if action["text"] else move
-        shoot(action, f"step {len(shots) + 1}: {deed}")
+        shots.append(shoot(env, observation, action, f"step {len(shots) + 1}: {deed}"))
         observation, _, terminated, truncated, info = env.step(action)
 
     (last,), _ = agent.act([observation], state, details=True)
-    shoot(last, "ran out of time" if truncated else _ending(info, action["text"]), info["success"])
+    ending = "ran out of time" if truncated else _ending(info, action["text"])
+    shots.append(shoot(env, observation, last, ending, info["success"]))
     return Take(seed, observation["text"], env.task.arguments, shots, info["success"])
 
 

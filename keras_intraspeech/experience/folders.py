@@ -101,7 +101,7 @@ class FrameFolder:
 
     def _named_frames(self) -> Iterator[tuple[str, Frame]]:
         if self.show:
-            sources = {f"{kind}_": self._showing(kind) for kind in self.show}
+            sources = {f"{kind}_": lesson_frames(self.env, kind, self.seeds) for kind in self.show}
         else:
             draw = captioned_frames if self.captions else unlabeled_frames
             sources = {"": draw(self.env, self.seeds)}
@@ -109,15 +109,17 @@ class FrameFolder:
             for index, frame in enumerate(islice(frames, self.count)):
                 yield f"{prefix}{index:06}.png", frame
 
-    def _showing(self, kind: str) -> Iterator[Frame]:
-        for start in range(0, len(self.seeds), _PATIENCE):
-            found = False
-            for frame in frames_showing(self.env, kind, self.seeds[start : start + _PATIENCE]):
-                found = True
-                yield frame
-            if not found:
-                break
-        raise ValueError(
-            f"No view in {_PATIENCE} houses showed {POINTED_OUT} pixels of {kind!r} and no other "
-            "unfamiliar toy. Make its parts larger, or use fewer objects."
-        )
+
+def lesson_frames(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]:
+    """Is `frames_showing`, but gives up on a toy that never shows well."""
+    for start in range(0, len(seeds), _PATIENCE):
+        found = False
+        for frame in frames_showing(env, kind, seeds[start : start + _PATIENCE]):
+            found = True
+            yield frame
+        if not found:
+            break
+    raise ValueError(
+        f"No view in {_PATIENCE} houses showed {POINTED_OUT} pixels of {kind!r} and no other "
+        "unfamiliar toy. Make its parts larger, or use fewer objects."
+    )

@@ -14,6 +14,8 @@ from keras_intraspeech.recipes.settings import with_overrides
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
 
+__all__ = ["RECIPES", "Result", "default_settings", "train"]
+
 _MODULES = {
     "captioner_toyhouse": "speech",
     "listener_toyhouse": "speech",

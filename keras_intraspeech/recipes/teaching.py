@@ -53,6 +53,7 @@ def teach(
     seed: int = 0,
     steps: int | None = None,
     verbose: int = 1,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Taught:
     """Teaches an agent to speak of new things, and so to act on them in every task.
 
@@ -69,7 +70,7 @@ def teach(
         words: The names to learn. By default, the new nouns that three captions or more use.
         seed: Decides the rehearsal and the order of the data.
         steps: Of training the trunk; 1,200 by default.
-        verbose: As in `keras.Model.fit`.
+        verbose, callbacks: As in `keras.Model.fit`, for each of its four stages.
 
     Example:
         >>> agent, words, _ = kis.teach("lesson", "agent_toyhouse", "my_agent", unlabeled="frames")
@@ -128,7 +129,7 @@ def teach(
         share = 8 if len(found.images) else 0
         batches = LessonBatches([(examples, 20 - share), (found, share), *without], 3 * seed + part)
         if count := (steps + part) // 3:
-            trainer.fit(batches, steps_per_epoch=count, verbose=verbose)
+            trainer.fit(batches, steps_per_epoch=count, verbose=verbose, callbacks=callbacks)
     trainer.conclude()
 
     tell("Learning to say it")
@@ -141,7 +142,7 @@ def teach(
     )
     speaking, count = SentenceTrainer(captioner), 1 + steps // 4
     speaking.compile(decaying_optimizer(count, 2e-3, 0.0))
-    speaking.fit(data, steps_per_epoch=count, verbose=verbose)
+    speaking.fit(data, steps_per_epoch=count, verbose=verbose, callbacks=callbacks)
 
     agent.backbone.config["names"] = sorted([*old_names, *names])
     shown = {i for column in examples.named.T for i in np.flatnonzero(column)[:_KEPT_FRAMES]}

@@ -122,26 +122,31 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
     return tuple(specs.values())
 
 
-def _read(path: Path) -> Any:
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file of objects.")
+def decode_objects(data: bytes, origin: str) -> Any:
+    """Returns the JSON in the content of a file of objects. `origin` starts any error."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
         return json.loads(data, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise ValueError(f"{path}, {place}: not valid JSON ({error.msg}).") from None
+        raise ValueError(f"{origin}, {place}: not valid JSON ({error.msg}).") from None
     except UnicodeDecodeError:
-        raise ValueError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+        raise ValueError(f"{origin}: not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
-        raise ValueError(f"{path}: nested too deeply to be a file of objects.") from None
+        raise ValueError(f"{origin}: nested too deeply to be a file of objects.") from None
+    except ValueError as error:
+        raise ValueError(f"{origin}: {error}.") from None
+
+
+def _read(path: Path) -> Any:
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such file of objects.")
+    try:
+        with path.open("rb") as file:
+            return decode_objects(file.read(MAX_FILE_BYTES + 1), str(path))
     except OSError as error:
         raise ValueError(f"{path}: cannot be read ({error.strerror}).") from None
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}.") from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

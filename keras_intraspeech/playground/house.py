@@ -1,0 +1,96 @@
+"""One visitor's continuing house."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.film import shoot
+from keras_intraspeech.experience.stills import Shot
+from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY
+from keras_intraspeech.playground.orders import recognise
+from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+
+FIGURE_7 = (
+    "What's the color of the drum?",
+    "Put the drum next to the guitar.",
+    "Put the drum on the table.",
+    "Where is the drum now?",
+    "Hand me the drum.",
+    "Take the drum to the bedroom.",
+    "Put the guitar on the drum.",
+)
+"""The exchanges of the paper's Figure 7, in an order in which each leaves the next possible."""
+_UNCHECKED_STEPS = 40
+
+
+class House:
+    """Two rooms in which every order of `FIGURE_7` can be carried out."""
+
+    def __init__(self, number: int = 0) -> None:
+        self.env, self.number, self.log = ToyhouseEnv(rooms=2), number, list[str]()
+        self.order, self.names = "", tuple[str, ...]()
+        self._lock, self._turn = threading.Lock(), 0
+        options = dict(task="take_to_room", target="drum", destination="bedroom")
+        for seed in count(world_seeds("test").start + 1000 * number):
+            self.env.reset(seed=seed, options={**options, "present": ["guitar", "table"]})
+            with suppress(ValueError):
+                for order in FIGURE_7:
+                    self.env.instruct(*recognise(order, self.env))
+                break
+        self._observation, _ = self.env.instruct("free")
+
+    def look(self, agent: Any, deed: str = "waiting", success: bool | None = None) -> Shot:
+        """Returns the present view, with what the agent makes of it."""
+        (action,), _ = agent.act([self._observation], agent.initial_state(1), details=True)
+        return shoot(self.env, self._observation, action, deed, success)
+
+    def stop(self) -> None:
+        """Ends the order that is being carried out."""
+        self._turn += 1
+
+    def move(self, name: str) -> None:
+        """Makes the visitor's own move."""
+        self.stop()
+        with self._lock:
+            self._observation = self.env.step({"move": MOVES.index(name), "text": ""})[0]
+
+    def obey(self, agent: Any, text: str) -> Iterator[Shot]:
+        """Yields each step of the agent's carrying out an order, and adds its end to `log`."""
+        if not (text := " ".join(text.split())):
+            raise ValueError("Type an order or a question first.")
+        if len(text) > MAX_TEXT_LENGTH:
+            raise ValueError(f"An order has at most {MAX_TEXT_LENGTH} characters.")
+        self.stop()
+        with self._lock:
+            turn, task = self._turn, recognise(text, self.env)
+            self._observation, _ = self.env.instruct(*task or ["free"], instruction=text)
+            self.order, self.names = text, task[1:]
+        self.log.append(f"You: {text}")
+        state = agent.initial_state(1)
+        made = defaultdict[bytes, np.ndarray](lambda: np.zeros(len(MOVES)))
+        for step in count(1):
+            with self._lock:
+                if turn != self._turn:
+                    return
+                seen = self._observation
+                repeats = made[seen["image"].tobytes()]
+                (action,), state = agent.act([seen], state, True, REPEAT_PENALTY * repeats)
+                repeats[action["move"]] += 1
+                deed = f"step {step}: {MOVES[action['move']].replace('_', ' ')}"
+                shot = shoot(self.env, seen, action, deed)
+                self._observation, _, ended, is_late, info = self.env.step(action)
+            yield shot
+            if ended or is_late or action["text"] or (not task and step == _UNCHECKED_STEPS):
+                break
+        verdict = "right" if info["success"] else "out of time" if is_late else "wrong"
+        checked = f"{task[0]}({', '.join(task[1:])}): {verdict}" if task else "not checked"
+        self.log.append(f"Agent: {action['text'] or '(says nothing)'} [{step} steps; {checked}]")
+        deed = f'says "{action["text"]}"' if action["text"] else f"{step} steps"
+        yield self.look(agent, deed, info["success"] if task else None)

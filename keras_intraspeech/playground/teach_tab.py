@@ -1,0 +1,138 @@
+"""Designing a toy, and teaching the agent its name."""
+
+import shutil
+from functools import partial
+from itertools import count
+from typing import Any
+
+import gradio as gr
+import keras
+import numpy as np
+
+from keras_intraspeech.evaluation import evaluate
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.film import film_episode, make_gif
+from keras_intraspeech.experience.folders import lesson_frames
+from keras_intraspeech.experience.frames import stack, unlabeled_frames
+from keras_intraspeech.models import Agent
+from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
+from keras_intraspeech.playground.wiring import Changes, message_box, wire
+from keras_intraspeech.recipes.teaching import STEPS, teach
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.catalogue import TOY_SIZE
+from keras_intraspeech.worlds.toyhouse.objects import decode_objects
+from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Room, Thing
+
+_MUSHROOM = """{"name": "mushroom", "parts": [
+  {"shape": "cylinder", "center": [0, 0.3, 0],
+   "size": [0.3, 0.6, 0.3], "color": [235, 230, 215]},
+  {"shape": "sphere", "center": [0, 0.7, 0],
+   "size": [1.0, 0.5, 1.0], "color": "main"}]}"""
+_TRIALS, _SHOWN = 20, 8
+
+
+def house_with(text: str) -> tuple[ToyhouseEnv, Any]:
+    """Returns an environment with the one toy that a text defines, and that toy's JSON."""
+    objects = decode_objects(text.encode(), "The toy")
+    # A string would be taken for a path.
+    env = ToyhouseEnv(extra_objects=objects if isinstance(objects, list) else [objects])
+    if len(env.setting.extra) != 1:
+        raise ValueError("Define one toy here. `intraspeech teach` takes several.")
+    return env, objects
+
+
+def portraits(env: ToyhouseEnv, kind: str) -> np.ndarray:
+    """Returns a toy from three sides, in three colours."""
+    room, views = Room("playroom", -3, -3, 3, 3, (220, 220, 215), 0), []
+    for heading, color in ((180, "red"), (135, "blue"), (90, "yellow")):
+        toy = Thing(0, kind, color, 0, 0, 1.7, heading, (TOY_SIZE,) * 3)
+        view = env.setting.renderer.draw(House([room], [], [toy], Pose(0, 0, 0)), 576, 432)
+        views.append(view.image[140:350, 183:393])
+    return np.concatenate(views, axis=1)
+
+
+def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
+    """Adds the tab's components and events."""
+    with gr.Row():
+        text = gr.Textbox(_MUSHROOM, label="The toy, as JSON", lines=8, elem_id="toy")
+        preview = gr.Image(
+            label="Preview",
+            interactive=False,
+            buttons=["download"],
+            format="png",
+            elem_id="preview",
+        )
+    with gr.Row():
+        captions = gr.Slider(5, 150, 150, step=1, label="Captions")
+        steps = gr.Slider(3, STEPS, STEPS, step=1, label="Steps", info="All take some minutes.")
+    with gr.Row():
+        make, learn, trial = map(gr.Button, ("1. Make the lesson", "2. Teach", "3. Try the word"))
+    message = message_box("Progress", "teach-message")
+    gallery = gr.Gallery(
+        label="The lesson", columns=_SHOWN, height=190, interactive=False, buttons=[]
+    )
+    with gr.Row():
+        films = [
+            gr.Image(label=k, interactive=False, buttons=["download"], elem_id=k.lower())
+            for k in ("Before", "After")
+        ]
+    download = gr.File(label="The taught preset", interactive=False, elem_id="preset")
+
+    def draw(json_text: str) -> Changes:
+        env, _ = house_with(json_text)
+        yield {preview: portraits(env, env.setting.extra[0]), message: ""}
+
+    def make_lesson(own: Visitor, json_text: str, size: int) -> Changes:
+        env, objects = house_with(json_text)
+        word, seeds = env.setting.extra[0], world_seeds("train", "held_out")
+        images, said = stack(lesson_frames(env, word, seeds), int(size))
+        own.lesson = objects, images, said
+        large = images[:_SHOWN].repeat(3, axis=1).repeat(3, axis=2)
+        yield {
+            gallery: list(zip(large, said, strict=False)),
+            message: f"The lesson has {len(said)} captioned frames of the {word}.",
+        }
+
+    def teach_it(own: Visitor, budget: int) -> Changes:
+        objects, images, said = _lesson_of(own)
+        env, budget, done = ToyhouseEnv(extra_objects=objects), int(budget), count(1)
+        progress, word = gr.Progress(), env.setting.extra[0]
+        progress(0, "Drawing frames")
+        unlabeled = stack(unlabeled_frames(env, world_seeds("train", "frames")), 4 * budget)[0]
+        tick = keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda batch, logs: progress(
+                next(done) / (1.25 * budget + 1), "Teaching"
+            )
+        )
+        folder, pupil = own.file("my_agent"), shared(Agent, AGENTS["Ours"])
+        options: Any = dict(words=[word], steps=budget, verbose=0, callbacks=[tick])
+        taught = teach((images, said), pupil, folder, unlabeled, **options)
+        own.pupil, own.objects = taught.agent, objects
+        archive = shutil.make_archive(str(folder), "zip", folder.parent, folder.name)
+        yield {download: archive, message: f"It was taught {word}. Programs can now use the word."}
+
+    def try_word(own: Visitor) -> Changes:
+        objects = _lesson_of(own)[0]
+        env, lines = ToyhouseEnv(extra_objects=objects), list[str]()
+        options = {"task": "lift", "target": (word := env.setting.extra[0])}
+        agents = [shared(Agent, AGENTS["Ours"]), *[own.pupil] * (own.objects == objects)]
+        yield {message: "Trying...", films[1]: None}
+        for agent, film in zip(agents, films, strict=False):
+            won = evaluate(agent, env, _TRIALS, options=options).success.hits
+            lines.append(f"{film.label}: it lifted the {word} in {won} of {_TRIALS} houses.")
+            gif = own.file(f"{film.elem_id}.gif")
+            gif.write_bytes(make_gif([(film_episode(agent, env, 0, options), lines[-1])]))
+            yield {film: str(gif), message: "\n".join(lines)}
+
+    on = partial(wire, message=message)
+    slow: Any = dict(show_progress="full", show_progress_on=message)
+    on([page.load, text.input], draw, [text], [preview], trigger_mode="always_last")
+    on([make.click], make_lesson, [visitor, text, captions], [gallery], **slow)
+    on([learn.click], teach_it, [visitor, steps], [download], concurrency_limit=1, **slow)
+    on([trial.click], try_word, [visitor], films)
+
+
+def _lesson_of(own: Visitor) -> tuple[Any, np.ndarray, list[str]]:
+    if own.lesson is None:
+        raise ValueError("Make the lesson first.")
+    return own.lesson

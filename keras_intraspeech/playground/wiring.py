@@ -1,0 +1,34 @@
+"""Connecting a tab's events so that bad input becomes a message on the page."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import gradio as gr
+
+Changes = Iterator[dict[Any, Any]]
+"""What a handler yields: new values, by component."""
+
+
+def message_box(label: str, name: str) -> gr.Textbox:
+    """Returns a place for messages. A text box shows any text as it is, and never as markup."""
+    return gr.Textbox(label=label, interactive=False, elem_id=name, max_lines=12)
+
+
+def wire(
+    events: Sequence[Any],
+    handler: Callable[..., Changes],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    message: gr.Textbox,
+    **options: Any,
+) -> Any:
+    """Runs `handler` on each event, and shows a `ValueError` or an `OSError` in `message`."""
+
+    def guarded(*values: Any) -> Changes:
+        try:
+            yield from handler(*values)
+        except (ValueError, OSError) as error:
+            yield {message: str(error)}
+
+    options = {"show_progress": "hidden", "concurrency_limit": 4, **options}
+    return gr.on(events, guarded, inputs, [*outputs, message], api_visibility="private", **options)

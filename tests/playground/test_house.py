@@ -1,0 +1,61 @@
+import pytest
+
+import keras_intraspeech as kis
+from keras_intraspeech.playground.house import FIGURE_7, House
+from keras_intraspeech.playground.orders import recognise
+from keras_intraspeech.playground.teach_tab import house_with
+from keras_intraspeech.playground.visitor import shared
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+
+@pytest.mark.parametrize(
+    ("text", "task"),
+    [
+        *zip(
+            FIGURE_7,
+            [
+                "ask_color drum",
+                "put_near drum guitar",
+                "put_on drum table",
+                "ask_where drum",
+                "hand_me drum",
+                "take_to_room drum bedroom",
+                "put_on guitar drum",
+            ],
+            strict=True,
+        ),
+        ("HOW MANY TEDDIES are there", "ask_count teddy"),
+        ("sing me a song", ""),
+        ("the drum is my favourite thing in the world", ""),
+    ],
+)
+def test_an_order_is_recognised(text, task):
+    assert recognise(text, ToyhouseEnv()) == tuple(task.split())
+
+
+def test_the_agent_can_be_given_all_of_figure_7_in_turn():
+    house, agent = House(), shared(kis.Agent, "agent_toyhouse")
+    verdicts = [list(house.obey(agent, order))[-1].success for order in FIGURE_7]
+    assert None not in verdicts and sum(verdicts) >= 5, house.log
+
+
+def test_a_visitors_move_ends_the_order():
+    house = House()
+    shots = house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[0])
+    next(shots)
+    house.move("turn_left")
+    assert list(shots) == [] and len(house.log) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("{", "line 1, column 2"),
+        ("[]", "one toy"),
+        ('"toys.json"', "object 1"),
+        ("[" * 9999, "too deeply"),
+    ],
+)
+def test_a_bad_toy_is_named(text, words):
+    with pytest.raises(ValueError, match=words):
+        house_with(text)
