@@ -33,7 +33,7 @@ tokenizer = kis.data.Tokenizer.from_words(WORDS, stop_words=["a", "and", "nothin
 captioner = kis.Captioner.from_tokenizer(
     tokenizer, image_size=(56, 56), channels=(48,), strides=(8,), blocks=(0,), num_layers=1
 )
-captioner.compile(kis.models.base.default_optimizer(1e-2))
+captioner.compile(kis.models.optimizer.default_optimizer(1e-2))
 captioner.fit(*labeled, epochs=6 * arguments.epochs, verbose=2)
 
 # 3. The policy. It sees where each name's thing is, and never which name it was.

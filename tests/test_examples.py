@@ -1,5 +1,6 @@
 """The examples at a small size, and the README's Python."""
 
+import json
 import re
 import runpy
 import sys
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import keras_intraspeech as kis
+from keras_intraspeech.experience.folders import FrameFolder
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,8 +25,7 @@ ROOT = Path(__file__).parents[1]
     ],
 )
 def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "argv", [script, size, "--epochs=1", f"--out={tmp_path}"])
-    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+    run_example(monkeypatch, script, size, "--epochs=1", "--out", tmp_path)
     assert getattr(kis, cls).from_preset(tmp_path).backbone.count_params() > 100_000
 
 
@@ -31,4 +33,38 @@ def test_the_readme_lifts_a_drum():
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
         exec(block, names)
-    assert (names["info"]["success"], names["info"]["target"]) == (True, "drum")
+    assert names["result"].value >= 0.9
+
+
+def run_example(monkeypatch, script, *arguments):
+    monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+    runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
+
+
+def test_the_teaching_example_adds_a_word(tmp_path, monkeypatch):
+    sizes = "--captions=4", "--steps=3", "--episodes=1"
+    run_example(monkeypatch, "teach_word.py", *sizes, "--out", tmp_path)
+    assert "mushroom" in kis.Agent.from_preset(tmp_path).names
+
+
+def test_the_example_for_own_images_captions_them(tmp_path, monkeypatch, capsys):
+    FrameFolder(ToyhouseEnv(), images := tmp_path / "images", 24).write()
+    options = "--tower=resnet", "--steps=1", "--out", tmp_path / "out"
+    run_example(monkeypatch, "own_images.py", images / "metadata.jsonl", images, *options)
+    assert "000004.png |" in capsys.readouterr().out
+
+
+def test_the_tpu_example_runs_on_the_processor(tmp_path, monkeypatch):
+    sizes = "--captions=2", "--batch-size=2", "--unlabeled-batch-size=2", "--steps=1", "--epochs=1"
+    run_example(monkeypatch, "tpu.py", *sizes, "--devices=one", "--out", tmp_path / "out")
+    assert kis.Captioner.from_preset(tmp_path / "out").backbone.count_params() > 5_000_000
+
+
+def test_the_notebook_teaches_its_word(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for cell in json.loads((ROOT / "examples" / "teach_word.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code" and not (code := "".join(cell["source"])).startswith("%"):
+            exec(code, names)
+            names.update(CAPTIONS=4, STEPS=3, EPISODES=1)
+    assert "mushroom" in kis.Agent.from_preset("my_agent").names
