@@ -281,8 +281,8 @@ class Captioner(SpeechModel):
             return backbone.decoder.write(features.shape[0], length, backbone.patches(features))
 
         # On a CPU, XLA is faster at the decoder's small steps and slower at many convolutions.
-        decode = write if self._chosen_xla is False else under_xla(write)
-        greedy = across_cores(lambda images: decode(backbone.trunk(images)))
+        each = write if self._chosen_xla is False else under_xla(write)
+        greedy = across_cores(lambda images: each(backbone.trunk(images)))
 
         return self._compiled(("greedy", length, is_single), greedy, xla=is_single or None)
 
