@@ -1,11 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 JAX_TESTS := tests/layers tests/objectives tests/models tests/training tests/presets \
-	tests/compatibility/test_stored.py
+	tests/compatibility/test_stored.py tests/cli/test_demo.py
 # Run apart from the rest only so that both of two cores stay busy.
 JOURNEY_TESTS := tests/cli tests/playground tests/worlds tests/test_examples.py
 
-.PHONY: demo play test test-tensorflow test-jax test-journeys lint tpu-check
+.PHONY: demo play test test-tensorflow test-jax test-journeys lint wheel-check tpu-check
 .DELETE_ON_ERROR:
 
 demo: .venv/.installed
@@ -31,6 +31,14 @@ lint: .venv/.installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The wheel must hold the weights and the data files, and work away from the checkout.
+wheel-check: .venv/.installed-test
+	set -e; folder=$$(mktemp -d); trap 'rm -r "$$folder"' EXIT; \
+	$(BIN)/python -m build --wheel --outdir "$$folder" > /dev/null; cd "$$folder"; \
+	$(CURDIR)/$(BIN)/python -m zipfile -e *.whl .; echo 'mine(Wood)' > a.prog; \
+	$(CURDIR)/$(BIN)/python -m keras_intraspeech run a.prog; \
+	$(CURDIR)/$(BIN)/python -m keras_intraspeech evaluate agent_toyhouse --task lift --episodes 2
 
 # With no network, where the system allows that: the TPU library likes to look for a cloud.
 tpu-check: .venv-tpu/.installed

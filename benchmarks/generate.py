@@ -19,11 +19,13 @@ def twin_generate(
 ) -> Callable[[np.ndarray], list[str]]:
     """Returns the twin's `generate`."""
     import torch
+    import torch._inductor.config
 
     from benchmarks.twin.networks import Captioner
 
     twin = Captioner(captioner.backbone).requires_grad_(False)
     if compiled:
+        torch._inductor.config.freezing = True
         twin.compile_decoding()
 
     def generate(images: np.ndarray) -> list[str]:

@@ -91,6 +91,7 @@ STEPS: dict[str, Callable[[Settings], Case]] = {
     "naming": _on_pairs(training.NamingTrainer, "captioner"),
     "sentences": _on_pairs(training.SentenceTrainer, "captioner"),
     "dropout": _on_pairs(training.DropoutTrainer, "captioner", 0),
+    "prior": _on_pairs(training.PriorTrainer, "prior"),
     "lesson": _lesson,
     "perception": lambda _: _gridcraft(False),
     "a2c": lambda _: _gridcraft(True),

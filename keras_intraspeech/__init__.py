@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         VQVAE,
         Agent,
         Captioner,
+        EndToEndAgent,
         ImageTransformer,
         LanguagePrior,
         Listener,
@@ -39,6 +40,7 @@ __all__ = [
     "AgentTrainer",
     "Captioner",
     "ContrastiveSpeech",
+    "EndToEndAgent",
     "GenerativeSpeech",
     "ImageTransformer",
     "LanguagePrior",
@@ -55,6 +57,7 @@ __all__ = [
 _MODELS = (
     "Agent",
     "Captioner",
+    "EndToEndAgent",
     "ImageTransformer",
     "LanguagePrior",
     "Listener",

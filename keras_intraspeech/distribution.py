@@ -1,4 +1,4 @@
-"""Choosing the devices to train on. Nothing is detected over the network.
+"""Choosing the devices to train on. It never looks for a cluster.
 
 Importing this loads no Keras, so that a bad choice is refused at once.
 """
@@ -34,6 +34,8 @@ def parse_devices(text: str) -> Devices:
         index, addresses = int(found[1]), tuple(found[2].split(","))
         if index >= len(addresses):
             raise ValueError(f"Process {index} is not among 0 to {len(addresses) - 1}: {text!r}.")
+        if not all(0 < int(address.rpartition(":")[2]) < 2**16 for address in addresses):
+            raise ValueError(f"A port is from 1 to 65535: {text!r}.")
         if len(set(addresses)) < len(addresses):
             raise ValueError(f"Each process needs an address of its own: {text!r}.")
         return Devices("processes", index, addresses)
@@ -62,12 +64,24 @@ def distribute(devices: str = "all") -> Iterator[None]:
         return
     import keras
 
+    unstarted: tuple[type[Exception], ...] = (RuntimeError,)
+    lost: tuple[type[Exception], ...] = ()
+    if not (is_jax := keras.backend.backend() == "jax"):
+        from tensorflow import errors
+
+        unstarted += (errors.OpError,)
+        if choice.addresses:
+            lost = errors.UnavailableError, errors.AbortedError, errors.CancelledError
     try:
-        engine = _jax(choice) if keras.backend.backend() == "jax" else _tensorflow(choice)
-    except RuntimeError as error:
-        raise ValueError(f"Cannot use the devices {devices!r}: {error}") from error
-    with engine.scope():
-        yield
+        engine = _jax(choice) if is_jax else _tensorflow(choice)
+    except unstarted as error:
+        cause = str(error).splitlines()[0] + " Is its port in use?" * bool(choice.addresses)
+        raise ValueError(f"Cannot use the devices {devices!r}: {cause}") from error
+    try:
+        with engine.scope():
+            yield
+    except lost as error:
+        raise OSError("Another process has stopped. Start them all again to resume.") from error
 
 
 def _jax(choice: Devices) -> Any:

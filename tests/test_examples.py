@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import keras_intraspeech as kis
 from keras_intraspeech.experience.folders import FrameFolder
@@ -68,3 +69,12 @@ def test_the_notebook_teaches_its_word(tmp_path, monkeypatch):
             exec(code, names)
             names.update(CAPTIONS=4, STEPS=3, EPISODES=1)
     assert "mushroom" in kis.Agent.from_preset("my_agent").names
+
+
+@pytest.mark.parametrize(
+    ("script", "option", "name"),
+    [("run_program.py", ["--out"], "a.gif"), ("redraw.py", [], "a.png")],
+)
+def test_an_example_writes_its_picture(script, option, name, tmp_path, monkeypatch):
+    run_example(monkeypatch, script, *option, tmp_path / name)
+    assert Image.open(tmp_path / name).width >= 900

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.loading import load_captioner
-from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
+from keras_intraspeech.cli.options import ImageColumn, Json, Sampler, Seed, TextColumn, path
 from keras_intraspeech.cli.output import Stages, printable, say, tell
 from keras_intraspeech.data.tables import json_array
 
@@ -49,13 +49,7 @@ def caption(
     ] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
-    sampler: Annotated[
-        str | None,
-        typer.Option(
-            metavar="NAME",
-            help="greedy, beam, random, top_k or top_p; by default the preset's own.",
-        ),
-    ] = None,
+    sampler: Sampler = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import MAX_EPISODES, Json, path
-from keras_intraspeech.cli.output import CAVEAT, Stages, counted, print_json, print_table, say
+from keras_intraspeech.cli.options import MAX_EPISODES, Json, Seed, path
+from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say
 from keras_intraspeech.data.files import check_folder
+from keras_intraspeech.wording import SYNTHETIC
 
 if TYPE_CHECKING:
     from keras_intraspeech.recipes.demo import Demo
@@ -28,6 +29,7 @@ def demo(
     episodes: Annotated[
         int, typer.Option(min=1, max=MAX_EPISODES, metavar="N", help="For each score.")
     ] = 50,
+    seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
     """Watch an agent lift a drum that it has only heard described."""
@@ -37,9 +39,9 @@ def demo(
     from keras_intraspeech.recipes.demo import run_demo
 
     with Stages() as stages:
-        result = run_demo(out, episodes, presets, stages.start, stages.advance)
+        result = run_demo(out, episodes, presets, stages.start, stages.advance, seed)
     if as_json:
-        print_json({**result.as_dict(), "note": CAVEAT})
+        print_json({**result.as_dict(), "note": SYNTHETIC})
     else:
         _print(result, episodes)
 
@@ -68,7 +70,7 @@ def _print(result: "Demo", episodes: int) -> None:
         ),
     )
     say()
-    say(CAVEAT)
+    say(SYNTHETIC)
     say()
     say(f"Wrote {result.gif}, which shows {next(iter(AGENTS))} on the first test seeds:")
     for episode in result.filmed:

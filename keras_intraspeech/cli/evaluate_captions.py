@@ -16,6 +16,7 @@ def evaluate_on_captions(
     split: str | None,
     image_column: str | None,
     text_column: str | None,
+    sampler: str | None,
     seed: int,
     as_json: bool,
 ) -> None:
@@ -35,6 +36,7 @@ def evaluate_on_captions(
     for file, record in zip(resolve_images(records, folder), records, strict=True):
         references[str(folder.resolve() / file.relative_to(folder))].append(record.text)
     captioner, faults = load_captioner(preset), Faults(len(references))
+    captioner.compile(sampler=sampler)
     with Stages() as stages:
         rows = caption_files(captioner, sorted(references), on_unreadable=faults.add, seed=seed)
         said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}

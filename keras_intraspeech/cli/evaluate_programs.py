@@ -1,6 +1,7 @@
 """`intraspeech evaluate`, on the generated Gridcraft programs."""
 
 from pathlib import Path
+from statistics import fmean
 
 from keras_intraspeech.cli.loading import start_keras
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say
@@ -30,7 +31,13 @@ def evaluate_on_programs(
             )
             for name, score in scores.items()
         }
-        print_json({"preset": preset, "tasks": tasks})
+        print_json(
+            {
+                "preset": preset,
+                "mean": fmean(s.success.value for s in scores.values()),
+                "tasks": tasks,
+            }
+        )
     else:
         rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())
         print_table(["Set", "Completed (95% interval)", "Programs"], rows)

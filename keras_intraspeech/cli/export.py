@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import Json, path
+from keras_intraspeech.cli.options import Json, Sampler, path
 from keras_intraspeech.cli.output import Stages, print_json, say
 
 
@@ -18,6 +18,7 @@ def export(
         Path,
         typer.Option(parser=path, metavar="DIR", help="A new folder, or an export to replace."),
     ],
+    sampler: Sampler = None,
     as_json: Json = False,
 ) -> None:
     """Write a captioner as a TensorFlow SavedModel, which captions without this package."""
@@ -27,9 +28,10 @@ def export(
     from keras_intraspeech.models.export import check_export, export_captioner
 
     check_export(out)
+    (captioner := Captioner.from_preset(folder)).compile(sampler=sampler)
     with Stages() as stages:
         stages.start("Exporting")
-        export_captioner(Captioner.from_preset(folder), out)
+        export_captioner(captioner, out)
     size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     if as_json:
         print_json({"saved_model": str(out), "bytes": size})

@@ -8,8 +8,7 @@ import typer
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import Json, Seed, path
 from keras_intraspeech.cli.output import Stages, print_json, printable, say, tell
-
-MAX_CHARACTERS = 1000
+from keras_intraspeech.data.prompts import doubts_about, read_prompt
 
 
 def imagine(
@@ -36,23 +35,16 @@ def imagine(
 ) -> None:
     """Draw a sheet of samples for a caption."""
     from keras_intraspeech.data.sheets import check_picture, contact_sheet, write_picture
-    from keras_intraspeech.data.tokenizer import words_of
 
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
-    if not (words := words_of(text)):
-        raise ValueError('The text has no word to draw. Try "a red drum".')
+    plain = read_prompt(text)
     check_picture(out)
     folder, _ = find_preset(preset, "ImageTransformer")
     start_keras()
     from keras_intraspeech.models import ImageTransformer
 
     painter = ImageTransformer.from_preset(folder)
-    tokenizer, room = painter.preprocessor.tokenizer, painter.preprocessor.sequence_length - 1
-    if strange := [word for word in dict.fromkeys(words) if tokenizer.count(word) > 1]:
-        tell(f"It has no token for: {printable(', '.join(strange))}. It may not know them.")
-    if tokenizer.count(plain := " ".join(words)) > room:
-        tell(f"It reads only the first {room} tokens of the text.")
+    for doubt in doubts_about(plain, painter.preprocessor):
+        tell(printable(doubt))
     options = dict(temperature=temperature, top_k=top_k, guidance=guidance)
     with Stages() as stages:
         stages.start("Drawing")

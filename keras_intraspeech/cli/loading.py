@@ -1,5 +1,6 @@
 """Checking a preset before Keras is loaded, and loading Keras without its start-up messages."""
 
+import json
 import os
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from typing import Any
 from keras_intraspeech.cli.interrupts import interrupts_end_the_process
 from keras_intraspeech.cli.output import printable, tell
 from keras_intraspeech.names import unknown_name
-from keras_intraspeech.presets import preset_folder, preset_metadata
+from keras_intraspeech.presets import folders, preset_folder, preset_metadata
 
 _BACKENDS = ("tensorflow", "jax")
 
@@ -29,6 +30,16 @@ def find_preset(preset: str, *classes: str) -> tuple[Path, str]:
     if not metadata["has_weights"]:
         raise ValueError(f"The preset {preset} holds an architecture and no weights.")
     return folder, metadata["class"]
+
+
+def fits_babyai(folder: Path) -> bool:
+    """Says, without loading Keras, whether an agent has BabyAI's moves and size of frame."""
+    metadata = preset_metadata(folder)
+    backbone, preprocessor = (
+        json.loads(folders.checked_file(folder, name, metadata).read_bytes())["config"]
+        for name in (folders.CONFIG, folders.PREPROCESSOR)
+    )
+    return (backbone.get("num_moves"), preprocessor.get("image_size")) == (7, [56, 56])
 
 
 def start_keras(module: str = "keras_hub") -> None:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,7 +34,7 @@ MaxMinutes = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Seed = Annotated[int, typer.Option(min=0, metavar="S", help="The same seed gives the same result.")]
 Rooms = Annotated[
-    int | None, typer.Option(min=1, max=3, metavar="N", help="Rooms in each house; by default 1.")
+    int | None, typer.Option(min=1, max=3, metavar="N", help="Rooms; by default as few as will do.")
 ]
 Objects = Annotated[
     Path | None, typer.Option(parser=path, metavar="FILE", help="More kinds of toy, as JSON.")
@@ -45,6 +45,18 @@ ImageColumn = Annotated[
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The caption file's column of captions.")
 ]
+Sampler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="greedy, beam, random, top_k or top_p; by default the preset's."
+    ),
+]
 Split = Annotated[
     str | None, typer.Option(metavar="NAME", help="The caption file's split to score on.")
 ]
+
+
+def given_flags(**options: Any) -> str:
+    """Names the options that were given, as "--this or --that"."""
+    given = (name for name, value in options.items() if value is not None)
+    return " or ".join(f"--{name.replace('_', '-')}" for name in given)

@@ -13,10 +13,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Column, Table
 from rich.text import Text
 
-CAVEAT = (
-    "Toyhouse's captions come from a grammar and its demonstrations from a script. "
-    "They are not the paper's human data, so the scores are not directly comparable."
-)
 _NO_WRAPPING = 10_000
 
 
@@ -30,6 +26,11 @@ def printable(text: object) -> str:
 def counted(share: Any) -> str:
     """Words a `Share` whose total varies, and may be nothing."""
     return f"{share} of {share.total}" if share and share.total else "-"
+
+
+def keras_verbosity() -> int:
+    """Returns `fit`'s `verbose`. In a log file, its bar would be a line for every step."""
+    return 1 if sys.stderr.isatty() else 2
 
 
 def say(text: str = "") -> None:

@@ -1,5 +1,7 @@
 """`intraspeech play`."""
 
+import os
+import threading
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -17,18 +19,18 @@ def play(
 ) -> None:
     """Serve the playground, to a browser on this machine."""
     if find_spec("gradio") is None:
-        raise ValueError(
-            'The playground needs the play extra: pip install ".[play]", or make play.'
-        )
+        raise ValueError("The playground needs Gradio: install this package with its [play] extra.")
     tell("Starting...")
+    os.environ.setdefault("HF_HUB_OFFLINE", "1")
     start_keras()
     from keras_intraspeech.playground import start_playground
 
     try:
         page, address = start_playground(port)
     except OSError as error:
-        raise ValueError(
-            f"Cannot listen on port {port or 7860}. Choose one with --port."
-        ) from error
+        raise ValueError(f"Try another --port. {str(error).split('. ')[0]}.") from error
     say(f"Open {address} in a browser. Ctrl-C stops it.")
-    page.block_thread()
+    try:
+        threading.Event().wait()
+    finally:
+        page.close(verbose=False)

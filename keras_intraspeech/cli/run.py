@@ -8,12 +8,18 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from keras_intraspeech.cli.babyai import fits_babyai
-from keras_intraspeech.cli.loading import find_preset, load_agent, start_keras, tell_of_untaught
+from keras_intraspeech.cli.loading import (
+    find_preset,
+    fits_babyai,
+    load_agent,
+    start_keras,
+    tell_of_untaught,
+)
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
-from keras_intraspeech.cli.output import CAVEAT, Stages, print_json, print_table, say, tell
+from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell
 from keras_intraspeech.data.files import check_file, replacing
 from keras_intraspeech.names import resolve
+from keras_intraspeech.wording import SYNTHETIC
 
 if TYPE_CHECKING:
     from keras_intraspeech.experience.program_runs import ProgramRun
@@ -77,7 +83,7 @@ def run(
         success = Share(sum(each.success for each in runs), len(runs))
         say(f"Completed {success.hits} of {success.total}: {success}")
         if world == "toyhouse" and episodes > 1:
-            say(CAVEAT)
+            say(SYNTHETIC)
     if gif is not None:
         with replacing(gif) as partial_file:
             partial_file.write_bytes(program_gif(program, runs[0]))
@@ -100,7 +106,9 @@ def _in_gridcraft(
     start_keras()
     from keras_intraspeech.models import ProgramAgent
 
-    return program, run_missions(ProgramAgent.from_preset(folder), missions, filmed)
+    with Stages() as stages:
+        stages.start("Running")
+        return program, run_missions(ProgramAgent.from_preset(folder), missions, filmed)
 
 
 def _in_toyhouse(

@@ -10,7 +10,7 @@ import typer
 
 from keras_intraspeech.cli.devices import Devices, Precision, Xla, computing
 from keras_intraspeech.cli.options import Json, MaxMinutes, path
-from keras_intraspeech.cli.output import print_json, print_table, say, tell
+from keras_intraspeech.cli.output import keras_verbosity, print_json, print_table, say, tell
 
 
 def study(
@@ -53,7 +53,7 @@ def study(
     results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
     if remaining and max_minutes != 0:
         with redirect_stdout(sys.stderr), computing(devices, precision, xla) as speed:
-            verbose = 1 if sys.stderr.isatty() else 2
+            verbose = keras_verbosity()
             results, remaining = studies.run_study(
                 design, out, **asked, max_minutes=max_minutes, verbose=verbose, speed=speed
             )

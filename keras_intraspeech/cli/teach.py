@@ -10,7 +10,7 @@ import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
-from keras_intraspeech.cli.output import print_json, say
+from keras_intraspeech.cli.output import Stages, keras_verbosity, print_json, say
 from keras_intraspeech.data.files import check_folder
 
 
@@ -44,7 +44,9 @@ def teach(
     from keras_intraspeech.data import images_in, read_lesson
 
     # Keras takes seconds to load, so bad input is refused first.
-    captioned = read_lesson(lesson, image_column, text_column)
+    with Stages() as stages:
+        stages.start("Reading the lesson")
+        captioned = read_lesson(lesson, image_column, text_column)
     if unlabeled is not None:
         images_in(unlabeled)
     check_folder(out)
@@ -61,8 +63,7 @@ def teach(
             words=words or None,
             seed=seed,
             steps=steps,
-            # In a log file, Keras's bar would be a line for every step.
-            verbose=1 if sys.stderr.isatty() else 2,
+            verbose=keras_verbosity(),
         )
     if as_json:
         print_json({"words": taught.words, "preset": str(taught.preset)})

@@ -12,7 +12,7 @@ import typer
 from keras_intraspeech.cli.devices import Devices, Precision, Xla, computing
 from keras_intraspeech.cli.loading import start_keras
 from keras_intraspeech.cli.options import ImageColumn, Json, MaxMinutes, Seed, TextColumn, path
-from keras_intraspeech.cli.output import print_json, print_table, say, tell
+from keras_intraspeech.cli.output import keras_verbosity, print_json, print_table, say, tell
 from keras_intraspeech.cli.train_own import print_comparison, train_own
 from keras_intraspeech.data.files import check_folder
 from keras_intraspeech.names import unknown_name
@@ -84,8 +84,7 @@ def train(
         raise ValueError("Say where the preset goes, with --out DIR.")
     check_folder(out)
     options: dict[str, Any] = dict(seed=seed, overrides=overrides, max_minutes=max_minutes)
-    # In a log file, Keras's bar would be a line for every step.
-    options["verbose"] = 1 if sys.stderr.isatty() else 2
+    options["verbose"] = keras_verbosity()
     started = computing(devices, precision, xla)
     with redirect_stdout(sys.stderr):
         if recipe == _OWN:

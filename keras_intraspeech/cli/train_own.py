@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_intraspeech.cli.loading import find_preset
-from keras_intraspeech.cli.output import print_table, printable, say, tell
+from keras_intraspeech.cli.output import Stages, print_table, printable, say, tell
 
 
 def train_own(
@@ -31,7 +31,9 @@ def train_own(
     settings = check_request(out, tower, preset, overrides)
     start = None if preset is None else find_preset(preset, "Captioner")[0]
     columns = image_column, text_column
-    collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
+    with Stages() as stages:
+        stages.start("Reading the captions and the images")
+        collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
     with started as speed:
         return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn, speed)
 

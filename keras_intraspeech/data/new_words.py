@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from keras_intraspeech.data.stop_words import COLOR_WORDS, STOP_WORDS
-from keras_intraspeech.data.tokenizer import words_of
+from keras_intraspeech.data.text import words_of
 
 MIN_CAPTIONS = 3
 _CLITICS = re.compile(r"(?<=\w)['’](s|re|m|ve|ll|d)\b", re.IGNORECASE)

@@ -4,6 +4,7 @@ Every process must make the same calls in the same order. Importing this loads n
 """
 
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -19,17 +20,26 @@ class FolderInUse(ValueError):
 
 def in_any_process(flag: bool) -> bool:
     """Waits for the other processes, and says whether `flag` is set in any of them."""
+    return any(_from_each(int(flag)))
+
+
+def is_same_in_all(text: str) -> bool:
+    """Says whether every process has this text."""
+    return len(set(_from_each(zlib.crc32(text.encode()) // 2))) == 1
+
+
+def _from_each(number: int) -> list[int]:
     if active_spread().processes == 1:
-        return flag
+        return [number]
     if sys.modules["keras"].backend.backend() == "jax":
         from jax.experimental.multihost_utils import process_allgather
 
-        return bool(process_allgather(int(flag)).any())
+        return process_allgather(number).tolist()
     import tensorflow as tf
 
-    strategy = tf.distribute.get_strategy()
-    flags = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(1.0 * flag))
-    return bool(strategy.reduce("SUM", flags, axis=None) > 0)
+    strategy, row = tf.distribute.get_strategy(), tf.constant([number], "float64")
+    rows = strategy.experimental_distribute_values_from_function(lambda _: row)
+    return [int(value) for value in strategy.gather(rows, axis=0)]
 
 
 def in_first_process(write: Callable[[], object]) -> None:

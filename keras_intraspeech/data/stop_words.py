@@ -1,9 +1,12 @@
 """Which tokens can name a shape."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_intraspeech.data.tokenizer import Tokenizer
+if TYPE_CHECKING:
+    from keras_intraspeech.data.tokenizer import Tokenizer
 
 COLOR_WORDS = frozenset(
     "red orange yellow green cyan blue purple pink brown white gray grey black".split()
@@ -23,7 +26,7 @@ a trunk memorise its pictures.
 """
 
 
-def content_tokens(tokenizer: Tokenizer) -> NDArray[np.int32]:
+def content_tokens(tokenizer: "Tokenizer") -> NDArray[np.int32]:
     """Returns the ids of the pieces that are words and not stop words, or else of every piece."""
     ids = np.arange(tokenizer.vocabulary_size, dtype=np.int32)
     stops = STOP_WORDS if tokenizer.stop_words is None else set(tokenizer.stop_words)
@@ -34,7 +37,7 @@ def content_tokens(tokenizer: Tokenizer) -> NDArray[np.int32]:
     return ids[kept] if any(kept) else ids
 
 
-def named_tokens(tokenizer: Tokenizer, captions: NDArray[np.int32]) -> list[int]:
+def named_tokens(tokenizer: "Tokenizer", captions: NDArray[np.int32]) -> list[int]:
     """Returns the content tokens that at least one in 5,000 of some tokenised captions holds."""
     counts = np.bincount(captions.ravel(), minlength=tokenizer.vocabulary_size)
     return [int(word) for word in content_tokens(tokenizer) if 5000 * counts[word] >= len(captions)]

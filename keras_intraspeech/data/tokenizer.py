@@ -3,7 +3,6 @@
 import base64
 import io
 import string
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, Self
@@ -14,6 +13,7 @@ import sentencepiece
 from numpy.typing import ArrayLike, NDArray
 from sentencepiece import sentencepiece_model_pb2
 
+from keras_intraspeech.data.text import plain_texts, words_of
 from keras_intraspeech.tokens import END, PAD, START, UNKNOWN
 
 _NUM_RESERVED = 4 + 256
@@ -62,7 +62,7 @@ class Tokenizer:
                 f"vocabulary_size must be at least {_NUM_RESERVED + 4}, since bytes and special "
                 f"tokens take {_NUM_RESERVED} pieces. Got {vocabulary_size}."
             )
-        corpus = sorted(_normalized(texts))
+        corpus = sorted(plain_texts(texts))
         counts = Counter(letter for text in corpus for letter in text if letter != " ")
         if not counts:
             raise ValueError("There is no text to train a tokenizer on.")
@@ -141,7 +141,7 @@ class Tokenizer:
 
     def count(self, text: str) -> int:
         """Returns the number of pieces in `text`. `encode` needs one more, for the end token."""
-        return len(self._model.encode(_normalized([text])[0]))
+        return len(self._model.encode(plain_texts([text])[0]))
 
     def encode(
         self, texts: Iterable[str], length: int, punctuation: bool = True
@@ -155,7 +155,7 @@ class Tokenizer:
         """
         if length < 1:
             raise ValueError(f"length must be at least 1, for the end token. Got {length}.")
-        rows = _normalized(texts)
+        rows = plain_texts(texts)
         ids = np.full((len(rows), length), PAD, np.int32)
         # An episode repeats its instruction at every step.
         encoded = {
@@ -193,28 +193,9 @@ class Tokenizer:
         return cls(base64.b64decode(config["proto"]), config.get("stop_words"))
 
 
-def words_of(text: str) -> list[str]:
-    """Returns a text's words in lower case, without punctuation or symbols."""
-    letters = _normalized([text])[0]
-    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
-
-
 def _single_words(words: Iterable[str]) -> list[str]:
-    vocabulary = sorted(set(_normalized(words)))
+    vocabulary = sorted(set(plain_texts(words)))
     for word in vocabulary:
         if not word or " " in word:
             raise ValueError(f"Expected single words, but got {word!r}.")
     return vocabulary
-
-
-def _normalized(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise ValueError(f"Expected a list of strings, but got one string: pass [{texts[:40]!r}].")
-    if isinstance(texts, bytes) or not isinstance(texts, Iterable):
-        raise ValueError(f"Expected a list of strings, but got {type(texts).__name__}.")
-    normalized = []
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise ValueError(f"Text {index} must be a string, but is {type(text).__name__}.")
-        normalized.append(" ".join(unicodedata.normalize("NFKC", text).lower().split()))
-    return normalized

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from keras_intraspeech.evaluation.captions import caption_scores
-from keras_intraspeech.evaluation.cider import cider
+from keras_intraspeech.evaluation.captions import naming_scores
 from keras_intraspeech.evaluation.episodes import Evaluation, Outcome, evaluate
 from keras_intraspeech.evaluation.intervals import Share
 from keras_intraspeech.evaluation.metrics import caption_metrics, evaluate_captioner
@@ -19,8 +18,7 @@ __all__ = [
     "Outcome",
     "Share",
     "caption_metrics",
-    "caption_scores",
-    "cider",
+    "naming_scores",
     "evaluate",
     "evaluate_captioner",
     "metric_words",

@@ -26,7 +26,7 @@ def mentions(
     ]
 
 
-def caption_scores(
+def naming_scores(
     captions: Sequence[str],
     truths: Sequence[Sequence[Mapping[str, Any]]],
     kinds: Collection[str],

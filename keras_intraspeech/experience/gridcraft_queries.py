@@ -39,7 +39,7 @@ class QueryBatches(SteppedBatches):
 
     def batch(self, step: int) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(world_seeds("train", "captions", self.seed)[step])
-        return labeled_queries(rng, self.batch_size)
+        return labeled_queries(rng, self.spread.rounded_up(self.batch_size))
 
 
 def _pile_up(rng: np.random.Generator, worlds: Worlds) -> None:

@@ -136,4 +136,4 @@ def _write(
         size -= 1
     inks = dict(zip(names, _NAMED, strict=False))
     for x, y, each in places:
-        draw.text((x, y), each, inks.get(each, color), face)
+        draw.text((x, y), each, inks.get(each.strip(".,?!").lower(), color), face)

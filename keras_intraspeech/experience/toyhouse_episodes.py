@@ -10,6 +10,7 @@ import tensorflow_datasets as tfds
 from keras_intraspeech.experience.demonstrations import stream_episodes
 from keras_intraspeech.experience.seeds import SPLITS, world_seeds
 from keras_intraspeech.worlds.toyhouse import GOALS, HARMLESS_MOVES, HELD_OUT, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ class ToyhouseEpisodes(tfds.core.GeneratorBasedBuilder):
         EpisodesConfig(
             name="paper",
             description="The demonstrations of agent_toyhouse_paper.",
-            tasks=("go", "lift", "ask_color"),
+            tasks=DEFAULT_TASKS,
             episodes=15_000,
         ),
     ]

@@ -122,6 +122,11 @@ class VQVAE(SpeechModel):
         backbone = VQVAEBackbone(**sizes)
         return cls(backbone, Preprocessor(Tokenizer.bytes_only(), 1, backbone.config["image_size"]))
 
+    @classmethod
+    def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Self:
+        """Is refused, since it reads no text."""
+        raise ValueError("A VQ-VAE has no tokenizer. Build one with VQVAE.from_sizes().")
+
     def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
         """Trains on images, paths or a batched `tf.data.Dataset`. Captions are ignored."""
         kwargs["validation_data"] = uncaptioned(kwargs.get("validation_data"))

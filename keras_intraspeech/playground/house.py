@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_intraspeech.data.text import words_of
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.film import shoot
 from keras_intraspeech.experience.stills import Shot
@@ -67,10 +68,11 @@ class House:
             raise ValueError("Type an order or a question first.")
         if len(text) > MAX_TEXT_LENGTH:
             raise ValueError(f"An order has at most {MAX_TEXT_LENGTH} characters.")
-        self.stop()
+        # The paper's agents read punctuation, and have never met any.
+        plain, task = " ".join(words_of(text)), recognise(text, self.env)
         with self._lock:
-            turn, task = self._turn, recognise(text, self.env)
-            self._observation, _ = self.env.instruct(*task or ["free"], instruction=text)
+            self._observation, _ = self.env.instruct(*task or ["free"], instruction=plain)
+            turn = self._turn = self._turn + 1
             self.order, self.names = text, task[1:]
         self.log.append(f"You: {text}")
         state = agent.initial_state(1)

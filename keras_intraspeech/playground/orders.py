@@ -1,6 +1,6 @@
 """Guessing which task a typed order is, so that the world's checker can say when it has ended.
 
-The agent is never told the guess. It gets the text as it was typed.
+The agent is never told the guess. It gets only the words that were typed.
 """
 
 import re
@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 
 from keras_intraspeech.worlds.toyhouse import FURNITURE, ROOM_NAMES, ToyhouseEnv
 
-_LEAST_LIKENESS = 0.6
+_LEAST_LIKENESS = 0.7
+_IDLE_WORDS = ("the", "a", "an", "now", "please")
 
 
 def recognise(text: str, env: ToyhouseEnv) -> tuple[str, ...]:
@@ -27,11 +28,14 @@ def recognise(text: str, env: ToyhouseEnv) -> tuple[str, ...]:
     best, found = _LEAST_LIKENESS, tuple[str, ...]()
     for name, task in env.setting.tasks.items():
         allowed = [[n for kind in slot.split(" or ") for n in kinds[kind]] for slot in task.slots]
-        if not named or len(named) != len(allowed):
+        wordings = *task.wordings, *task.held_out_wordings
+        # One strange word, such as "under", can make it another task.
+        is_familiar = set(said) <= {*named, *_words(" ".join(wordings))}
+        if not (is_familiar and named and len(named) == len(allowed)):
             continue
         for order in (named, named[::-1]):
             if all(word in choices for word, choices in zip(order, allowed, strict=True)):
-                for wording in (*task.wordings, *task.held_out_wordings):
+                for wording in wordings:
                     usual = [names.get(word, word) for word in _words(wording.format(*order))]
                     if (likeness := SequenceMatcher(None, usual, said).ratio()) > best:
                         best, found = likeness, (name, *order)
@@ -40,4 +44,4 @@ def recognise(text: str, env: ToyhouseEnv) -> tuple[str, ...]:
 
 def _words(text: str) -> list[str]:
     words = re.findall(r"[^\W_]+", text.lower().replace("'s", " is").replace("’s", " is"))
-    return [word for word in words if word not in ("the", "a", "an")]
+    return [word for word in words if word not in _IDLE_WORDS]

@@ -9,6 +9,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from keras_intraspeech.playground import pictures_tab, programs_tab, talk_tab, teach_tab
 from keras_intraspeech.playground.visitor import Visitor
+from keras_intraspeech.wording import SYNTHETIC
 
 HOST = "127.0.0.1"
 _HOUR = 3600
@@ -21,9 +22,11 @@ def build_page() -> gr.Blocks:
     with gr.Blocks(title=title, analytics_enabled=False, delete_cache=(_HOUR, _HOUR)) as page:
         gr.Markdown(
             f"# {title}\nThis agent was never shown what to do with a drum or a teddy. "
-            "It only learned to talk about them."
+            f"It only learned to talk about them. {SYNTHETIC}"
         )
         visitor = gr.State(Visitor())
+        # Gradio frees a state only if it has been written.
+        page.load(lambda own: own, visitor, visitor, api_visibility="private")
         with gr.Tab("Talk to the agent"):
             talk_tab.lay_out(page, visitor)
         with gr.Tab("Teach a word"):

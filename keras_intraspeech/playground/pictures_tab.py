@@ -3,11 +3,11 @@
 from pathlib import Path
 
 import gradio as gr
-import numpy as np
+from PIL import Image
 
 from keras_intraspeech.data import read_image
+from keras_intraspeech.data.prompts import doubts_about, read_prompt
 from keras_intraspeech.data.sheets import contact_sheet
-from keras_intraspeech.data.tokenizer import words_of
 from keras_intraspeech.models import Captioner, ImageTransformer
 from keras_intraspeech.playground.visitor import shared
 from keras_intraspeech.playground.wiring import Changes, message_box, wire
@@ -17,14 +17,14 @@ _CAPTIONERS = {
     "Photos": "captioner_flickr8k",
     "Aerial images": "captioner_aerial",
 }
-_MAX_CHARACTERS, _SAMPLES = 1000, 8
+_SAMPLES, _PREVIEW = 8, (512, 512)
 
 
 def lay_out() -> None:
     """Adds the tab's components and events."""
     with gr.Row():
         with gr.Column():
-            info = "The last two download a vision tower from the Hugging Face Hub when first used."
+            info = "The last two need their vision tower to have been downloaded."
             kind = gr.Radio(list(_CAPTIONERS), value="Toyhouse frames", label="For", info=info)
             # Gradio's own image input would convert the file before our reader saw it.
             upload = gr.File(label="An image", height=120, elem_id="upload")
@@ -49,20 +49,21 @@ def lay_out() -> None:
                 image = read_image(file)
             except ValueError as error:
                 raise ValueError(str(error).replace(file, Path(file).name)) from error
-            captioner = shared(Captioner, _CAPTIONERS[name])
-            yield {seen: image, caption: captioner.generate([image])[0]}
+            (small := Image.fromarray(image)).thumbnail(_PREVIEW)
+            yield {seen: small, caption: "Captioning..."}
+            yield {caption: shared(Captioner, _CAPTIONERS[name]).generate([image])[0]}
 
     def imagine(typed: str) -> Changes:
-        if len(typed) > _MAX_CHARACTERS or not (words := words_of(typed)):
-            raise ValueError(f"Type a few words, in at most {_MAX_CHARACTERS:,} characters.")
+        prompt = read_prompt(typed)
         yield {remark: "Drawing..."}
         painter = shared(ImageTransformer, "image_transformer_toyhouse")
-        strange = [word for word in words if painter.preprocessor.tokenizer.count(word) > 1]
-        images = painter.generate([" ".join(words)] * _SAMPLES)
-        said = f"It may not know: {', '.join(strange)}. " * bool(strange)
+        remarks = [
+            *doubts_about(prompt, painter.preprocessor),
+            "It draws colours better than shapes.",
+        ]
         yield {
-            sheet: np.asarray(contact_sheet(images)),
-            remark: f"{said}It draws colours better than shapes.",
+            sheet: contact_sheet(painter.generate([prompt] * _SAMPLES)),
+            remark: " ".join(remarks),
         }
 
     wire([upload.change, kind.input], describe, [upload, kind], [seen], caption)

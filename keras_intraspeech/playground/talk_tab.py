@@ -9,7 +9,7 @@ import gradio as gr
 from keras_intraspeech.experience.stills import Shot, draw_still
 from keras_intraspeech.models import Agent
 from keras_intraspeech.playground.house import FIGURE_7, House
-from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
+from keras_intraspeech.playground.visitor import AGENTS, Visitor, is_loaded, shared
 from keras_intraspeech.playground.wiring import Changes, message_box, wire
 
 _SECONDS_A_STEP = 0.15
@@ -61,6 +61,8 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
     def look(own: Visitor, name: str) -> Changes:
         house = house_of(own)
         house.stop()
+        if not is_loaded(AGENTS[name]):
+            yield {message: "Loading the agent..."}
         yield shown(house, house.look(shared(Agent, AGENTS[name])), name)
 
     def start_over(own: Visitor, name: str) -> Changes:

@@ -3,7 +3,6 @@
 import tempfile
 import threading
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +13,20 @@ AGENTS = {
     "The paper's": "agent_toyhouse_paper",
     "Silent": "agent_toyhouse_silent",
 }
-_LOADING = threading.Lock()
+_LOADING, _MODELS = threading.Lock(), dict[str, Any]()
 
 
 def shared(cls: Any, preset: str) -> Any:
     """Returns a preset's model, which is loaded when it is first wanted. Nothing may train it."""
     with _LOADING:
-        return _load(cls, preset)
+        if not is_loaded(preset):
+            _MODELS[preset] = cls.from_preset(preset)
+        return _MODELS[preset]
 
 
-@cache
-def _load(cls: Any, preset: str) -> Any:
-    return cls.from_preset(preset)
+def is_loaded(preset: str) -> bool:
+    """Says whether `shared` will answer at once."""
+    return preset in _MODELS
 
 
 @dataclass

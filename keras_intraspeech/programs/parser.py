@@ -39,6 +39,8 @@ _EXPECTED = {
 def read_program(path: str | os.PathLike[str], vocabulary: Vocabulary) -> Program:
     """Is `parse` for a UTF-8 file, whose name then starts any error."""
     path = Path(path)
+    if not path.exists():
+        raise FileNotFoundError(f"There is no program at {path}.")
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:

@@ -4,11 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 
 from keras_intraspeech.training.precision import describe_devices
 
-SYNTHETIC = (
-    "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "
-    "the paper's human data, so these scores are not directly comparable with the paper's."
-)
-
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Returns a Markdown table."""

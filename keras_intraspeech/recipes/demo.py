@@ -77,6 +77,7 @@ def run_demo(
     presets: Mapping[str, str | os.PathLike[str]],
     stage: Callable[[str, int | None], None] = lambda description, total: None,
     advance: Callable[[], None] = lambda: None,
+    seed: int = 0,
 ) -> Demo:
     """Lets agents play in test houses, and writes `demo.gif` in the folder `out`.
 
@@ -87,6 +88,7 @@ def run_demo(
             seeds in turn, whatever happens in them.
         stage: Told what starts next, and how many steps it has if that is known.
         advance: Called after each such step.
+        seed: Chooses the test houses; see `world_seeds`.
     """
     check_file(out / GIF)
     env = ToyhouseEnv()
@@ -103,6 +105,7 @@ def run_demo(
                 [order.target],
                 episodes,
                 destination=order.destination,
+                seed=seed,
                 on_episode=lambda _: advance(),
             ).values()
             scores.setdefault(order, {})[name] = score
@@ -111,14 +114,14 @@ def run_demo(
     name, agent = next(iter(agents.items()))
     orders = [order for order in FILMED if order.task in trained_tasks(agent)]
     takes, filmed = [], []
-    for order, seed in zip(orders, world_seeds("test"), strict=False):
-        take = film_episode(agent, env, seed, order._asdict())
+    for order, house in zip(orders, world_seeds("test", seed=seed), strict=False):
+        take = film_episode(agent, env, house, order._asdict())
         note = (
-            f"No demonstration acted on a {' or a '.join(take.names)}. Test seed {seed}, whatever "
+            f"No demonstration acted on a {' or a '.join(take.names)}. Test seed {house}, whatever "
             f"happens. {scores[order][name].success.hits} of {episodes} test episodes succeeded."
         )
         takes.append((take, note))
-        filmed.append(Filmed(order, seed, take.success))
+        filmed.append(Filmed(order, house, take.success))
     with replacing(out / GIF) as partial:
         partial.write_bytes(make_gif(takes))
     return Demo(scores, out / GIF, filmed)

@@ -17,7 +17,7 @@ import numpy as np
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
-from keras_intraspeech.recipes.cards import SYNTHETIC, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.scoring import score_captioner
@@ -27,6 +27,7 @@ from keras_intraspeech.recipes.speech_data import DataSettings, draw_labels, dra
 from keras_intraspeech.recipes.speech_options import SpeechOptions
 from keras_intraspeech.recipes.wording_scores import score_wording
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
+from keras_intraspeech.wording import SYNTHETIC
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
 _BASELINE = dict(

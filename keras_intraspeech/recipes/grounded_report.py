@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Agent
-from keras_intraspeech.recipes.cards import SYNTHETIC, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import house_for
 from keras_intraspeech.recipes.scoring import (
     TaskScore,
@@ -14,6 +14,7 @@ from keras_intraspeech.recipes.scoring import (
     score_swapped_nouns,
 )
 from keras_intraspeech.recipes.settings import listed
+from keras_intraspeech.wording import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 
 _FAILURES = """\

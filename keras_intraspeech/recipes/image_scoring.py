@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.evaluation import Share, caption_scores
+from keras_intraspeech.evaluation import Share, naming_scores
 from keras_intraspeech.evaluation.captions import IN_VIEW, mentions
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import Frame, shows, unlabeled_frames
@@ -68,7 +68,7 @@ def score_vqvae(
     )
     truths, pixels = [view.objects for view in views], images[0, ..., 0].size
     original, reconstructed = (
-        caption_scores(captioner.generate(x), truths, KINDS, COLORS, pixels)["pair_precision"]
+        naming_scores(captioner.generate(x), truths, KINDS, COLORS, pixels)["pair_precision"]
         for x in (images, redrawn)
     )
     used = Share(len(np.unique(codes)), vqvae.backbone.config["codebook_size"])

@@ -19,12 +19,13 @@ from keras_intraspeech.experience.frames import (
     unlabeled_frames,
 )
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
-from keras_intraspeech.recipes.cards import SYNTHETIC, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import check_unfamiliar, held_out_setting, house_for
 from keras_intraspeech.recipes.image_scoring import Ranking, score_drawings, score_ranking
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import choice, listed, setting
 from keras_intraspeech.training import ImageTrainer
+from keras_intraspeech.wording import SYNTHETIC
 
 _SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
 _HOUSES_PER_ROUND = 150_000

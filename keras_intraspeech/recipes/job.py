@@ -14,7 +14,13 @@ from typing import Any
 import keras
 
 from keras_intraspeech.data.files import replacing
-from keras_intraspeech.data.processes import claimed, in_any_process, in_first_process
+from keras_intraspeech.data.processes import (
+    claimed,
+    in_any_process,
+    in_first_process,
+    is_same_in_all,
+)
+from keras_intraspeech.data.spread import active_spread
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.presets import (
@@ -32,6 +38,7 @@ from keras_intraspeech.training.precision import Speed, choose_speed, describe_d
 
 FORMAT_VERSION = 1
 STEPS_PER_CHECKPOINT = 200
+_HARDWARE = "hardware.json"
 _UNFINISHED = "Unfinished: run the command that started it again to resume."
 
 
@@ -74,7 +81,11 @@ class Job:
         self._record = {"recipe": name, "seed": seed, **(inputs or {})}
         self._record |= {k: _wherever(v) for k, v in dataclasses.asdict(settings).items()}
         self._claim, self._is_claimed = ExitStack(), False
-        self._dtypes = set[str]()
+        if not is_same_in_all(repr((self._record, self.speed))):
+            raise ValueError("The processes were started with different seeds or settings.")
+        for key, value in dataclasses.asdict(settings).items():
+            if key.endswith(("batch_size", "_rows")):
+                active_spread().check(f"the setting {key}", value)
         self._check_folder()
         keras.utils.set_random_seed(seed)
 
@@ -90,8 +101,8 @@ class Job:
 
     @property
     def hardware(self) -> str:
-        """Says what this job has trained on."""
-        return hardware(self._dtypes)
+        """Says what this job has trained on, before any resuming too."""
+        return " ".join(self._trained_on() or [hardware([])])
 
     def run(self, build: Callable[["Job"], dict[str, Any]]) -> Result:
         """Calls a recipe's `build`, which returns the scores, and saves the model if it pauses."""
@@ -172,13 +183,13 @@ class Job:
         if not steps:
             return
         dtypes = {layer.compute_dtype for layer in trainer.layers}
-        self._dtypes |= dtypes
         how = f"{min(dtypes, default='float32')}, XLA {'on' if self.speed.xla else 'off'}"
         self.tell(f"Stage: {stage} ({describe_devices()}, {how})")
         epochs = math.ceil(steps / rounds / STEPS_PER_CHECKPOINT)
         optimizer = optimizer or decaying_optimizer(steps, learning_rate, weight_decay)
         trainer.compile(optimizer, jit_compile=self.speed.xla)
         for index in range(trainer.resume(self.folder / stage) // epochs, rounds):
+            self.write(_HARDWARE, list(dict.fromkeys([*self._trained_on(), hardware(dtypes)])))
             history = trainer.fit(
                 data_for(index),
                 epochs=(index + 1) * epochs,
@@ -226,6 +237,10 @@ class Job:
                 partial.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
         in_first_process(store)
+
+    def _trained_on(self) -> list[str]:
+        path = self.folder / _HARDWARE
+        return json.loads(path.read_bytes()) if path.exists() else []
 
     def _claim_folder(self) -> None:
         if not self._is_claimed:

@@ -12,7 +12,7 @@ from typing import Any
 from keras_intraspeech.experience import stream_episodes, world_seeds
 from keras_intraspeech.experience.frames import stack, unlabeled_frames
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.recipes.cards import SYNTHETIC, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import (
     check_unfamiliar,
     held_out_setting,
@@ -20,10 +20,12 @@ from keras_intraspeech.recipes.held_out import (
     names_in,
 )
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.scoring import DEFAULT_TASKS, TaskScore, score_agent
+from keras_intraspeech.recipes.scoring import TaskScore, score_agent
 from keras_intraspeech.recipes.settings import choice, setting
 from keras_intraspeech.training import AgentTrainer
+from keras_intraspeech.wording import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 _NAMING_FRAMES = 2000
 

@@ -13,9 +13,9 @@ from keras_intraspeech.models import (
     LanguagePrior,
     Listener,
 )
-from keras_intraspeech.recipes.cards import SYNTHETIC
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.paper_training import Settings, train_at_paper_size
+from keras_intraspeech.wording import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
 
 _TRUNK = dict(channels=(64, 64, 128, 256), strides=(1, 1, 2, 2), blocks=(2, 2, 2, 2))

@@ -24,10 +24,10 @@ from keras_intraspeech.training import (
     AgentTrainer,
     ContrastiveSpeech,
     ImageTrainer,
+    PriorTrainer,
     Trainer,
     VQVAETrainer,
 )
-from keras_intraspeech.training.run import CHECKPOINT
 
 _SPEECH: dict[Any, str] = {
     Captioner: "captioner_paper_size",
@@ -93,10 +93,13 @@ def train_at_paper_size(job: Job, model: Any, new_model: Callable[[str], Any]) -
     captioner, listener, prior = (
         model if type(model) is cls else new_model(name) for cls, name in _SPEECH.items()
     )
-    if not (job.folder / "training" / CHECKPOINT).exists():
-        prior.compile(keras.optimizers.Adam(rate), jit_compile=job.speed.xla)
-        steps = settings.steps if model is prior else settings.prior_steps
-        prior.fit(labeled[1], batch_size=size, steps_per_epoch=steps, verbose=job.verbose)
+    steps, adam = (
+        settings.steps if model is prior else settings.prior_steps,
+        keras.optimizers.Adam(rate),
+    )
+    job.fit(
+        "prior", PriorTrainer(prior), labeled[1], steps, rate, 0, optimizer=adam, batch_size=size
+    )
     if model is not prior:
         unlabeled, rows = draw_unlabeled(env, settings, seed), settings.unlabeled_batch_size
         options: Any = dict(ContrastiveSpeech.PAPER, seed=seed)

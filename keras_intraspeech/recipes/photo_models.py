@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.data.tokenizer import Tokenizer, words_of
+from keras_intraspeech.data.text import words_of
+from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.data.towers import Tower
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.models.growing import with_words

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.evaluation import Evaluation, Outcome, Share, caption_scores
+from keras_intraspeech.evaluation import Evaluation, Outcome, Share, naming_scores
 from keras_intraspeech.evaluation.episodes import Game, until_it_ends
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
@@ -19,8 +19,8 @@ from keras_intraspeech.names import resolve, unknown_name
 from keras_intraspeech.recipes.playing import play
 from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
-DEFAULT_TASKS = ("go", "lift", "ask_color")
 _FRAMES_AT_ONCE = 256
 
 
@@ -71,7 +71,7 @@ def score_captioner(
         words: Kinds whose own recall and precision are wanted. By default, the held-out ones.
 
     Returns:
-        The figures of `caption_scores`.
+        The figures of `naming_scores`.
     """
     if frames < 1:
         raise ValueError(f"frames must be at least 1. Got {frames}.")
@@ -86,7 +86,7 @@ def score_captioner(
         truths = [frame.objects for frame in batch]
         pixels = images.shape[1] * images.shape[2]
         captions = captioner.generate(images)
-        scores = caption_scores(captions, truths, env.setting.toys, COLORS, pixels, words)
+        scores = naming_scores(captions, truths, env.setting.toys, COLORS, pixels, words)
         for name, share in scores.items():
             so_far = totals.get(name, Share(0, 0))
             totals[name] = Share(so_far.hits + share.hits, so_far.total + share.total)

@@ -13,7 +13,7 @@ import numpy as np
 from keras_intraspeech.data import Tokenizer, jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
-from keras_intraspeech.recipes.cards import SYNTHETIC, table
+from keras_intraspeech.recipes.cards import table
 from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar, first_named
 from keras_intraspeech.recipes.job import Job, decaying_optimizer
 from keras_intraspeech.recipes.scoring import score_captioner
@@ -22,7 +22,9 @@ from keras_intraspeech.recipes.speech_data import DataSettings, draw_labels, dra
 from keras_intraspeech.recipes.speech_options import SpeechOptions
 from keras_intraspeech.recipes.wording_scores import score_wording
 from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer
+from keras_intraspeech.wording import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
 
 def toyhouse_tokenizer() -> Tokenizer:
     """Returns a tokenizer with a piece for each word of the captions and of the first tasks."""
-    return Tokenizer.from_words([*vocabulary(tasks=("go", "lift", "ask_color")), *KINDS])
+    return Tokenizer.from_words([*vocabulary(tasks=DEFAULT_TASKS), *KINDS])
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -107,6 +109,7 @@ def build(job: Job) -> dict[str, Any]:
     steps, rate = settings.naming_steps, settings.naming_rate
     job.fit("naming", NamingTrainer(captioner), batches(0, 2 * size), steps, rate, decay)
     if steps := settings.prior_steps:
+        job.tell("Fitting the prior")
         prior.compile(decaying_optimizer(steps, settings.supervised_rate, decay))
         prior.fit(labeled[1], batch_size=size, steps_per_epoch=steps, verbose=0)
     steps, rate = settings.supervised_steps, settings.supervised_rate

@@ -50,6 +50,8 @@ def teach(
     unlabeled: Any = None,
     *,
     words: Iterable[str] | None = None,
+    image_column: str | None = None,
+    text_column: str | None = None,
     seed: int = 0,
     steps: int | None = None,
     verbose: int = 1,
@@ -68,6 +70,7 @@ def teach(
         unlabeled: More frames, without captions: a folder, or images. The agent looks for the new
             things in them, and learns from those that it is sure of.
         words: The names to learn. By default, the new nouns that three captions or more use.
+        image_column, text_column: For a folder; see `read_captions`.
         seed: Decides the rehearsal and the order of the data.
         steps: Of training the trunk; 1,200 by default.
         verbose, callbacks: As in `keras.Model.fit`, for each of its four stages.
@@ -80,7 +83,9 @@ def teach(
         raise ValueError(f"steps must be at least 1. Got {steps}.")
     if out is not None:
         check_destination(out)
-    pictures, captions = read_lesson(lesson) if isinstance(lesson, str | os.PathLike) else lesson
+    if isinstance(lesson, str | os.PathLike):
+        lesson = read_lesson(lesson, image_column, text_column)
+    pictures, captions = lesson
     if len(pictures) != len(captions):
         raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
     if isinstance(unlabeled, str | os.PathLike):

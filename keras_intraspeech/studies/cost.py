@@ -1,4 +1,4 @@
-"""The time that a run has taken, over all the processes that worked on it."""
+"""The time that a run has taken, over all its resumptions. Of several processes, the first's."""
 
 import json
 import threading
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from keras_intraspeech.data.files import replacing
+from keras_intraspeech.data.spread import active_spread
 
 _SECONDS_BETWEEN_NOTES = 10
 
@@ -18,14 +19,15 @@ def metered(path: Path) -> Iterator[Callable[[], dict[str, float]]]:
     before = json.loads(path.read_bytes()) if path.exists() else {}
     clocks = {"seconds": time.monotonic, "processor_seconds": time.process_time}
     starts = {name: clock() - before.get(name, 0) for name, clock in clocks.items()}
-    ended = threading.Event()
+    ended, is_first = threading.Event(), active_spread().process == 0
 
     def spent() -> dict[str, float]:
         return {name: round(clock() - starts[name], 1) for name, clock in clocks.items()}
 
     def note() -> None:
-        with replacing(path) as partial:
-            partial.write_text(json.dumps(spent()), encoding="utf-8")
+        if is_first:
+            with replacing(path) as partial:
+                partial.write_text(json.dumps(spent()), encoding="utf-8")
 
     def keep_noting() -> None:
         while not ended.wait(_SECONDS_BETWEEN_NOTES):

@@ -9,6 +9,7 @@ from keras_intraspeech.training.images import ImageTrainer, VQVAETrainer
 from keras_intraspeech.training.naming import NamingTrainer
 from keras_intraspeech.training.perception import PerceptionTrainer
 from keras_intraspeech.training.precision import Speed, choose_speed
+from keras_intraspeech.training.prior import PriorTrainer
 from keras_intraspeech.training.sentences import SentenceTrainer
 from keras_intraspeech.training.speech import SpeechTrainer
 from keras_intraspeech.training.trainer import Trainer
@@ -22,6 +23,7 @@ __all__ = [
     "ImageTrainer",
     "NamingTrainer",
     "PerceptionTrainer",
+    "PriorTrainer",
     "SentenceTrainer",
     "SpeechTrainer",
     "Speed",

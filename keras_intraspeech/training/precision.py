@@ -31,6 +31,8 @@ def choose_speed(precision: str = "auto", xla: bool | None = None) -> Speed:
     """Picks what is not given for the active devices. `precision` is "float32" or "bfloat16"."""
     precision = resolve(precision, ["auto", *_POLICIES], "precision")
     name, has_bfloat16 = accelerator()
+    if xla and keras.backend.backend() == "tensorflow" and active_spread().replicas > 1:
+        raise ValueError("On several devices, leave XLA to TensorFlow, or use the JAX backend.")
     if xla is None:
         # On a CPU, TensorFlow's own kernels are faster than XLA's.
         xla = keras.backend.backend() == "jax" or bool(name and active_spread().replicas == 1)

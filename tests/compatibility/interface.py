@@ -15,6 +15,17 @@ PACKAGES = (
     "data models training evaluation experience presets recipes studies programs "
     "worlds.toyhouse worlds.gridcraft playground"
 ).split()
+NAMED = {
+    "recipes.scoring": "score_swapped_nouns score_chains",
+    "recipes.teaching": "Taught",
+    "experience.babyai": "demonstrations captioned_frames",
+    "experience.variety": "house_with_strangers varied_frames",
+    "experience.toyhouse_captions": "CaptionsConfig",
+    "experience.toyhouse_episodes": "EpisodesConfig",
+    "objectives.replicas": "gathered",
+    "worlds.toyhouse.expert": "Expert",
+    "worlds.toyhouse.world": "Event",
+}
 
 
 def exported():
@@ -24,7 +35,8 @@ def exported():
 
 
 def documented():
-    """Yields the same for what the manual and the examples import."""
+    """Yields the same for what the manual and the examples import, and what the manual names."""
+    yield from ((f"keras_intraspeech.{m}", n) for m, names in NAMED.items() for n in names.split())
     for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")):
         pattern = r"from (keras_intraspeech[\w.]*) import ([\w, ]+)"
         for module, names in re.findall(pattern, path.read_text()):

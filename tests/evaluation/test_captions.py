@@ -1,6 +1,6 @@
 import pytest
 
-from keras_intraspeech.evaluation import Share, caption_scores
+from keras_intraspeech.evaluation import Share, naming_scores
 from keras_intraspeech.evaluation.captions import mentions
 
 KINDS, COLORS = ("ball", "drum", "duck"), ("red", "blue")
@@ -26,7 +26,7 @@ def test_a_worked_case():
         ("a blue drum", frame(("blue", "drum", 2))),
         ("", frame(("blue", "drum", 99))),
     ]
-    assert caption_scores(*zip(*cases, strict=True), KINDS, COLORS, 1000, ["drum"]) == {
+    assert naming_scores(*zip(*cases, strict=True), KINDS, COLORS, 1000, ["drum"]) == {
         "object_precision": Share(4, 5),
         "pair_precision": Share(2, 4),
         "pair_coverage": Share(2, 4),
@@ -38,12 +38,12 @@ def test_a_worked_case():
 
 def test_a_pair_needs_both_words_on_one_toy():
     truth = frame(("red", "ball", 50), ("blue", "duck", 50))
-    scores = caption_scores(["a blue ball"], [truth], KINDS, COLORS, 1000, ["ball", "ball"])
+    scores = naming_scores(["a blue ball"], [truth], KINDS, COLORS, 1000, ["ball", "ball"])
     assert (scores["pair_precision"], scores["ball_recall"]) == (Share(0, 1), Share(1, 1))
 
 
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="1 frames but 2 captions"):
-        caption_scores(["a", "b"], [[]], KINDS, COLORS, 1000)
+        naming_scores(["a", "b"], [[]], KINDS, COLORS, 1000)
     with pytest.raises(ValueError, match="Did you mean 'drum'"):
-        caption_scores([], [], KINDS, COLORS, 1000, ["drums"])
+        naming_scores([], [], KINDS, COLORS, 1000, ["drums"])

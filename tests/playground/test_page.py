@@ -148,10 +148,10 @@ def test_captioning_and_imagining(visit, tmp_path):
 
     page.get_by_label("A caption to draw").fill("?")
     press(page, "Imagine")
-    says(page, "remark", "Type a few words")
+    says(page, "remark", "no word to draw")
     page.get_by_label("A caption to draw").fill("a red drum on a zebra")
     press(page, "Imagine")
-    says(page, "remark", "may not know: zebra")
+    says(page, "remark", "no token for: zebra")
     expect(page.locator("#sheet img")).to_be_visible()
 
 

@@ -5,6 +5,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
+from keras_intraspeech.data.spread import Spread
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.training import choose_speed
 from tests import tiny
@@ -56,6 +57,14 @@ def test_a_job_says_how_it_computes(tmp_path, capsys):
     result = job(tmp_path, speed=choose_speed("bfloat16", True)).run(build)
     assert result.scores == {"xla": True} and "with bfloat16" in result.hardware
     assert "bfloat16, XLA on)" in capsys.readouterr().out
+    assert job(tmp_path, speed=choose_speed("float32")).run(build).hardware == result.hardware
+
+
+def test_a_batch_that_does_not_split_is_refused_before_the_folder_is_claimed(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_intraspeech.recipes.job.active_spread", lambda: Spread(2))
+    with pytest.raises(ValueError, match="7 .the setting batch_size"):
+        recipes.train("program_agent_gridcraft", tmp_path / "out", overrides={"batch_size": 7})
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize(

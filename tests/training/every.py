@@ -114,6 +114,7 @@ TRAINERS = {
     "dropout": lambda: _on_captions(
         "DropoutTrainer", "Captioner", feature_dropout=0, word_dropout=0.5
     ),
+    "prior": lambda: _on_captions("PriorTrainer", "LanguagePrior"),
     "vqvae": lambda: _on_captions("VQVAETrainer", "VQVAE"),
     "images": lambda: _on_captions("ImageTrainer", "ImageTransformer", rival_weight=1, decoys=4),
     "paper agent": lambda: _agent(False),

@@ -21,6 +21,11 @@ def start(module, *arguments):
     return subprocess.Popen(command, cwd=Path(__file__).parents[2])
 
 
+def two_addresses():
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        return ",".join(f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b))
+
+
 def finish(*processes):
     try:
         assert [process.wait(timeout=1200) for process in processes] == [0] * len(processes)
@@ -53,8 +58,7 @@ def test_steps_on_four_devices_equal_those_on_one(on_four, name):
 
 
 def test_two_processes_read_their_own_shards_and_one_writes(alone, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        hosts = ",".join(f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b))
+    hosts = two_addresses()
     spread_run.run(tmp_path / "run", 1)
     outs = [tmp_path / f"{index}.json" for index in (0, 1)]
     finish(
@@ -69,6 +73,19 @@ def test_two_processes_read_their_own_shards_and_one_writes(alone, tmp_path):
         assert rows[4:] in second["read"] and rows[4:] not in first["read"]
     assert_ends_alike(first, alone)
     assert first["weights"] == second["weights"]
+
+
+def test_processes_with_different_settings_are_refused(tmp_path):
+    command = [sys.executable, "-m", "keras_intraspeech", "train", "prior_paper_size", "--json"]
+    hosts, pipes = two_addresses(), dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    for process in [
+        subprocess.Popen(
+            [*command, f"--out={tmp_path}", f"--seed={i}", f"--devices={i}@{hosts}"], **pipes
+        )
+        for i in (0, 1)
+    ]:
+        out, err = process.communicate()
+        assert (process.returncode, out) == (2, "") and "different seeds or settings" in err
 
 
 def test_a_run_goes_on_in_a_moved_folder_with_fewer_devices(alone, tmp_path):
@@ -102,6 +119,7 @@ def test_choices_of_devices_are_read_loosely():
         ("cpu:0", "1 to 64"),
         ("2@a:1,b:1", "0 to 1"),
         ("0@a:1,a:1", "of its own"),
+        ("0@a:99999", "1 to 65535"),
         ("0@a", "HOST:PORT"),
     ],
 )

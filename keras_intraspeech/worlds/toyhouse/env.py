@@ -29,7 +29,7 @@ Info = dict[str, Any]
 
 STEPS_PER_ROOM = 100
 _OPTIONS = ("task", "target", "destination", "present", "scene", "instruction", "wordings")
-_WORDINGS = ("train", "held_out")
+WORDINGS = ("train", "held_out")
 _STATE_KEYS = {"scene", "task", "arguments", "task_memory", "progress", "expert", "rng"}
 _HOLDING_CHANCE = 0.06
 _ANSWERING_CHANCE = 0.1
@@ -270,7 +270,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
     def _begin(
         self, world: World, task: Task, instruction: Any, wordings: Any
     ) -> tuple[Observation, Info]:
-        held_out = resolve(wordings, _WORDINGS, "set of wordings") == "held_out"
+        held_out = resolve(wordings, WORDINGS, "set of wordings") == "held_out"
         # The wording is drawn even if it is overridden, so the random stream stays the same.
         wording = task.instruction(self.np_random, held_out)
         text = wording if instruction is None else instruction

@@ -15,10 +15,9 @@ from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, House
 from keras_intraspeech.worlds.toyhouse.task import SLOTS, Task
-from keras_intraspeech.worlds.toyhouse.tasks import TASKS, Free
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS, TASKS, Free
 from keras_intraspeech.worlds.toyhouse.world import World
 
-_DEFAULT_TASKS = ("go", "lift", "ask_color")
 _MAX_HOUSES = 1000
 
 
@@ -61,7 +60,7 @@ class Setting:
 
     def draw(self, rng: np.random.Generator, options: Mapping[str, Any]) -> tuple[Task, World]:
         """Draws whatever the options of `reset` leave open."""
-        cls = self.task_class(options["task"] if "task" in options else pick(rng, _DEFAULT_TASKS))
+        cls = self.task_class(options["task"] if "task" in options else pick(rng, DEFAULT_TASKS))
         present = _kinds(options.get("present", ()), (*self.toys, *FURNITURE), "present")
         given = [options.get("target"), options.get("destination")]
         if given[1] is not None and len(cls.slots) < 2:

@@ -34,6 +34,8 @@ _ERRANDS = (Go, Lift, PutOn, PutNear, HandMe, TakeToRoom)
 _QUESTIONS = (AskColor, AskWhere, AskExists, AskCount)
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (*_ERRANDS, *_QUESTIONS, Free)}
+DEFAULT_TASKS = ("go", "lift", "ask_color")
+"""Those that a house sets unasked, and that the paper's agent knows."""
 GOALS = tuple(name for name in TASKS if name != Free.name)
 
 

@@ -1,6 +1,6 @@
 """Draws every Toyhouse toy and some first-person frames, with the agent's own pixels enlarged.
 
-Run `python examples/contact_sheet.py sheet.png`. Add `--objects my_toys.json` to see your own.
+Run `python docs/images/contact_sheet.py sheet.png`. Add `--objects my_toys.json` to see your own.
 """
 
 import argparse

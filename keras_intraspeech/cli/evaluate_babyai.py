@@ -1,6 +1,5 @@
 """`intraspeech evaluate`, in BabyAI."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -8,17 +7,6 @@ from statistics import fmean
 from keras_intraspeech.cli.loading import load_agent
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say
 from keras_intraspeech.names import resolve
-from keras_intraspeech.presets import folders, preset_metadata
-
-
-def fits_babyai(folder: Path) -> bool:
-    """Says, without loading Keras, whether an agent has BabyAI's moves and size of frame."""
-    metadata = preset_metadata(folder)
-    backbone, preprocessor = (
-        json.loads(folders.checked_file(folder, name, metadata).read_bytes())["config"]
-        for name in (folders.CONFIG, folders.PREPROCESSOR)
-    )
-    return (backbone.get("num_moves"), preprocessor.get("image_size")) == (7, [56, 56])
 
 
 def evaluate_in_babyai(
