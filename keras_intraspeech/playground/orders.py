@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from keras_intraspeech.worlds.toyhouse import FURNITURE, ROOM_NAMES, ToyhouseEnv
 
-_LEAST_LIKENESS = 0.7
+_LEAST_LIKENESS = 0.75
 _IDLE_WORDS = ("the", "a", "an", "now", "please")
 
 

@@ -1,5 +1,6 @@
 """Captioning an image, and drawing a caption."""
 
+from math import ceil
 from pathlib import Path
 
 import gradio as gr
@@ -17,7 +18,7 @@ _CAPTIONERS = {
     "Photos": "captioner_flickr8k",
     "Aerial images": "captioner_aerial",
 }
-_SAMPLES, _PREVIEW = 8, (512, 512)
+_SAMPLES, _PREVIEW = 8, 400
 
 
 def lay_out() -> None:
@@ -49,7 +50,10 @@ def lay_out() -> None:
                 image = read_image(file)
             except ValueError as error:
                 raise ValueError(str(error).replace(file, Path(file).name)) from error
-            (small := Image.fromarray(image)).thumbnail(_PREVIEW)
+            scale = _PREVIEW / max(image.shape[:2])
+            small = Image.fromarray(image).resize(
+                (ceil(scale * image.shape[1]), ceil(scale * len(image)))
+            )
             yield {seen: small, caption: "Captioning..."}
             yield {caption: shared(Captioner, _CAPTIONERS[name]).generate([image])[0]}
 

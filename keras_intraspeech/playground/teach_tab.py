@@ -76,7 +76,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
             gr.Image(label=k, interactive=False, buttons=["download"], elem_id=k.lower())
             for k in ("Before", "After")
         ]
-    download = gr.File(label="The taught preset", interactive=False, elem_id="preset")
+    download = gr.File(label="The taught preset", interactive=False, elem_id="preset", height=100)
 
     def draw(json_text: str) -> Changes:
         env, _ = house_with(json_text)
@@ -126,7 +126,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
 
     on = partial(wire, message=message)
     slow: Any = dict(show_progress="full", show_progress_on=message)
-    on([page.load, text.input], draw, [text], [preview], trigger_mode="always_last")
+    on([page.load, text.change], draw, [text], [preview], trigger_mode="always_last")
     on([make.click], make_lesson, [visitor, text, captions], [gallery], **slow)
     on([learn.click], teach_it, [visitor, steps], [download], concurrency_limit=1, **slow)
     on([trial.click], try_word, [visitor], films)

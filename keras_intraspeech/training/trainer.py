@@ -71,7 +71,10 @@ class Trainer(Replicated):
             return jax.random.uniform(jax.random.fold_in(jax.random.key(self.seed), step), shape)
         import tensorflow as tf
 
-        return tf.random.stateless_uniform(shape, tf.stack([self.seed, step]))
+        # XLA draws the same bits, but makes other floats of them.
+        seed = tf.stack([self.seed, step])
+        bits = tf.random.stateless_uniform(shape, seed, None, None, tf.int32, alg="philox")
+        return tf.cast(tf.bitwise.bitwise_and(bits, 2**23 - 1), tf.float32) * 2.0**-23
 
     def settings(self) -> dict[str, Any]:
         """Returns what a resumed run must not change: the arguments that are plain values."""

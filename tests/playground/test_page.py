@@ -20,7 +20,7 @@ from keras_intraspeech.presets import preset_metadata
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"><b>bold</b>"
-WAIT = 600_000
+WAIT = 300_000
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
 
 
