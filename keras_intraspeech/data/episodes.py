@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.data.batching import SteppedBatches
+from keras_intraspeech.data.examples import is_endless
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.tokens import END
 
 _STEPS_AT_ONCE = 256
-_INFINITE = -1
-"""`tf.data.INFINITE_CARDINALITY`, without importing TensorFlow."""
 
 
 class Episode(NamedTuple):
@@ -45,7 +44,7 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
         if "steps" in episodes:
             raise ValueError("Expected a list of episodes, but got one: pass [episode].")
         raise ValueError(f"Expected episodes, but got a dict. Choose one of {list(episodes)}.")
-    if hasattr(episodes, "cardinality") and episodes.cardinality() == _INFINITE:
+    if is_endless(episodes):
         raise ValueError("These episodes never end. Leave out repeat(), and set epochs instead.")
     for index, episode in enumerate(episodes):
         try:

@@ -88,8 +88,13 @@ def _rank(spec: Any) -> int | None:
     return len(shape) if isinstance(shape, tuple) else getattr(shape, "rank", None)
 
 
+def is_endless(data: Any) -> bool:
+    """Says whether something is a `tf.data.Dataset` that is known to go on for ever."""
+    return hasattr(data, "cardinality") and data.cardinality() == _INFINITE
+
+
 def _check_finite(examples: Any) -> None:
-    if hasattr(examples, "cardinality") and examples.cardinality() == _INFINITE:
+    if is_endless(examples):
         raise ValueError("This data set never ends. Leave out repeat(), and set epochs instead.")
 
 

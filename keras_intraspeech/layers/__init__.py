@@ -4,7 +4,4 @@ Axis letters, here and in `models` and `training`: B batch, K captions for each 
 L tokens, P image patches, T time steps, D width, V vocabulary.
 """
 
-from typing import Any
-
-Tensor = Any
-"""A tensor of the active Keras backend."""
+from keras_intraspeech.objectives import Tensor as Tensor

@@ -9,7 +9,8 @@ from keras import ops
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.linear import Linear, add_table
 from keras_intraspeech.layers.transformer import Transformer
-from keras_intraspeech.tokens import END, UNKNOWN
+from keras_intraspeech.objectives.likelihood import written_mask
+from keras_intraspeech.tokens import UNKNOWN
 
 MAP_CHANNELS = 3
 _FAINTEST, _FAINT, _CLEAR = -9.0, -4.5, -2.0
@@ -46,8 +47,7 @@ class InstructionReader(keras.Layer):
 
     def read(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Maps `[B, L]` to the request `[B, D]` and each slot's attention `[B, slots, L]`."""
-        ends = ops.cast(ops.equal(tokens, END), "int32")
-        written = ops.cast(ops.equal(ops.cumsum(ends, axis=1), ends), self.compute_dtype)[..., None]
+        written = ops.cast(written_mask(tokens), self.compute_dtype)[..., None]
         known = ops.cast(ops.not_equal(tokens, UNKNOWN), "float32")[..., None]
         words = ops.take(self.words * 8.0, tokens, axis=0) * known + self.blank
         x = ops.pad(ops.cast(words, written.dtype) * written, ((0, 0), (1, 1), (0, 0)))

@@ -17,7 +17,6 @@ from keras_intraspeech.models.base import ZooModel
 from keras_intraspeech.models.captioner import Captioner
 from keras_intraspeech.models.compiled import retrace_if_reshaped
 from keras_intraspeech.models.grounded_backbone import GroundedBackbone
-from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.objectives.cloning import action_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
 from keras_intraspeech.tokens import END
@@ -157,12 +156,6 @@ class Agent(ZooModel):
         backbone = self.backbone
         run = self._compiled("features", lambda x: backbone.compress(backbone.perceive(x)))
         return np.concatenate([run(batch) for batch in self._image_batches(images)])
-
-    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
-        """Takes the usual Keras arguments; the loss is the agent's own."""
-        super().compile(
-            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
-        )
 
     def fit(self, x: Any, batch_size: int = 8, **kwargs: Any) -> keras.callbacks.History:
         """Clones episodes with RLDS's field names, such as `kis.record_episodes` returns.

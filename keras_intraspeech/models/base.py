@@ -65,6 +65,12 @@ class ZooModel(CompiledModel, Replicated):
             backbone, Preprocessor(tokenizer, config["sequence_length"], config.get("image_size"))
         )
 
+    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
+        """Takes the usual Keras arguments; the loss is the model's own."""
+        super().compile(
+            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
+        )
+
     def _image_batches(self, images: Any) -> Iterator[np.ndarray]:
         """Reads and resizes a batch at a time, so that memory does not grow with the input."""
         if not isinstance(images, list | tuple):
@@ -83,12 +89,6 @@ class ZooModel(CompiledModel, Replicated):
 
 class SpeechModel(ZooModel):
     """A model that trains alone on captions. Its `call` returns each example's loss."""
-
-    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
-        """Takes the usual Keras arguments; the loss is the model's own."""
-        super().compile(
-            optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
-        )
 
     def compute_loss(
         self,
