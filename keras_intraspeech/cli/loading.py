@@ -27,6 +27,8 @@ def find_preset(preset: str, *classes: str) -> tuple[Path, str]:
             f"{preset} is a preset of the class {metadata['class']}, but this command needs "
             f"{' or '.join(classes)}. `intraspeech presets` lists each preset's class."
         )
+    if not metadata["has_weights"] and (folder / "run" / "settings.json").exists():
+        raise ValueError(f"{preset} has no weights yet. Run its `train` again, and it resumes.")
     if not metadata["has_weights"]:
         raise ValueError(f"The preset {preset} holds an architecture and no weights.")
     return folder, metadata["class"]

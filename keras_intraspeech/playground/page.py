@@ -9,7 +9,6 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from keras_intraspeech.playground import pictures_tab, programs_tab, talk_tab, teach_tab
 from keras_intraspeech.playground.visitor import Visitor
-from keras_intraspeech.wording import SYNTHETIC
 
 HOST = "127.0.0.1"
 _HOUR = 3600
@@ -22,7 +21,7 @@ def build_page() -> gr.Blocks:
     with gr.Blocks(title=title, analytics_enabled=False, delete_cache=(_HOUR, _HOUR)) as page:
         gr.Markdown(
             f"# {title}\nThis agent was never shown what to do with a drum or a teddy. "
-            f"It only learned to talk about them. {SYNTHETIC}"
+            "It only learned to talk about them."
         )
         visitor = gr.State(Visitor())
         # Gradio frees a state only if it has been written.

@@ -18,6 +18,7 @@ from keras_intraspeech.models import Agent
 from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
 from keras_intraspeech.playground.wiring import Changes, message_box, wire
 from keras_intraspeech.recipes.teaching import STEPS, teach
+from keras_intraspeech.wording import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.catalogue import TOY_SIZE
 from keras_intraspeech.worlds.toyhouse.objects import decode_objects
@@ -76,6 +77,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
             gr.Image(label=k, interactive=False, buttons=["download"], elem_id=k.lower())
             for k in ("Before", "After")
         ]
+    gr.Markdown(SYNTHETIC)
     download = gr.File(label="The taught preset", interactive=False, elem_id="preset", height=100)
 
     def draw(json_text: str) -> Changes:

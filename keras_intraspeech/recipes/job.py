@@ -188,7 +188,9 @@ class Job:
         epochs = math.ceil(steps / rounds / STEPS_PER_CHECKPOINT)
         optimizer = optimizer or decaying_optimizer(steps, learning_rate, weight_decay)
         trainer.compile(optimizer, jit_compile=self.speed.xla)
-        for index in range(trainer.resume(self.folder / stage) // epochs, rounds):
+        if done := trainer.resume(self.folder / stage):
+            self.tell(f"Resuming after epoch {done} of {epochs * rounds}")
+        for index in range(done // epochs, rounds):
             self.write(_HARDWARE, list(dict.fromkeys([*self._trained_on(), hardware(dtypes)])))
             history = trainer.fit(
                 data_for(index),

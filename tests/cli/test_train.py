@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,3 +87,11 @@ def test_each_real_recipe_lists_its_settings_and_refuses_others(run):
         )
         assert run("train", name, "--out", "a", "--set", "absent=1").refused("absent")
     assert not Path("a").exists()
+
+
+def test_a_killed_run_is_not_taken_for_an_architecture(run, zoo):
+    shutil.copytree(zoo / "weightless", "a")
+    assert run("export", "a", "--out", "b").refused("holds an architecture")
+    Path("a/run").mkdir()
+    Path("a/run/settings.json").write_text("{}")
+    assert run("export", "a", "--out", "b").refused("no weights yet", "resumes")
