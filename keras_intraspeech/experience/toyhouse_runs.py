@@ -1,6 +1,5 @@
 """An `Agent` running programs in Toyhouse, as both perception and policy."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -8,20 +7,19 @@ from typing import Any
 import numpy as np
 
 from keras_intraspeech.experience.program_runs import Frame, ProgramRun
+from keras_intraspeech.experience.repeats import REPEAT_PENALTY, Repeats
 from keras_intraspeech.experience.toyhouse_programs import QUESTIONS, HouseMission, kinds_in, truth
 from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
-from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
-REPEAT_PENALTY = 1.5
-"""A move's logit falls by this each time that it was made from the same frame under one order.
-
-An agent that takes its likeliest move can otherwise walk one loop until its time runs out.
-"""
 _AT_ONCE = 64
 
 
 class _Visit:
     """One program in one continuing house. Each of its requests becomes an order in words."""
+
+    observation: dict[str, Any]
+    repeats: Repeats
 
     def __init__(self, program: Program, env: ToyhouseEnv, filmed: bool) -> None:
         self.program, self.env, self.filmed = program, env, filmed
@@ -29,14 +27,9 @@ class _Visit:
         self.truths = [partial(truth, kinds_in(env))]
         self._give_order()
 
-    @property
-    def repeats(self) -> np.ndarray:
-        """How often each move has been made from this very frame, under this order."""
-        return self._made[self.observation["image"].tobytes()]
-
     def step(self, action: dict[str, Any]) -> bool:
         """Acts, and says whether that ended the order."""
-        self.repeats[action["move"]] += 1
+        self.repeats.add(self.observation, action["move"])
         self.observation, _, terminated, truncated, info = self.env.step(action)
         request, run, said = self.run.execution.request, self.run, action["text"]
         self._film()
@@ -62,7 +55,7 @@ class _Visit:
     def _give_order(self) -> None:
         env, run = self.env, self.run
         request = run.execution.request
-        self._made = defaultdict[bytes, np.ndarray](lambda: np.zeros(len(MOVES)))
+        self.repeats = Repeats()
         try:
             if isinstance(request, Query):
                 # As a task without a checker, so that the true answer cannot reach the program.
@@ -117,7 +110,9 @@ def _play(
     state = agent.initial_state(len(visits))
     while rows := [row for row, v in enumerate(visits) if v.run.execution.request is not None]:
         seen = [visits[row].observation for row in rows]
-        penalties = penalty * np.stack([visits[row].repeats for row in rows])
+        penalties = penalty * np.stack(
+            [visits[row].repeats.at(visits[row].observation) for row in rows]
+        )
         actions, state[rows] = agent.act(seen, state[rows], penalties=penalties)
         for row, action in zip(rows, actions, strict=True):
             if visits[row].step(action):

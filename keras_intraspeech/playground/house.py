@@ -1,19 +1,16 @@
 """One visitor's continuing house."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count
 from typing import Any
 
-import numpy as np
-
 from keras_intraspeech.data.text import words_of
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.film import shoot
+from keras_intraspeech.experience.repeats import REPEAT_PENALTY, Repeats
 from keras_intraspeech.experience.stills import Shot
-from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY
 from keras_intraspeech.playground.orders import recognise
 from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH
 from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
@@ -75,16 +72,14 @@ class House:
             turn = self._turn = self._turn + 1
             self.order, self.names = text, task[1:]
         self.log.append(f"You: {text}")
-        state = agent.initial_state(1)
-        made = defaultdict[bytes, np.ndarray](lambda: np.zeros(len(MOVES)))
+        state, repeats = agent.initial_state(1), Repeats()
         for step in count(1):
             with self._lock:
                 if turn != self._turn:
                     return
                 seen = self._observation
-                repeats = made[seen["image"].tobytes()]
-                (action,), state = agent.act([seen], state, True, REPEAT_PENALTY * repeats)
-                repeats[action["move"]] += 1
+                (action,), state = agent.act([seen], state, True, REPEAT_PENALTY * repeats.at(seen))
+                repeats.add(seen, action["move"])
                 deed = f"step {step}: {MOVES[action['move']].replace('_', ' ')}"
                 shot = shoot(self.env, seen, action, deed)
                 self._observation, _, ended, is_late, info = self.env.step(action)
