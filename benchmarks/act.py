@@ -37,7 +37,7 @@ def main() -> None:
     args = timing.options(__doc__).parse_args()
     timing.start_keras()
     import keras_intraspeech as kis
-    from keras_intraspeech.training.precision import describe_devices
+    from keras_intraspeech.training.speed import describe_devices
 
     agent = kis.Agent.from_preset("agent_toyhouse")
     case = timing.in_turns(playing(agent, HOUSES), playing(agent, 1), HOUSES, args, 1)

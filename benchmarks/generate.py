@@ -54,7 +54,7 @@ def main() -> None:
     timing.start_keras()
     import keras_intraspeech as kis
     from benchmarks import workloads
-    from keras_intraspeech.training.precision import describe_devices
+    from keras_intraspeech.training.speed import describe_devices
 
     captioner, images = kis.Captioner.from_preset("captioner_toyhouse"), workloads.frames(128)[0]
     same = np.equal(captioner.generate(images), twin_generate(captioner)(images)).mean()

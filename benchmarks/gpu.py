@@ -45,7 +45,7 @@ def main() -> None:
     os.environ["KERAS_BACKEND"] = "jax"
     timing.start_keras()
     from benchmarks import paper_steps, workloads
-    from keras_intraspeech.training.precision import accelerator, describe_devices
+    from keras_intraspeech.training.speed import accelerator, describe_devices
 
     if not (accelerator()[0] or args.any_device):
         parser.error("JAX sees no GPU")

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from keras_intraspeech.worlds.toyhouse import scene
-from keras_intraspeech.worlds.toyhouse.catalogue import catalogue
-from keras_intraspeech.worlds.toyhouse.objects import RGB
+from keras_intraspeech.worlds.toyhouse.objects import RGB, catalogue
 
 _SIDES = 12
 _GEOMS = mujoco.mjtGeom

@@ -13,9 +13,9 @@ import numpy as np
 
 import keras_intraspeech as kis
 from keras_intraspeech import training
-from keras_intraspeech.data.spread import active_spread
-from keras_intraspeech.experience.gridcraft_queries import labeled_queries
+from keras_intraspeech.distribution.spread import active_spread
 from keras_intraspeech.recipes import paper_size, program_agent
+from keras_intraspeech.recipes.program_agent import labeled_queries
 from keras_intraspeech.tokens import END
 from keras_intraspeech.training.episode_batches import EpisodeBatches
 from keras_intraspeech.training.lesson import LessonTrainer

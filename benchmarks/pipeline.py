@@ -26,7 +26,7 @@ def main() -> None:
     timing.start_keras()
     import keras_intraspeech as kis
     from benchmarks import workloads
-    from keras_intraspeech.training.precision import choose_speed, describe_devices
+    from keras_intraspeech.training.speed import choose_speed, describe_devices
 
     speed, labeled = choose_speed(), workloads.frames(2048)
     mix = partial(kis.data.mix, labeled, augment=kis.data.jitter)

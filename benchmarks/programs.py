@@ -13,9 +13,8 @@ from functools import partial
 import keras_intraspeech as kis
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.repeats import REPEAT_PENALTY
-from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-from keras_intraspeech.experience.toyhouse_sets import blind_floor, missions
+from keras_intraspeech.experience.toyhouse_programs import blind_floor, missions
+from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY, run_in_houses
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks import timing
-from keras_intraspeech.worlds.toyhouse.catalogue import KINDS, catalogue
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house
+from keras_intraspeech.worlds.toyhouse.objects import KINDS, catalogue
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 
 HOUSES, HEADINGS = 8, range(0, 360, 30)

@@ -69,7 +69,7 @@ def main() -> None:
     import keras_intraspeech as kis
     from benchmarks import workloads
     from benchmarks.twin.losses import Contrastive, Supervised
-    from keras_intraspeech.training.precision import choose_speed, describe_devices
+    from keras_intraspeech.training.speed import choose_speed, describe_devices
 
     speed, (images, captions) = choose_speed(), workloads.frames(128)
     preprocessor = kis.Captioner.from_preset("captioner_toyhouse").preprocessor

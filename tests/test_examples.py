@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import keras_intraspeech as kis
-from keras_intraspeech.experience.folders import FrameFolder
+from keras_intraspeech.experience.frames import FrameFolder
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 ROOT = Path(__file__).parents[1]

@@ -15,8 +15,8 @@ ROOT = Path(__file__).parents[1]
     [
         "import keras_intraspeech.worlds, keras_intraspeech.worlds.toyhouse",
         "import keras_intraspeech.programs, keras_intraspeech.experience.gridcraft_runs",
-        "import keras_intraspeech.recipes.held_out, keras_intraspeech.recipes.scoring",
-        "import keras_intraspeech.cli.app, keras_intraspeech.data.sheets",
+        "import keras_intraspeech.recipes.settings, keras_intraspeech.recipes.scoring",
+        "import keras_intraspeech.cli, keras_intraspeech.data.sheets",
         "from keras_intraspeech.data import find_images, read_image",
         "import keras_intraspeech as kis; kis.presets.list_presets()",
     ],

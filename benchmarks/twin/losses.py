@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmarks.twin.networks import Captioner, Listener, Text, copied, written_mask
-from keras_intraspeech.data.stop_words import content_tokens
+from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.objectives import guidance
 from keras_intraspeech.objectives.consistency import SCALES, VIEW_NOISE
 from keras_intraspeech.tokens import START

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from keras_intraspeech.worlds.toyhouse import COLORS, FURNITURE, KINDS, ROOM_NAMES
-from keras_intraspeech.worlds.toyhouse.catalogue import AVATAR, TOY_SIZE, catalogue
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, TOY_SIZE, catalogue
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Room, Thing
 

@@ -1,19 +1,24 @@
-"""`intraspeech caption`."""
+"""`intraspeech caption`, `inspect` and `score`: the commands about caption files."""
 
 import os
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from keras_intraspeech.cli.loading import load_captioner
-from keras_intraspeech.cli.options import ImageColumn, Json, Sampler, Seed, TextColumn, path
-from keras_intraspeech.cli.output import Stages, printable, say, tell
-from keras_intraspeech.data.tables import json_array
+from keras_intraspeech.cli.options import ImageColumn, Json, Sampler, Seed, Split, TextColumn, path
+from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
+from keras_intraspeech.data.caption_files.writing import json_array
+
+if TYPE_CHECKING:
+    from keras_intraspeech.data.caption_files.inspection import Finding, Inspection
+
 
 Row = dict[str, Any]
 
@@ -58,8 +63,8 @@ def caption(
     An unreadable image is skipped. The others are captioned, and the command then names it and
     exits with status 2.
     """
-    from keras_intraspeech.data.captions import read_captions
-    from keras_intraspeech.data.growing_table import GrowingTable
+    from keras_intraspeech.data.caption_files.reading import read_captions
+    from keras_intraspeech.data.caption_files.writing import GrowingTable
     from keras_intraspeech.recipes.captioning import COLUMNS, caption_files, images_to_caption
     from keras_intraspeech.recipes.review import MAX_REVIEW, captioned_images, worth_captioning
 
@@ -139,3 +144,144 @@ def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) ->
     for row in rows:
         note = f" (confidence {row['confidence']:.2f})" if with_confidence else ""
         say(f"{row['image']}: {row['caption']}{note}")
+
+
+_SHOWN = 10
+
+
+def inspect(
+    file: Annotated[
+        Path,
+        typer.Argument(parser=path, metavar="FILE", help="A caption file, or a captioned folder."),
+    ],
+    images: Annotated[
+        Path | None,
+        typer.Option(parser=path, metavar="DIR", help="Find and open the images in this folder."),
+    ] = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
+    as_json: Json = False,
+) -> None:
+    """Report what a caption file holds, and what is wrong with it.
+
+    The exit status is 0 whatever it finds, and 2 if the captions cannot be read.
+    """
+    from keras_intraspeech.data.caption_files.inspection import inspect_captions
+
+    with Stages() as stages:
+
+        def track(files: Sequence[Path]) -> Iterator[Path]:
+            stages.start("Opening the images", len(files))
+            for image in files:
+                yield image
+                stages.advance()
+
+        report = inspect_captions(file, images, image_column, text_column, track)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        _print_counts(report)
+        _print_findings(report)
+
+
+def _print_counts(report: "Inspection") -> None:
+    rows = [("all", report.captions, report.images)]
+    if any(split.name for split in report.splits):
+        rows[:0] = [(s.name or "(none)", s.captions, s.images) for s in report.splits]
+    print_table(["Split", "Captions", "Images"], [(a, f"{b:,}", f"{c:,}") for a, b, c in rows])
+    say()
+    spreads = {
+        "Captions of an image": report.captions_per_image,
+        "Words in a caption": report.words,
+        "Characters in a caption": report.characters,
+    }
+    print_table(
+        ["", "Least", "Median", "Most"],
+        [(name, f"{s.min:,}", f"{s.median:,g}", f"{s.max:,}") for name, s in spreads.items() if s],
+    )
+    say()
+
+
+def _print_findings(report: "Inspection") -> None:
+    from keras_intraspeech.data.caption_files.inspection import LONG_CHARACTERS, LONG_WORDS
+
+    limits = f"over {LONG_WORDS} words or {LONG_CHARACTERS} characters; training cuts them"
+    _print_some("Empty captions", report.empty)
+    _print_some(f"Over-long captions ({limits})", report.over_long)
+    _print_some("Images in two splits", report.in_two_splits)
+    if (folder := report.folder) is None:
+        say("No image was checked. Give their folder with --images.")
+        return
+    _print_some("Missing images", folder.missing)
+    _print_some("Ambiguous names", folder.ambiguous)
+    _print_some("Unreadable images", folder.unreadable)
+    say(f"Uncaptioned images: {folder.uncaptioned:,} of the {folder.images:,} in {folder.path}")
+
+
+def _print_some(heading: str, findings: Sequence["Finding"]) -> None:
+    say(f"{heading}: {len(findings):,}")
+    for finding in findings[:_SHOWN]:
+        say(f"  {finding.image[:200]}: {finding.problem}")
+    if len(findings) > _SHOWN:
+        say(f"  and {len(findings) - _SHOWN:,} more, which --json lists")
+
+
+_NAMES_SHOWN = 3
+
+
+def score(
+    references: Annotated[
+        Path, typer.Option(parser=path, metavar="FILE", help="The right captions of each image.")
+    ],
+    candidates: Annotated[
+        Path, typer.Option(parser=path, metavar="FILE", help="One caption of each image, to score.")
+    ],
+    split: Split = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
+    candidate_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The candidates' column of captions.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score captions against references: CIDEr-D, BLEU-1 to 4 and ROUGE-L.
+
+    The images that are in both files are scored, and the others are counted and left out. Two
+    different candidates for one image are an error.
+    """
+    from keras_intraspeech.evaluation.pairing import pair_files
+
+    pairs = pair_files(references, candidates, split, image_column, text_column, candidate_column)
+    for names, lack in ((pairs.missing, "candidate"), (pairs.extra, "reference")):
+        if names:
+            some = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            tell(printable(f"Leaving out {_images(len(names))} with no {lack}: {some}"))
+    left_out = {"missing": len(pairs.missing), "extra": len(pairs.extra)}
+    report_metrics(pairs.candidates, pairs.references, left_out, as_json)
+
+
+def report_metrics(
+    candidates: Sequence[str],
+    references: Sequence[Sequence[str]],
+    details: Mapping[str, Any],
+    as_json: bool,
+) -> None:
+    """Prints the caption metrics. `details` are further keys of the JSON."""
+    from keras_intraspeech.evaluation.metrics import METRIC_NAMES, caption_metrics
+
+    figures = caption_metrics(candidates, references, interval=True)
+    if len(candidates) == 1:
+        tell("CIDEr-D weighs words by how few images have them, so for one image it is always 0.")
+    if as_json:
+        print_json({**figures, "images": len(candidates), **details})
+        return
+    cells = {name: f"{figures[name]:.3f}" for name in METRIC_NAMES}
+    cells["cider"] += f" (95% interval {figures['cider_low']:.3f} to {figures['cider_high']:.3f})"
+    print_table(
+        ["Metric", f"On {_images(len(candidates))}"],
+        ([label, cells[name]] for name, label in METRIC_NAMES.items()),
+    )
+
+
+def _images(count: int) -> str:
+    return f"{count:,} image{'s' * (count != 1)}"

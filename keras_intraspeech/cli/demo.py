@@ -1,5 +1,8 @@
-"""`intraspeech demo`."""
+"""`intraspeech demo`, `play` and `imagine`: the commands that show the zoo at work."""
 
+import os
+import threading
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,12 +10,22 @@ import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Seed, path
-from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say
-from keras_intraspeech.data.files import check_folder
-from keras_intraspeech.wording import SYNTHETIC
+from keras_intraspeech.cli.output import (
+    Stages,
+    counted,
+    print_json,
+    print_table,
+    printable,
+    say,
+    tell,
+)
+from keras_intraspeech.data.text import doubts_about, read_prompt
+from keras_intraspeech.files import check_folder
+from keras_intraspeech.worlds import SYNTHETIC
 
 if TYPE_CHECKING:
-    from keras_intraspeech.recipes.demo import Demo
+    from keras_intraspeech.workflows.demo import Demo
+
 
 AGENTS = {
     "agent_toyhouse": "our grounded agent, for all ten tasks",
@@ -36,7 +49,7 @@ def demo(
     check_folder(out)
     presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
     start_keras()
-    from keras_intraspeech.recipes.demo import run_demo
+    from keras_intraspeech.workflows.demo import run_demo
 
     with Stages() as stages:
         result = run_demo(out, episodes, presets, stages.start, stages.advance, seed)
@@ -77,3 +90,73 @@ def _print(result: "Demo", episodes: int) -> None:
         say(
             f"  {episode.order}, seed {episode.seed}: {'success' if episode.success else 'failure'}"
         )
+
+
+def play(
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, metavar="N", help="By default the first free from 7860."),
+    ] = None,
+) -> None:
+    """Serve the playground, to a browser on this machine."""
+    if find_spec("gradio") is None:
+        raise ValueError("The playground needs Gradio: install this package with its [play] extra.")
+    tell("Starting...")
+    os.environ.setdefault("HF_HUB_OFFLINE", "1")
+    start_keras()
+    from keras_intraspeech.playground import start_playground
+
+    try:
+        page, address = start_playground(port)
+    except OSError as error:
+        raise ValueError(f"Try another --port. {str(error).split('. ')[0]}.") from error
+    say(f"Open {address} in a browser. Ctrl-C stops it.")
+    try:
+        threading.Event().wait()
+    finally:
+        page.close(verbose=False)
+
+
+def imagine(
+    text: Annotated[str, typer.Argument(metavar="TEXT", help='A caption, such as "a red drum".')],
+    out: Annotated[
+        Path, typer.Option(parser=path, metavar="FILE", help="The picture to write: a.png.")
+    ],
+    preset: Annotated[
+        str, typer.Option(metavar="P", help="A name, a folder or hf://owner/repo.")
+    ] = "image_transformer_toyhouse",
+    count: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Samples.")] = 8,
+    seed: Seed = 0,
+    temperature: Annotated[
+        float | None, typer.Option(min=0, max=1000, metavar="T", help="Lower is plainer.")
+    ] = None,
+    top_k: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Draw from only the likeliest codes.")
+    ] = None,
+    guidance: Annotated[
+        float | None,
+        typer.Option(min=0, max=1000, metavar="G", help="Higher keeps closer to the text."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a sheet of samples for a caption."""
+    from keras_intraspeech.data.sheets import check_picture, contact_sheet, write_picture
+
+    plain = read_prompt(text)
+    check_picture(out)
+    folder, _ = find_preset(preset, "ImageTransformer")
+    start_keras()
+    from keras_intraspeech.models import ImageTransformer
+
+    painter = ImageTransformer.from_preset(folder)
+    for doubt in doubts_about(plain, painter.preprocessor):
+        tell(printable(doubt))
+    options = dict(temperature=temperature, top_k=top_k, guidance=guidance)
+    with Stages() as stages:
+        stages.start("Drawing")
+        given: dict = {name: value for name, value in options.items() if value is not None}
+        write_picture(out, contact_sheet(painter.generate([plain] * count, seed, **given)))
+    if as_json:
+        print_json({"image": str(out), "text": text, "count": count, "seed": seed})
+    else:
+        say(f"Wrote {out}")

@@ -1,15 +1,21 @@
 """`intraspeech evaluate`."""
 
+from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.evaluate_babyai import evaluate_in_babyai
-from keras_intraspeech.cli.evaluate_captions import evaluate_on_captions
-from keras_intraspeech.cli.evaluate_programs import CLASSES, evaluate_on_programs
-from keras_intraspeech.cli.evaluate_toyhouse import EPISODES, FRAMES, evaluate_in_toyhouse
-from keras_intraspeech.cli.loading import find_preset, fits_babyai
+from keras_intraspeech.checks import resolve, unknown_name
+from keras_intraspeech.cli.caption import Faults, report_metrics
+from keras_intraspeech.cli.evaluate_worlds import (
+    EPISODES,
+    FRAMES,
+    evaluate_in_babyai,
+    evaluate_in_toyhouse,
+)
+from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_captioner, start_keras
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
     ImageColumn,
@@ -23,8 +29,84 @@ from keras_intraspeech.cli.options import (
     given_flags,
     path,
 )
-from keras_intraspeech.names import resolve, unknown_name
+from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
 from keras_intraspeech.presets.zoo import builtin_folders
+
+
+def evaluate_on_captions(
+    preset: str,
+    captions: Path,
+    images: Path | None,
+    split: str | None,
+    image_column: str | None,
+    text_column: str | None,
+    sampler: str | None,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Prints the caption metrics of one split. `images` is by default the captions' folder."""
+    from keras_intraspeech.data import read_captions, resolve_images
+    from keras_intraspeech.evaluation.pairing import held_out_split, references_in
+    from keras_intraspeech.recipes.captioning import caption_files
+
+    records = read_captions(captions, image_column, text_column)
+    split = held_out_split(records, captions) if split is None else split
+    records = references_in(records, split, captions)
+    if split is not None:
+        split = records[0].split
+        tell(printable(f"Scoring the split {split!r} of {captions}."))
+    folder = images or (captions if captions.is_dir() else captions.parent)
+    references = defaultdict(list)
+    for file, record in zip(resolve_images(records, folder), records, strict=True):
+        references[str(folder.resolve() / file.relative_to(folder))].append(record.text)
+    captioner, faults = load_captioner(preset), Faults(len(references))
+    captioner.compile(sampler=sampler)
+    with Stages() as stages:
+        rows = caption_files(captioner, sorted(references), on_unreadable=faults.add, seed=seed)
+        said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}
+    details = {"preset": preset, "split": split, "unreadable": len(faults.messages)}
+    report_metrics(list(said.values()), [references[image] for image in said], details, as_json)
+    faults.report("Scored")
+
+
+CLASSES = ("ProgramAgent", "EndToEndAgent")
+
+
+def evaluate_on_programs(
+    preset: str, folder: Path, episodes: int | None, seed: int, as_json: bool
+) -> None:
+    """Prints the share of the test programs, and of the long ones, that an agent completes."""
+    start_keras()
+    from keras_intraspeech.evaluation.episodes import success_report
+    from keras_intraspeech.experience.gridcraft_programs import SIZES
+    from keras_intraspeech.models.program_agent import GridModel
+    from keras_intraspeech.recipes.program_agent import METHOD, SETS, mission_sets, score_programs
+
+    agent = GridModel.from_preset(folder)
+    with Stages() as stages:
+        stages.start("Running programs")
+        sets = mission_sets("test", episodes or SIZES["test"], seed)
+        scores = {name: score_programs(agent, given) for name, given in sets.items()}
+    if as_json:
+        tasks = {
+            name: success_report(
+                [dict(seed=seed, program=i, success=x) for i, x in enumerate(score.completed)]
+            )
+            for name, score in scores.items()
+        }
+        print_json(
+            {
+                "preset": preset,
+                "mean": fmean(s.success.value for s in scores.values()),
+                "tasks": tasks,
+            }
+        )
+    else:
+        rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())
+        print_table(["Set", "Completed (95% interval)", "Programs"], rows)
+        say()
+        say(METHOD)
+
 
 _WORLDS = ("toyhouse", "babyai")
 
@@ -110,7 +192,7 @@ def evaluate(
     ):
         raise ValueError(f"Give --captions too, or leave out {stray}.")
     from keras_intraspeech.experience import world_seeds
-    from keras_intraspeech.recipes.playing import BASELINES
+    from keras_intraspeech.recipes.scoring import BASELINES
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset, BASELINES)

@@ -1,19 +1,62 @@
 """Checking a preset before Keras is loaded, and loading Keras without its start-up messages."""
 
+import _thread
 import json
 import os
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from keras_intraspeech.cli.interrupts import interrupts_end_the_process
+from keras_intraspeech.checks import unknown_name
 from keras_intraspeech.cli.output import printable, tell
-from keras_intraspeech.names import unknown_name
 from keras_intraspeech.presets import folders, preset_folder, preset_metadata
+
+INTERRUPTED = 130
+_RETRY_SECONDS = 0.05
+
+
+@contextmanager
+def interrupts_never_lost() -> Iterator[None]:
+    """Raises Ctrl-C again if it lands in a callback from C, as it does while Numba compiles."""
+    previous, retries = sys.unraisablehook, []
+
+    def hook(lost: Any) -> None:
+        if not issubclass(lost.exc_type, KeyboardInterrupt):
+            return previous(lost)
+        retries.append(threading.Timer(_RETRY_SECONDS, _thread.interrupt_main))
+        retries[-1].start()
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    except Exception:
+        # The broken callback can make its caller fail before the second try arrives.
+        if not retries:
+            raise
+        sys.exit(INTERRUPTED)
+    finally:
+        for retry in retries:
+            retry.cancel()
+        sys.unraisablehook = previous
+
+
+@contextmanager
+def interrupts_end_the_process() -> Iterator[None]:
+    """For imports, which have nothing to clean up, and some of which catch every exception."""
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is not signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
 
 _BACKENDS = ("tensorflow", "jax")
 

@@ -1,8 +1,17 @@
-"""`intraspeech presets`."""
+"""`intraspeech presets`, `publish` and `export`."""
 
-from keras_intraspeech.cli.options import Json
-from keras_intraspeech.cli.output import print_json, print_table
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.options import Json, Sampler, path
+from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
 from keras_intraspeech.presets import list_presets
+from keras_intraspeech.presets.hub import HUB
+from keras_intraspeech.presets.zoo import builtin_folders, preset_folder
 
 
 def presets(as_json: Json = False) -> None:
@@ -18,3 +27,95 @@ def presets(as_json: Json = False) -> None:
             for p in zoo
         ),
     )
+
+
+def publish(
+    owner: Annotated[
+        str, typer.Argument(metavar="OWNER", help="Your user or organisation on the Hub.")
+    ],
+    presets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PRESET]...", help="Names or folders; by default the whole zoo."),
+    ] = None,
+    private: Annotated[bool, typer.Option("--private", help="Keep them private.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and list them, and contact no host.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Upload presets to the Hugging Face Hub, each to OWNER/its name."""
+    from keras_intraspeech.presets.publishing import hub_files, upload
+
+    folders = _destinations(owner, presets or list(builtin_folders()))
+    # One bad preset is found before any is uploaded.
+    plans = {repository: hub_files(folder, repository) for repository, folder in folders.items()}
+    report: list[dict[str, Any]] = []
+    for repository, files in plans.items():
+        commit = None
+        if not dry_run:
+            tell(f"Uploading {printable(HUB + repository)}...")
+            commit = upload(files, repository, private)
+        size = sum(map(len, files.values()))
+        report.append(
+            dict(address=HUB + repository, commit=commit, files=sorted(files), bytes=size)
+        )
+    if as_json:
+        print_json(report)
+        return
+    rows = (
+        [r["address"], len(r["files"]), f"{r['bytes']:>11,}", r["commit"] or "-"] for r in report
+    )
+    print_table(["Address", "Files", "Bytes", "Commit"], rows)
+    if dry_run:
+        say("Nothing was uploaded.")
+
+
+def _destinations(owner: str, presets: list[str]) -> dict[str, Path]:
+    from keras_intraspeech.presets.publishing import repository_of
+
+    if not owner or "/" in owner:
+        raise ValueError(
+            f"OWNER is a user or an organisation, not {owner!r}. Each repository is named after "
+            "its preset's folder."
+        )
+    folders: dict[str, Path] = {}
+    for preset in presets:
+        if preset.startswith(HUB):
+            raise ValueError(f"{preset} is on the Hub already. Give a built-in name or a folder.")
+        folder = preset_folder(preset)
+        repository = repository_of(f"{owner}/{Path(os.path.abspath(folder)).name}")
+        if not folders.setdefault(repository, folder).samefile(folder):
+            raise ValueError(
+                f"{folders[repository]} and {folder} would both be {HUB}{repository}. Rename one."
+            )
+    return folders
+
+
+def export(
+    preset: Annotated[
+        str, typer.Argument(metavar="PRESET", help="A name, a folder or hf://owner/repo.")
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(parser=path, metavar="DIR", help="A new folder, or an export to replace."),
+    ],
+    sampler: Sampler = None,
+    as_json: Json = False,
+) -> None:
+    """Write a captioner as a TensorFlow SavedModel, which captions without this package."""
+    folder, _ = find_preset(preset, "Captioner")
+    start_keras()
+    from keras_intraspeech.models import Captioner
+    from keras_intraspeech.models.export import check_export, export_captioner
+
+    check_export(out)
+    (captioner := Captioner.from_preset(folder)).compile(sampler=sampler)
+    with Stages() as stages:
+        stages.start("Exporting")
+        export_captioner(captioner, out)
+    size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    if as_json:
+        print_json({"saved_model": str(out), "bytes": size})
+        return
+    say(f"Wrote {out} ({size / 1e6:.1f} MB). To caption uint8 images [N, H, W, 3]:")
+    say(f"  tf.saved_model.load({str(out)!r}).serve(images)")

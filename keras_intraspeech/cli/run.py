@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from keras_intraspeech.checks import resolve
 from keras_intraspeech.cli.loading import (
     find_preset,
     fits_babyai,
@@ -17,9 +18,8 @@ from keras_intraspeech.cli.loading import (
 )
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell
-from keras_intraspeech.data.files import check_file, replacing
-from keras_intraspeech.names import resolve
-from keras_intraspeech.wording import SYNTHETIC
+from keras_intraspeech.files import check_file, replacing
+from keras_intraspeech.worlds import SYNTHETIC
 
 if TYPE_CHECKING:
     from keras_intraspeech.experience.program_runs import ProgramRun
@@ -93,7 +93,7 @@ def run(
 def _in_gridcraft(
     file: Path, folder: Path, episodes: int, seed: int, filmed: int
 ) -> tuple["Program", list["ProgramRun"]]:
-    from keras_intraspeech.experience.gridcraft import VOCABULARY
+    from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
     from keras_intraspeech.experience.gridcraft_runs import draw_mission, run_missions
     from keras_intraspeech.programs import read_program
 
@@ -123,7 +123,7 @@ def _in_toyhouse(
     from keras_intraspeech.experience.toyhouse_programs import draw_mission, vocabulary
     from keras_intraspeech.experience.toyhouse_runs import run_in_houses
     from keras_intraspeech.programs import read_program
-    from keras_intraspeech.recipes.held_out import held_out_of
+    from keras_intraspeech.recipes.settings import held_out_of
     from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
     if fits_babyai(folder):

@@ -1,4 +1,4 @@
-"""`intraspeech teach`."""
+"""`intraspeech render`, which makes a lesson, and `teach`."""
 
 import shlex
 import sys
@@ -9,9 +9,48 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import ImageColumn, Json, Seed, TextColumn, path
-from keras_intraspeech.cli.output import Stages, keras_verbosity, print_json, say
-from keras_intraspeech.data.files import check_folder
+from keras_intraspeech.cli.options import ImageColumn, Json, Objects, Rooms, Seed, TextColumn, path
+from keras_intraspeech.cli.output import Stages, keras_verbosity, print_json, say, tell
+from keras_intraspeech.files import check_folder
+
+
+def render(
+    count: Annotated[
+        int,
+        typer.Option(
+            metavar="N", help="Frames; with --show, for each kind. At most 1,000,000 in all."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(parser=path, metavar="DIR", help="A new or empty folder.")],
+    objects: Objects = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND", help="Frames that show and name this kind. Repeatable."),
+    ] = None,
+    no_captions: Annotated[
+        bool, typer.Option("--no-captions", help="Random views, and no metadata.jsonl.")
+    ] = False,
+    seed: Seed = 0,
+    rooms: Rooms = None,
+    as_json: Json = False,
+) -> None:
+    """Write Toyhouse frames and their captions to a folder."""
+    from keras_intraspeech.experience.frames import METADATA, FrameFolder
+    from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+    env = ToyhouseEnv(rooms, objects)
+    frames = FrameFolder(env, out, count, show or (), not no_captions, seed)
+    if env.setting.extra and not (show or no_captions):
+        tell("Captioned frames leave out your own toys, unless you name them with --show.")
+    with Stages() as stages:
+        stages.start("Rendering", frames.total)
+        frames.write(stages.advance)
+    if as_json:
+        metadata = None if no_captions else str(out / METADATA)
+        print_json({"folder": str(out), "frames": frames.total, "metadata": metadata})
+    else:
+        files = f"{frames.total:,} frame{'s' * (frames.total > 1)}"
+        say(f"Wrote {files}{'' if no_captions else f' and {METADATA}'} to {out}")
 
 
 def teach(
@@ -52,7 +91,7 @@ def teach(
     check_folder(out)
     find_preset(preset, "Agent")
     start_keras()
-    from keras_intraspeech.recipes import teaching
+    from keras_intraspeech.workflows import teaching
 
     with redirect_stdout(sys.stderr):
         taught = teaching.teach(

@@ -1,21 +1,85 @@
-"""`intraspeech train`."""
+"""`intraspeech train` and `study`."""
 
 import sys
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.devices import Devices, Precision, Xla, computing
-from keras_intraspeech.cli.loading import start_keras
-from keras_intraspeech.cli.options import ImageColumn, Json, MaxMinutes, Seed, TextColumn, path
-from keras_intraspeech.cli.output import keras_verbosity, print_json, print_table, say, tell
-from keras_intraspeech.cli.train_own import print_comparison, train_own
-from keras_intraspeech.data.files import check_folder
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.checks import unknown_name
+from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.options import (
+    Devices,
+    ImageColumn,
+    Json,
+    MaxMinutes,
+    Precision,
+    Seed,
+    TextColumn,
+    Xla,
+    computing,
+    path,
+)
+from keras_intraspeech.cli.output import (
+    Stages,
+    keras_verbosity,
+    print_json,
+    print_table,
+    printable,
+    say,
+    tell,
+)
+from keras_intraspeech.files import check_folder
+
+
+def train_own(
+    out: Path,
+    started: AbstractContextManager[Any],
+    captions: Path | None,
+    images: Path | None,
+    unlabeled: Path | None,
+    tower: str | None,
+    preset: str | None,
+    image_column: str | None,
+    text_column: str | None,
+    seed: int,
+    overrides: dict[str, str],
+    max_minutes: float | None,
+    verbose: int,
+) -> Any:
+    """Is `kis.train_captioner`, with Keras started quietly once the input has been checked."""
+    from keras_intraspeech.workflows.own_captioner import check_request, read_collection, train_on
+
+    if captions is None:
+        raise ValueError("Say where the captions are, with --captions FILE.")
+    settings = check_request(out, tower, preset, overrides)
+    start = None if preset is None else find_preset(preset, "Captioner")[0]
+    columns = image_column, text_column
+    with Stages() as stages:
+        stages.start("Reading the captions and the images")
+        collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
+    with started as speed:
+        return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn, speed)
+
+
+def print_comparison(scores: dict[str, Any]) -> None:
+    """Prints the two stages' validation scores beside the baseline's."""
+    from keras_intraspeech.recipes.photo_settings import SCORE_HEADINGS, score_rows
+
+    print_table(SCORE_HEADINGS, score_rows(scores, scores["kept"]))
+    say()
+    say(
+        "Training images: {train:,}, with {captions:,} captions. Unlabeled: {unlabeled:,}. "
+        "Scored for validation: {validation:,}.".format(**scores["images"])
+    )
+
+
+def _warn(message: str) -> None:
+    tell(f"Warning: {printable(message)}")
+
 
 _OWN = "captioner"
 
@@ -141,3 +205,76 @@ def _flattened(scores: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
                 yield from _flattened(value, f"{prefix}{name} ")
             case _:
                 yield prefix + name, f"{value:.4g}" if isinstance(value, float) else value
+
+
+def study(
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The study.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            parser=path, metavar="DIR", help="By default 'study', or with --quick 'study-quick'."
+        ),
+    ] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="The same code in minutes; the figures mean nothing.")
+    ] = False,
+    arm: Annotated[
+        list[str] | None, typer.Option(metavar="A", help="Run only this arm. Repeatable.")
+    ] = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(min=0, metavar="S", help="Run only this seed. Repeatable.")
+    ] = None,
+    merge: Annotated[
+        list[Path] | None,
+        typer.Option(parser=path, metavar="FILE", help="Add another job's results. Repeatable."),
+    ] = None,
+    max_minutes: MaxMinutes = None,
+    devices: Devices = "one",
+    precision: Precision = "auto",
+    xla: Xla = None,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
+    from keras_intraspeech import studies
+    from keras_intraspeech.studies.design import CAVEAT
+
+    if name is None:
+        raise ValueError(f"Name a study. Choose from: {', '.join(studies.STUDIES)}.")
+    design = studies.find_study(name, quick)
+    out = out or Path("study-quick" if quick else "study")
+    asked: dict[str, Any] = dict(arms=arm or (), seeds=seed or (), merge=merge or ())
+    # A first pass refuses bad input, and finds finished work, before Keras is loaded.
+    results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
+    if remaining and max_minutes != 0:
+        with redirect_stdout(sys.stderr), computing(devices, precision, xla) as speed:
+            verbose = keras_verbosity()
+            results, remaining = studies.run_study(
+                design, out, **asked, max_minutes=max_minutes, verbose=verbose, speed=speed
+            )
+    if as_json:
+        print_json(results)
+    elif results["runs"]:
+        rows = (
+            (arm, figure, "{mean:.3f} ({low:.3f} to {high:.3f})".format(**x), len(x["values"]))
+            for arm, figures in results["arms"].items()
+            for figure, x in figures.items()
+        )
+        print_table(["Arm", "Figure", "Mean (range of the seeds)", "Seeds"], rows)
+        if conclusions := list(_conclusions(design.conclude(results["arms"]))):
+            say()
+            print_table(["Conclusion", "Value"], conclusions)
+        say()
+        say(f"The results are in {out / design.name}.json, and the plot beside them.")
+        if quick:
+            say(CAVEAT)
+    if remaining:
+        tell(f"Runs left: {len(remaining)}. Run the same command again, and it resumes.")
+
+
+def _conclusions(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yields a row for each number or range. One whose arms have not run is left out."""
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            yield from _conclusions(value, f"{prefix}{name}: ")
+        elif None not in (ends := value if isinstance(value, list) else [value]):
+            yield prefix + name, " to ".join(f"{end:.3f}" for end in ends)

@@ -10,10 +10,14 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_intraspeech.data.examples import holds_examples, read_examples, unbatched
+from keras_intraspeech.data.examples import (
+    holds_examples,
+    prepared_dataset,
+    read_examples,
+    unbatched,
+)
 from keras_intraspeech.data.preprocessor import Preprocessor
-from keras_intraspeech.data.spread import Spread
-from keras_intraspeech.data.tf_batches import prepared_dataset
+from keras_intraspeech.distribution.spread import Spread
 
 Augment = Callable[[NDArray[np.uint8], np.random.Generator], NDArray[np.uint8]]
 

@@ -14,8 +14,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from keras_intraspeech.data.files import file_digest, replacing
 from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.files import file_digest, replacing
 
 _AT_ONCE = 32
 

@@ -13,11 +13,18 @@ import sentencepiece
 from numpy.typing import ArrayLike, NDArray
 from sentencepiece import sentencepiece_model_pb2
 
-from keras_intraspeech.data.text import plain_texts, words_of
+from keras_intraspeech.data.text import STOP_WORDS, plain_texts, words_of
 from keras_intraspeech.tokens import END, PAD, START, UNKNOWN
 
 _NUM_RESERVED = 4 + 256
 _WORD_START = "▁"
+_UNLISTED = STOP_WORDS | frozenset(
+    """
+    red orange yellow green cyan blue purple pink brown white gray grey black
+    see sees look looks looking holding carrying picked room
+    """.split()
+)
+"""The stored format defines these as the stop words of a tokenizer that lists none."""
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
@@ -28,7 +35,7 @@ class Tokenizer:
 
     Args:
         proto: A serialised SentencePiece model, as `train` and `from_words` make.
-        stop_words: The words that name no thing. By default, common English ones and the colours.
+        stop_words: The words that name no thing. By default, common English ones.
 
     Example:
         >>> tokenizer = Tokenizer.from_words(["a", "red", "drum"])
@@ -38,7 +45,7 @@ class Tokenizer:
 
     def __init__(self, proto: bytes, stop_words: Iterable[str] | None = None) -> None:
         self.proto = proto
-        self.stop_words = None if stop_words is None else _single_words(stop_words)
+        self.stop_words = _single_words(STOP_WORDS if stop_words is None else stop_words)
         self._model = sentencepiece.SentencePieceProcessor()
         try:
             self._model.LoadFromSerializedProto(proto)
@@ -50,12 +57,18 @@ class Tokenizer:
             raise ValueError(f"The pad, start, end and unknown ids must be 0 to 3, not {special}.")
 
     @classmethod
-    def train(cls, texts: Iterable[str], vocabulary_size: int = 1024) -> Self:
+    def train(
+        cls,
+        texts: Iterable[str],
+        vocabulary_size: int = 1024,
+        stop_words: Iterable[str] | None = None,
+    ) -> Self:
         """Learns byte-pair pieces. The same texts, in any order, give the same tokenizer.
 
         Args:
             texts: The corpus.
             vocabulary_size: The most pieces to keep, counting 4 special tokens and 256 bytes.
+            stop_words: See the class.
         """
         if vocabulary_size < _NUM_RESERVED + 4:
             raise ValueError(
@@ -88,7 +101,7 @@ class Tokenizer:
             num_threads=1,
             minloglevel=2,
         )
-        return cls(proto.getvalue())
+        return cls(proto.getvalue(), stop_words)
 
     @classmethod
     def from_words(cls, words: Iterable[str], stop_words: Iterable[str] | None = None) -> Self:
@@ -185,12 +198,12 @@ class Tokenizer:
         return [" ".join(text.split()) for text in texts]
 
     def get_config(self) -> dict[str, Any]:
-        own = {} if self.stop_words is None else {"stop_words": self.stop_words}
+        own = {} if set(self.stop_words) == _UNLISTED else {"stop_words": self.stop_words}
         return {"proto": base64.b64encode(self.proto).decode("ascii"), **own}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(base64.b64decode(config["proto"]), config.get("stop_words"))
+        return cls(base64.b64decode(config["proto"]), config.get("stop_words", _UNLISTED))
 
 
 def _single_words(words: Iterable[str]) -> list[str]:

@@ -1,13 +1,158 @@
 """The usual caption metrics, on raw text. They need neither Java nor Keras."""
 
+import math
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from keras_intraspeech.evaluation.cider import cider_by_image
+import regex
+
 from keras_intraspeech.evaluation.intervals import mean_interval
-from keras_intraspeech.evaluation.overlap import bleu, rouge_l
-from keras_intraspeech.evaluation.words import metric_words
+
+LONGEST_GRAM = 4
+
+Grams = Counter[tuple[str, ...]]
+
+_BRACKETS = dict(zip("()[]{}", "-lrb- -rrb- -lsb- -rsb- -lcb- -rcb-".split(), strict=True))
+_SPELLINGS = str.maketrans(
+    {"’": "'", "‐": "-", "\u00ad": "", **{mark: f" {name} " for mark, name in _BRACKETS.items()}}
+)
+_ABBREVIATIONS = "mr|mrs|ms|dr|prof|jr|sr|st|ave|blvd|rd|mt|ft|inc|ltd|co|corp|bros|vs|etc"
+# Line_Break=SA is Thai, Lao, Khmer, Burmese and their kin.
+_UNSPACED = r"[[\p{L}\p{Nl}]&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=SA}]]"
+_FIRST = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_RUN = rf"{_FIRST}[{_FIRST}\p{{M}}\u200c\u200d]*+"
+_CLITIC = regex.compile(r"(?<=\w)(n't|'(?:s|d|m|re|ll|ve)|(?<=\bcan)not)\b(?![-'])")
+_WORD = regex.compile(
+    rf"""
+      -[lr][rsc]b-
+    | '(?:s|d|m|re|ll|ve)(?![\w'-])
+    | (?:(?:[a-z]\.){{1,9}}|(?:{_ABBREVIATIONS})\.)(?![\w.])
+    | {_RUN}(?:(?:[-./&'_]|(?<=\d)[:,](?=\d)){_RUN})*+
+    | {_UNSPACED}\p{{M}}*
+    | [[\p{{S}}/&%\#@*]--[`]]
+    """,
+    regex.VERBOSE | regex.VERSION1,
+)
+
+
+def metric_words(text: str) -> list[str]:
+    """Returns a caption's words in lower case, without punctuation.
+
+    English is divided as by the COCO evaluation's Penn Treebank tokeniser: "don't" is "do" and
+    "n't". In scripts that have no spaces, such as Chinese and Japanese, each character is a word.
+    """
+    text = unicodedata.normalize("NFKC", text).lower().translate(_SPELLINGS)
+    return _WORD.findall(_CLITIC.sub(r" \1", text) if "'" in text or "cannot" in text else text)
+
+
+def grams_of(words: Sequence[str]) -> list[Grams]:
+    """Counts the n-grams of each size, from single words up."""
+    tails = [words[start:] for start in range(LONGEST_GRAM)]
+    return [Counter(zip(*tails[:size], strict=False)) for size in range(1, LONGEST_GRAM + 1)]
+
+
+LENGTH_SPREAD = 6.0
+
+Words = Sequence[str]
+
+
+def cider(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+    """Returns the mean CIDEr-D of one caption for each image, against its references.
+
+    Words are what spaces separate. An n-gram weighs more the fewer images' references hold it,
+    so a score compares only with those of the same references.
+    """
+    if len(candidates) != len(references) or not len(references) or not all(map(len, references)):
+        raise ValueError("CIDEr needs one candidate and at least one reference for each image.")
+    theirs = [[text.split() for text in texts] for texts in references]
+    return fmean(cider_by_image([text.split() for text in candidates], theirs))
+
+
+def cider_by_image(
+    candidates: Sequence[Words], references: Sequence[Sequence[Words]]
+) -> list[float]:
+    """Returns each image's CIDEr-D, for captions that are already divided into words."""
+    images_with: Grams = Counter()
+    for texts in references:
+        images_with.update(set().union(*(grams for words in texts for grams in grams_of(words))))
+    rarities = {gram: math.log(len(references) / count) for gram, count in images_with.items()}
+    unseen = math.log(len(references))
+
+    def norm(grams: Grams) -> float:
+        return math.hypot(*[count * rarities.get(gram, unseen) for gram, count in grams.items()])
+
+    def score(candidate: Words, texts: Sequence[Words]) -> float:
+        sized = [(grams, norm(grams)) for grams in grams_of(candidate)]
+        total = 0.0
+        for words in texts:
+            penalty = math.exp(-((_pairs(candidate) - _pairs(words)) ** 2) / 2 / LENGTH_SPREAD**2)
+            for (ours, our_norm), theirs in zip(sized, grams_of(words), strict=True):
+                shared = sum(
+                    min(count, theirs[gram]) * theirs[gram] * rarities[gram] ** 2
+                    for gram, count in ours.items()
+                    if gram in theirs
+                )
+                if shared:
+                    total += penalty * shared / (our_norm * norm(theirs))
+        return 10 * total / (LONGEST_GRAM * len(texts))
+
+    return list(map(score, candidates, references))
+
+
+def _pairs(words: Words) -> int:
+    # The COCO evaluation measures a length in bigrams.
+    return max(len(words) - 1, 0)
+
+
+# The COCO evaluation adds these to each ratio's two sides, which shows on a small set.
+_ABOVE, _BELOW = 1e-15, 1e-9
+_RECALL_WEIGHT = 1.2**2
+
+
+def bleu(candidates: Sequence[Words], references: Sequence[Sequence[Words]]) -> list[float]:
+    """Returns BLEU-1 to BLEU-4 of the whole set, which is not a mean over its images."""
+    right, said = [0] * LONGEST_GRAM, [0] * LONGEST_GRAM
+    expected_length = 0
+    for candidate, texts in zip(candidates, references, strict=True):
+        expected_length += min((abs(len(words) - len(candidate)), len(words)) for words in texts)[1]
+        by_size = zip(grams_of(candidate), *map(grams_of, texts), strict=True)
+        for size, (ours, *theirs) in enumerate(by_size):
+            said[size] += ours.total()
+            for gram, count in ours.items():
+                right[size] += min(count, max([grams.get(gram, 0) for grams in theirs]))
+    brevity = math.exp(min(0, 1 - (expected_length + _BELOW) / (said[0] + _ABOVE)))
+    precisions = [(a + _ABOVE) / (b + _BELOW) for a, b in zip(right, said, strict=True)]
+    return [brevity * math.prod(precisions[:n]) ** (1 / n) for n in range(1, LONGEST_GRAM + 1)]
+
+
+def rouge_l(candidate: Words, references: Sequence[Words]) -> float:
+    """Returns one image's ROUGE-L. Precision and recall each take their best reference."""
+    common = [_longest_common(candidate, words) for words in references]
+    if not any(common):
+        return 0.0
+    precision = max(common) / len(candidate)
+    recall = max(n / len(words) for n, words in zip(common, references, strict=True) if n)
+    return (1 + _RECALL_WEIGHT) * precision * recall / (recall + _RECALL_WEIGHT * precision)
+
+
+def _longest_common(first: Words, second: Words) -> int:
+    """The length of the longest common subsequence.
+
+    A row of the usual table is held as the bits of one integer, with a 0 wherever it steps up,
+    so that even captions of thousands of words are quick.
+    """
+    places: dict[str, int] = {}
+    for place, word in enumerate(first):
+        places[word] = places.get(word, 0) | 1 << place
+    row = ones = (1 << len(first)) - 1
+    for word in second:
+        matches = row & places.get(word, 0)
+        row = (row + matches | row - matches) & ones
+    return len(first) - row.bit_count()
+
 
 METRIC_NAMES = {
     "cider": "CIDEr-D",

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from keras_intraspeech.data.caption_records import TEST_SPLITS, VALIDATION_SPLITS, Caption
-from keras_intraspeech.data.captions import read_captions
-from keras_intraspeech.data.image_names import folded
+from keras_intraspeech.checks import resolve
+from keras_intraspeech.data.caption_files.image_names import folded
+from keras_intraspeech.data.caption_files.reading import read_captions
+from keras_intraspeech.data.caption_files.records import TEST_SPLITS, VALIDATION_SPLITS, Caption
 from keras_intraspeech.data.images import is_image_name
-from keras_intraspeech.names import resolve
 
 
 class Pairs(NamedTuple):

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
+from keras_intraspeech.experience.film import CARD, LOST, PAPER, QUIET, TEXT, WON, font
 from keras_intraspeech.experience.program_runs import Frame, ProgramRun
-from keras_intraspeech.experience.stills import CARD, LOST, PAPER, QUIET, TEXT, WON, font
 from keras_intraspeech.programs import Program
 
 MOST_FRAMES = 160

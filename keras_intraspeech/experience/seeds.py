@@ -3,7 +3,7 @@
 The test range holds every seed that a person is likely to type, so no such house was trained on.
 """
 
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.checks import unknown_name
 
 SPLITS = {
     "test": range(0, 2**40),

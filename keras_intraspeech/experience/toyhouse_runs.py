@@ -1,16 +1,35 @@
 """An `Agent` running programs in Toyhouse, as both perception and policy."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from keras_intraspeech.experience.program_runs import Frame, ProgramRun
-from keras_intraspeech.experience.repeats import REPEAT_PENALTY, Repeats
 from keras_intraspeech.experience.toyhouse_programs import QUESTIONS, HouseMission, kinds_in, truth
 from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+
+REPEAT_PENALTY = 1.5
+"""A move's logit falls by this each time that it was made from the same frame under one order."""
+
+
+class Repeats:
+    """The moves that were made under one order, by the frame that each was made from."""
+
+    def __init__(self) -> None:
+        self._made = defaultdict[bytes, np.ndarray](lambda: np.zeros(len(MOVES)))
+
+    def at(self, observation: Mapping[str, Any]) -> np.ndarray:
+        """Returns how often each move has been made from this very frame."""
+        return self._made[observation["image"].tobytes()]
+
+    def add(self, observation: Mapping[str, Any], move: int) -> None:
+        """Counts one."""
+        self.at(observation)[move] += 1
+
 
 _AT_ONCE = 64
 

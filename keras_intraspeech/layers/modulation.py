@@ -6,9 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.linear import Linear
-from keras_intraspeech.names import resolve
+from keras_intraspeech.checks import resolve
+from keras_intraspeech.layers import Linear, Tensor
 
 CONDITIONINGS = ("modulation", "concatenation")
 

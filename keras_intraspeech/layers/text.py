@@ -6,8 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.linear import add_table
+from keras_intraspeech.layers import Tensor, add_table
 from keras_intraspeech.layers.transformer import KeysValues, Transformer, attention_bias
 from keras_intraspeech.tokens import END, PAD, START
 

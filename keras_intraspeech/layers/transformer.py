@@ -9,8 +9,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.linear import Linear, Norm
+from keras_intraspeech.layers import Linear, Norm, Tensor
 
 KeysValues = tuple[Tensor, Tensor]
 """Keys and values, each `[B, heads, S, D / heads]`."""

@@ -1,14 +1,18 @@
 """What you load: each model is a backbone of weights, and a preprocessor."""
 
 from keras_intraspeech.models.agent import Agent
-from keras_intraspeech.models.agent_backbone import AgentBackbone
+from keras_intraspeech.models.agent.grounded import GroundedBackbone
+from keras_intraspeech.models.agent.networks import AgentBackbone
 from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
-from keras_intraspeech.models.end_to_end import EndToEndAgent, EndToEndBackbone
-from keras_intraspeech.models.grounded_backbone import GroundedBackbone
 from keras_intraspeech.models.image_transformer import ImageTransformer, ImageTransformerBackbone
 from keras_intraspeech.models.listener import Listener, ListenerBackbone
 from keras_intraspeech.models.prior import LanguagePrior, PriorBackbone
-from keras_intraspeech.models.program_agent import ProgramAgent, ProgramAgentBackbone
+from keras_intraspeech.models.program_agent import (
+    EndToEndAgent,
+    EndToEndBackbone,
+    ProgramAgent,
+    ProgramAgentBackbone,
+)
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 
 __all__ = [

@@ -1,7 +1,8 @@
 """What the zoo's models have in common, beyond being presets."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
@@ -13,6 +14,7 @@ from keras_intraspeech.models.compiled import Compiled, chunks
 from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.models.replicated import Replicated
 from keras_intraspeech.presets import PresetModel
+from keras_intraspeech.tokens import UNKNOWN
 
 
 class _Functions:
@@ -111,3 +113,29 @@ class SpeechModel(ZooModel):
         if not kwargs.get("_use_cached_eval_dataset"):
             x = caption_batches(x, y, self.preprocessor, kwargs.pop("batch_size", None))
         return super().evaluate(x, **kwargs)
+
+
+Model = TypeVar("Model", bound=ZooModel)
+
+
+def with_words(
+    model: Model, words: Iterable[str], letters: Iterable[str] = (), length: int | None = None
+) -> Model:
+    """Returns a copy in which each word and letter is one token. One starts as `UNKNOWN` is.
+
+    `length` is a longer limit on a caption's tokens.
+    """
+    preprocessor = copy.copy(model.preprocessor)
+    preprocessor.tokenizer = tokenizer = preprocessor.tokenizer.with_words(words, letters)
+    config = {**model.backbone.get_config(), "vocabulary_size": tokenizer.vocabulary_size}
+    if length is not None:
+        config["sequence_length"] = preprocessor.sequence_length = length
+    backbone = type(model.backbone).from_config(config)
+    for variable, value in zip(backbone.weights, model.backbone.get_weights(), strict=True):
+        for axis, (size, wanted) in enumerate(zip(value.shape, variable.shape, strict=True)):
+            added = [min(UNKNOWN, size - 1)] * (wanted - size)
+            value = value.take(np.r_[:size, added].astype(int), axis)
+        variable.assign(value)
+    grown = type(model)(backbone, preprocessor)
+    grown.origin = model.origin
+    return grown

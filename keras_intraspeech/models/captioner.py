@@ -10,18 +10,15 @@ import keras_hub
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.data.features import TowerPreprocessor
-from keras_intraspeech.data.stop_words import content_tokens
-from keras_intraspeech.data.towers import Tower
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.feature_trunk import make_trunk
-from keras_intraspeech.layers.linear import Linear
-from keras_intraspeech.layers.resnet import PatchEmbedding
+from keras_intraspeech.checks import unknown_name
+from keras_intraspeech.data.text import content_tokens
+from keras_intraspeech.data.towers import Tower, TowerPreprocessor
+from keras_intraspeech.layers import Linear, Tensor
+from keras_intraspeech.layers.resnet import PatchEmbedding, make_trunk
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
 from keras_intraspeech.models.base import SpeechModel
 from keras_intraspeech.models.compiled import across_cores, under_xla
 from keras_intraspeech.models.export import export_captioner
-from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.likelihood import log_likelihood, token_log_probabilities
 from keras_intraspeech.objectives.naming import named_features, naming_loss
 from keras_intraspeech.presets import Backbone
@@ -45,7 +42,7 @@ class CaptionerBackbone(Backbone):
     Args:
         vocabulary_size: Tokens that it can write.
         sequence_length: The longest caption, in tokens, counting the end token.
-        image_size, channels, strides, blocks: See `ResNet`.
+        image_size, channels, strides, blocks, outlines: See `ResNet`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
         features: The arguments of a `FeatureTrunk`, which then takes the ResNet's place.
     """
@@ -63,17 +60,18 @@ class CaptionerBackbone(Backbone):
         num_heads: int = 2,
         intermediate_dim: int = 128,
         features: Sequence[int] | None = None,
+        outlines: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        vision = dict(image_size=image_size, channels=channels, strides=strides, blocks=blocks)
+        vision = image_size, channels, strides, blocks, outlines
         text = dict(num_layers=num_layers, num_heads=num_heads, intermediate_dim=intermediate_dim)
         words = dict(
             vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
         )
-        self.config = {**({"features": features} if features else vision), **text, **words}
         policy = self.dtype_policy
         self.trunk = make_trunk(vision, features, policy)
+        self.config = {**self.trunk.sizes, **text, **words}
         self.patches = PatchEmbedding(self.trunk, hidden_dim, dtype=policy)
         embedding = WordEmbedding(**words, dtype=policy)
         self.decoder = TextDecoder(embedding, **text, cross=True, dtype=policy)

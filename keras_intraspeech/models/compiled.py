@@ -1,13 +1,12 @@
 """Running a model's functions on NumPy arrays, compiled and in batches of few sizes."""
 
-import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from keras_intraspeech.distribution.spread import usable_cores
 from keras_intraspeech.presets import Backbone
 
 BATCH_SIZES = (1, 8, 64, 256)
@@ -100,11 +99,6 @@ def across_cores(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return tf.concat([function(part) for part in tf.split(batch, count)], axis=0)
 
     return in_parts
-
-
-def usable_cores() -> int:
-    """Returns the number of cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def retrace_if_reshaped(model: keras.Model, function: str, batches: Any) -> None:

@@ -11,8 +11,8 @@ import keras
 import numpy as np
 import sentencepiece
 
-from keras_intraspeech.data.features import TowerPreprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
+from keras_intraspeech.data.towers import TowerPreprocessor
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.tokens import END, UNKNOWN
 

@@ -8,12 +8,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.arguments import check_counts, check_range
+from keras_intraspeech.checks import check_counts, check_range
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.code_decoder import CodeDecoder
-from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers import Linear, Tensor
+from keras_intraspeech.layers.codes import CodeDecoder
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
 from keras_intraspeech.models.base import SpeechModel

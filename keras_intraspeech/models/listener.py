@@ -7,13 +7,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.feature_trunk import make_trunk
-from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.checks import unknown_name
+from keras_intraspeech.layers import Linear, Tensor
+from keras_intraspeech.layers.resnet import make_trunk
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
 from keras_intraspeech.models.base import SpeechModel
-from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.contrastive import contrastive_loss
 from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.presets import Backbone
@@ -46,25 +45,26 @@ class ListenerBackbone(Backbone):
         embedding_dim: int = 96,
         pooling: str = "max",
         features: Sequence[int] | None = None,
+        outlines: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if pooling not in ("max", "paper"):
             raise unknown_name("pooling", pooling, ("max", "paper"))
-        vision = dict(image_size=image_size, channels=channels, strides=strides, blocks=blocks)
+        vision = image_size, channels, strides, blocks, outlines
         text = dict(num_layers=num_layers, num_heads=num_heads, intermediate_dim=intermediate_dim)
         words = dict(
             vocabulary_size=vocabulary_size, sequence_length=sequence_length, hidden_dim=hidden_dim
         )
+        policy = self.dtype_policy
+        self.trunk = make_trunk(vision, features, policy)
         self.config = {
-            **({"features": features} if features else vision),
+            **self.trunk.sizes,
             **text,
             **words,
             "embedding_dim": embedding_dim,
             "pooling": pooling,
         }
-        policy = self.dtype_policy
-        self.trunk = make_trunk(vision, features, policy)
         self.image_head = Linear(self.trunk.output_dim, embedding_dim, dtype=policy)
         self.embedding = WordEmbedding(**words, dtype=policy)
         self.encoder = Transformer(**text, hidden_dim=hidden_dim, cross=False, dtype=policy)

@@ -10,7 +10,7 @@ from keras import ops
 from keras.src.trainers.data_adapters.tf_dataset_adapter import TFDatasetAdapter
 
 from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.data.spread import active_spread
+from keras_intraspeech.distribution.spread import active_spread
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.objectives.replicas import replica_context
 
@@ -60,7 +60,7 @@ class Replicated(keras.Model):
         with self.device_scope():
             x = active_spread().share(x)
             if _has_tf_replicas():
-                from keras_intraspeech.data.tf_spread import per_replica
+                from keras_intraspeech.distribution.replica_batches import per_replica
 
                 x = per_replica(x, self.distribute_strategy, active_spread())
             return super().train_on_batch(x, *args, **kwargs)
@@ -134,12 +134,12 @@ class Replicated(keras.Model):
         elif not hasattr(batches, "element_spec"):
             return batches
         elif _has_tf_replicas() or not keras.distribution.distribution().auto_shard_dataset:
-            from keras_intraspeech.data.tf_spread import own_share
+            from keras_intraspeech.distribution.replica_batches import own_share
 
             batches = own_share(batches, spread)
         if not _has_tf_replicas():
             return batches
-        from keras_intraspeech.data.tf_spread import ReplicaBatches
+        from keras_intraspeech.distribution.replica_batches import ReplicaBatches
 
         # Keras knows a distributed data set only by the names of TensorFlow's own classes.
         return TFDatasetAdapter(ReplicaBatches(batches, self.distribute_strategy, spread))

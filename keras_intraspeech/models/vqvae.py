@@ -8,15 +8,13 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.arguments import check_counts
+from keras_intraspeech.checks import check_counts
 from keras_intraspeech.data.batching import uncaptioned
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.linear import Linear
-from keras_intraspeech.layers.quantiser import CodeStatistics, Quantiser
-from keras_intraspeech.layers.resnet import ResNet, with_outlines
-from keras_intraspeech.layers.upsampling import PixelDecoder
+from keras_intraspeech.layers import Linear, Tensor
+from keras_intraspeech.layers.codes import CodeStatistics, Quantiser
+from keras_intraspeech.layers.resnet import PixelDecoder, ResNet, with_outlines
 from keras_intraspeech.models.base import SpeechModel
 from keras_intraspeech.presets import Backbone
 
@@ -26,8 +24,8 @@ class VQVAEBackbone(Backbone):
     """An encoder, a quantiser and a decoder.
 
     Args:
-        image_size, channels, strides, blocks: The encoder's; see `ResNet`. Each side of the image
-            must be a multiple of the strides' product, which is the side of one code's patch.
+        image_size, channels, strides, blocks, outlines: The encoder's; see `ResNet`. Each side of
+            the image must be a multiple of the strides' product, the side of one code's patch.
         decoder_blocks: Residual blocks in each stage of the decoder.
         codebook_size, code_dim: How many codes there are, and the size of their vectors.
         commitment_weight: Of the pull of the encoder's vectors towards their codes.
@@ -46,11 +44,12 @@ class VQVAEBackbone(Backbone):
         code_dim: int = 12,
         commitment_weight: float = 0.05,
         outline_weight: float = 0.1,
+        outlines: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         policy = self.dtype_policy
-        self.encoder = ResNet(image_size, channels, strides, blocks, dtype=policy)
+        self.encoder = ResNet(image_size, channels, strides, blocks, outlines, dtype=policy)
         check_counts(1, codebook_size=codebook_size, code_dim=code_dim)
         if np.shape(decoder_blocks) != np.shape(blocks):
             raise ValueError(f"decoder_blocks needs a count for each of {len(blocks)} stages.")
@@ -59,9 +58,8 @@ class VQVAEBackbone(Backbone):
                 f"Each side of {tuple(image_size)} must be a multiple of {math.prod(strides)}, "
                 "the product of the strides."
             )
-        vision = dict(image_size=image_size, channels=channels, strides=strides, blocks=blocks)
         self.config = dict(
-            **vision,
+            **self.encoder.sizes,
             decoder_blocks=decoder_blocks,
             codebook_size=codebook_size,
             code_dim=code_dim,

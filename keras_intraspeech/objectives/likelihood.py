@@ -37,3 +37,9 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     sums = ops.stack([ops.sum(ops.cast(values, "float32") * mask), ops.sum(mask)])
     total, count = ops.unstack(ops.sum(gathered(sums[None]), axis=0), 2)
     return total / ops.maximum(count, 1.0)
+
+
+def action_loss(logits: Tensor, gate: Tensor, moves: Tensor, speaks: Tensor) -> Tensor:
+    """Returns the negative log-likelihood of each demonstrated move, and of speaking or not."""
+    moving = ops.sparse_categorical_crossentropy(moves, logits, from_logits=True)
+    return moving + ops.binary_crossentropy(speaks, gate, from_logits=True)

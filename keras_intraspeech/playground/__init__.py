@@ -1,5 +1,77 @@
 """The web page of `intraspeech play`. It needs the `play` extra."""
 
-from keras_intraspeech.playground.page import build_page, start_playground
+from typing import Any
+
+import gradio as gr
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from keras_intraspeech.playground import pictures_tab, programs_tab, talk_tab, teach_tab
+from keras_intraspeech.playground.visitor import Visitor
+
+HOST = "127.0.0.1"
+_HOUR = 3600
+_OWN_CONTENT = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'"
+
+
+def build_page() -> gr.Blocks:
+    """Returns the page. Each visitor gets a house and a pupil of their own."""
+    title = "Intra-agent speech"
+    with gr.Blocks(title=title, analytics_enabled=False, delete_cache=(_HOUR, _HOUR)) as page:
+        gr.Markdown(
+            f"# {title}\nThis agent was never shown what to do with a drum or a teddy. "
+            "It only learned to talk about them."
+        )
+        visitor = gr.State(Visitor())
+        # Gradio frees a state only if it has been written.
+        page.load(lambda own: own, visitor, visitor, api_visibility="private")
+        with gr.Tab("Talk to the agent"):
+            talk_tab.lay_out(page, visitor)
+        with gr.Tab("Teach a word"):
+            teach_tab.lay_out(page, visitor)
+        with gr.Tab("Caption and imagine"):
+            pictures_tab.lay_out()
+        with gr.Tab("Run a program"):
+            programs_tab.lay_out(visitor)
+    return page
+
+
+def start_playground(port: int | None = None) -> tuple[gr.Blocks, str]:
+    """Serves the page in the background, and returns it and its address. Its `close` stops it.
+
+    Args:
+        port: By default, the first free one from 7860.
+    """
+    page = build_page()
+    middleware = [
+        # Another site's name must not come to stand for this address.
+        Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
+        Middleware(BaseHTTPMiddleware, dispatch=_forbid_other_hosts),
+    ]
+    _, address, _ = page.launch(
+        server_name=HOST,
+        server_port=port,
+        share=False,
+        ssr_mode=False,
+        mcp_server=False,
+        enable_monitoring=False,
+        prevent_thread_lock=True,
+        quiet=True,
+        max_file_size="50mb",
+        footer_links=[],
+        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        app_kwargs={"middleware": middleware},
+    )
+    return page, address
+
+
+async def _forbid_other_hosts(request: Any, call_next: Any) -> Any:
+    """Gradio's own page names scripts and fonts elsewhere, which the browser must not fetch."""
+    response = await call_next(request)
+    response.headers["Content-Security-Policy"] = _OWN_CONTENT
+    response.headers["X-DNS-Prefetch-Control"] = "off"
+    return response
+
 
 __all__ = ["build_page", "start_playground"]

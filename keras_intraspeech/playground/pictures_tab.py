@@ -7,11 +7,10 @@ import gradio as gr
 from PIL import Image
 
 from keras_intraspeech.data import read_image
-from keras_intraspeech.data.prompts import doubts_about, read_prompt
 from keras_intraspeech.data.sheets import contact_sheet
+from keras_intraspeech.data.text import doubts_about, read_prompt
 from keras_intraspeech.models import Captioner, ImageTransformer
-from keras_intraspeech.playground.visitor import shared
-from keras_intraspeech.playground.wiring import Changes, message_box, wire
+from keras_intraspeech.playground.visitor import Changes, message_box, shared, wire
 
 _CAPTIONERS = {
     "Toyhouse frames": "captioner_toyhouse",

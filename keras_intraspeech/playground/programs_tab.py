@@ -5,12 +5,11 @@ from functools import partial
 import gradio as gr
 
 from keras_intraspeech.experience import gridcraft_runs, toyhouse_programs, world_seeds
-from keras_intraspeech.experience.gridcraft import VOCABULARY
+from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
 from keras_intraspeech.experience.program_film import program_gif
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
 from keras_intraspeech.models import Agent, ProgramAgent
-from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
-from keras_intraspeech.playground.wiring import Changes, message_box, wire
+from keras_intraspeech.playground.visitor import AGENTS, Changes, Visitor, message_box, shared, wire
 from keras_intraspeech.programs import parse
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 

@@ -6,11 +6,18 @@ from typing import Any
 
 import gradio as gr
 
-from keras_intraspeech.experience.stills import Shot, draw_still
+from keras_intraspeech.experience.film import Shot, draw_still
 from keras_intraspeech.models import Agent
 from keras_intraspeech.playground.house import FIGURE_7, House
-from keras_intraspeech.playground.visitor import AGENTS, Visitor, is_loaded, shared
-from keras_intraspeech.playground.wiring import Changes, message_box, wire
+from keras_intraspeech.playground.visitor import (
+    AGENTS,
+    Changes,
+    Visitor,
+    is_loaded,
+    message_box,
+    shared,
+    wire,
+)
 
 _SECONDS_A_STEP = 0.15
 _CONTROLS = ("turn_left", "forward", "turn_right", "backward", "grab", "put_down")

@@ -12,16 +12,13 @@ import numpy as np
 from keras_intraspeech.evaluation import evaluate
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.film import film_episode, make_gif
-from keras_intraspeech.experience.folders import lesson_frames
-from keras_intraspeech.experience.frames import stack, unlabeled_frames
+from keras_intraspeech.experience.frames import lesson_frames, stack, unlabeled_frames
 from keras_intraspeech.models import Agent
-from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
-from keras_intraspeech.playground.wiring import Changes, message_box, wire
-from keras_intraspeech.recipes.teaching import STEPS, teach
-from keras_intraspeech.wording import SYNTHETIC
+from keras_intraspeech.playground.visitor import AGENTS, Changes, Visitor, message_box, shared, wire
+from keras_intraspeech.workflows.teaching import STEPS, teach
+from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
-from keras_intraspeech.worlds.toyhouse.catalogue import TOY_SIZE
-from keras_intraspeech.worlds.toyhouse.objects import decode_objects
+from keras_intraspeech.worlds.toyhouse.objects import TOY_SIZE, decode_objects
 from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Room, Thing
 
 _MUSHROOM = """{"name": "mushroom", "parts": [

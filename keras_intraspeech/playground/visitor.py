@@ -2,9 +2,12 @@
 
 import tempfile
 import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import gradio as gr
 
 from keras_intraspeech.playground.house import House
 
@@ -48,3 +51,32 @@ class Visitor:
         """Returns a place in a folder that goes when the visitor does."""
         self._folder = self._folder or tempfile.TemporaryDirectory()
         return Path(self._folder.name, name)
+
+
+Changes = Iterator[dict[Any, Any]]
+"""What a handler yields: new values, by component."""
+
+
+def message_box(label: str, name: str) -> gr.Textbox:
+    """Returns a place for messages. A text box shows any text as it is, and never as markup."""
+    return gr.Textbox(label=label, interactive=False, elem_id=name, max_lines=12)
+
+
+def wire(
+    events: Sequence[Any],
+    handler: Callable[..., Changes],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    message: gr.Textbox,
+    **options: Any,
+) -> Any:
+    """Runs `handler` on each event, and shows a `ValueError` or an `OSError` in `message`."""
+
+    def guarded(*values: Any) -> Changes:
+        try:
+            yield from handler(*values)
+        except (ValueError, OSError) as error:
+            yield {message: str(error)}
+
+    options = {"show_progress": "hidden", "concurrency_limit": 4, **options}
+    return gr.on(events, guarded, inputs, [*outputs, message], api_visibility="private", **options)

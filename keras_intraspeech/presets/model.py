@@ -1,9 +1,10 @@
 """The base of every model that loads from a preset and saves to one."""
 
+import hashlib
 import json
 import os
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,12 +14,62 @@ import keras_hub
 from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.backbone import Backbone
 from keras_intraspeech.presets.cards import model_card, renamed
-from keras_intraspeech.presets.configs import build_model, check_loadable, config_files
+from keras_intraspeech.presets.configs import (
+    Budget,
+    build_model,
+    check_keepsakes,
+    check_loadable,
+    config_files,
+)
 from keras_intraspeech.presets.hub import HUB
-from keras_intraspeech.presets.limits import Budget, check_keepsakes
-from keras_intraspeech.presets.origin import Origin
 from keras_intraspeech.presets.publishing import hub_files, repository_of, upload
 from keras_intraspeech.presets.weights import inspect_weights, load_weights_file, pack_weights
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A card, and the model of which it is true.
+
+    Attributes:
+        card: The text of `README.md`.
+        description: The line in `metadata.json`.
+        dtype: How the weights were stored.
+        fingerprint: Of the model that the card describes.
+    """
+
+    card: str
+    description: str
+    dtype: str
+    fingerprint: str
+
+    @classmethod
+    def read(cls, folder: Path, model: Any, dtype: str) -> Self:
+        """Records that the preset in `folder` holds `model`, as that is now."""
+        card = folders.read_card(folder).decode("utf-8-sig", errors="replace")
+        description = str(folders.read_metadata(folder).get("description", ""))
+        # Variables of another type are a rounding of what was stored and scored.
+        is_exact = model.variable_dtype in ("float32", dtype)
+        fingerprint = _fingerprint(model) if is_exact else ""
+        return cls(card.replace("\r\n", "\n"), description, dtype, fingerprint)
+
+    def suits(self, dtype: str | None, description: str) -> bool:
+        """Says whether there is a card to keep when the model is saved with these arguments."""
+        is_exact = dtype in (None, "float32", self.dtype)
+        return bool(self.card) and is_exact and description in ("", self.description)
+
+    def describes(self, model: Any) -> bool:
+        """Says whether the weights, the tokenizer and the settings are all still the same."""
+        return self.fingerprint == _fingerprint(model)
+
+
+def _fingerprint(model: Any) -> str:
+    digest = hashlib.sha256(model.keepsakes)
+    for content in config_files(model).values():
+        digest.update(content)
+    for weight in model.backbone.weights:
+        digest.update(keras.ops.convert_to_numpy(weight).tobytes())
+    return digest.hexdigest()
+
 
 _KEEPSAKES = Path(folders.KEEPSAKES).name
 _ORIGIN = "origin.json"

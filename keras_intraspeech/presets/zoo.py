@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.checks import unknown_name
 from keras_intraspeech.presets.folders import METADATA, read_metadata
 from keras_intraspeech.presets.hub import HUB, download_preset
 

@@ -1,13 +1,15 @@
 """The language of the Program Guided Agent. It knows no world and no network."""
 
-from keras_intraspeech.programs.building import ProgramError
-from keras_intraspeech.programs.checker import is_completed
 from keras_intraspeech.programs.generator import Phrases, draw_program
-from keras_intraspeech.programs.interpreter import BUDGET, Execution, Step, run_program
-from keras_intraspeech.programs.parser import parse, read_program
-from keras_intraspeech.programs.printer import show
-from keras_intraspeech.programs.syntax import Call, Program, Query
-from keras_intraspeech.programs.vocabulary import Names, Vocabulary
+from keras_intraspeech.programs.interpreter import (
+    BUDGET,
+    Execution,
+    Step,
+    is_completed,
+    run_program,
+)
+from keras_intraspeech.programs.parser import ProgramError, parse, read_program
+from keras_intraspeech.programs.syntax import Call, Names, Program, Query, Vocabulary, show
 
 __all__ = [
     "BUDGET",

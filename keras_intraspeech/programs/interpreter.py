@@ -1,6 +1,6 @@
-"""Running a program. The interpreter does the logic, and asks others to see and to act."""
+"""Running a program, and judging the run. The interpreter asks others to see and to act."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from typing import Literal, NamedTuple
 
 from keras_intraspeech.programs.syntax import Body, Call, If, Line, Loop, Program, Query
@@ -110,3 +110,28 @@ def _walk(body: Body) -> _Walk:
         else:
             while (yield node, node.condition):
                 yield from _walk(node.body)
+
+
+def is_completed(
+    program: Program,
+    deeds: Sequence[Call],
+    truths: Sequence[Callable[[Query], bool]],
+    budget: int = BUDGET,
+) -> bool:
+    """Says whether `deeds` are the subtasks that a true reading calls for, all and in order.
+
+    Args:
+        program: What was to be done.
+        deeds: The subtasks that the world recorded as achieved.
+        truths: The true answers at the start, and after each deed.
+        budget: A true reading that runs past it is never completed.
+    """
+    reading = Execution(program, budget)
+    for deed, truth in zip([*deeds, None], truths, strict=True):
+        while isinstance(reading.request, Query):
+            reading.reply(truth(reading.request))
+        if reading.request != deed:
+            return False
+        if deed is not None:
+            reading.reply(True)
+    return reading.status == "ended"

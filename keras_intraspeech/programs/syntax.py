@@ -1,9 +1,9 @@
 """The syntax tree. A node's `line` is no part of its value, and is 0 unless it was parsed."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, NamedTuple, TypeAlias
 
 COMPARISONS = {
     "<": operator.lt,
@@ -123,3 +123,40 @@ def _lines(body: Body, depth: int) -> Iterator[tuple[int, Line]]:
             yield depth, node
             if not isinstance(node, Call):
                 yield from _lines(node.body, depth + 1)
+
+
+class Names(NamedTuple):
+    """What may fill a place: `what` words an error, as in "Unknown item"."""
+
+    what: str
+    choices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Everything that a program may name.
+
+    Attributes:
+        subtasks: What each one's arguments may be: names, or a range of whole numbers.
+        tests: The subjects of each query that stands alone, such as `is_there`.
+        counts: The subjects of each query that is compared with a number, such as `env`.
+        numbers: Those that a count may be compared with.
+
+    Example:
+        >>> fruit = Names("fruit", ("apple", "pear"))
+        >>> Vocabulary({"eat": (fruit,)}, {"is_ripe": fruit}, {"basket": fruit}, range(10))
+    """
+
+    subtasks: Mapping[str, Sequence[Names | range]]
+    tests: Mapping[str, Names]
+    counts: Mapping[str, Names]
+    numbers: range
+
+
+_INDENT = "    "
+
+
+def show(program: Program) -> str:
+    """Returns the text that `parse` reads back as the same program."""
+    lines = [f"{_INDENT * (depth + 1)}{node}" for depth, node in program.lines()]
+    return "\n".join(["def run():", *lines, ""])

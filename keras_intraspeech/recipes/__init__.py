@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from keras_intraspeech.names import unknown_name
+from keras_intraspeech.checks import unknown_name
 from keras_intraspeech.recipes.settings import with_overrides
 
 if TYPE_CHECKING:
@@ -17,15 +17,15 @@ if TYPE_CHECKING:
 __all__ = ["RECIPES", "Result", "default_settings", "train"]
 
 _MODULES = {
-    "captioner_toyhouse": "speech",
-    "listener_toyhouse": "speech",
-    "prior_toyhouse": "speech",
-    "vqvae_toyhouse": "vqvae",
-    "image_transformer_toyhouse": "image_transformer",
-    "captioner_toyhouse_generative": "generative_speech",
-    "agent_toyhouse_paper": "paper_agent",
-    "agent_toyhouse_silent": "paper_agent",
-    "agent_toyhouse": "grounded_agent",
+    "captioner_toyhouse": "toyhouse.speech",
+    "listener_toyhouse": "toyhouse.speech",
+    "prior_toyhouse": "toyhouse.speech",
+    "vqvae_toyhouse": "toyhouse.vqvae",
+    "image_transformer_toyhouse": "toyhouse.image_transformer",
+    "captioner_toyhouse_generative": "toyhouse.generative_speech",
+    "agent_toyhouse_paper": "toyhouse.paper_agent",
+    "agent_toyhouse_silent": "toyhouse.paper_agent",
+    "agent_toyhouse": "toyhouse.grounded_agent",
     "agent_babyai": "babyai",
     "captioner_flickr8k": "photos",
     "captioner_aerial": "photos",

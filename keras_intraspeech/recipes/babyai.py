@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import Tokenizer, mix
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.babyai import captioned_frames, demonstrations
 from keras_intraspeech.experience.frames import stack
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.recipes.babyai_scoring import METHOD, score_babyai
-from keras_intraspeech.recipes.cards import table
-from keras_intraspeech.recipes.held_out import names_in
-from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import choice, listed, setting, some_of
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.scoring import METHOD, score_babyai
+from keras_intraspeech.recipes.settings import listed, names_in, some_of
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.worlds.babyai import COLORS, HELD_OUT, MOVES, WORDS, BabyAIEnv
 

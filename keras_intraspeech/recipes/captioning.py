@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.data.growing_table import GrowingTable, Row
+from keras_intraspeech.data.caption_files.writing import GrowingTable, Row, encoded
 from keras_intraspeech.data.images import find_images
-from keras_intraspeech.data.tables import encoded
 from keras_intraspeech.tokens import PAD
 
 COLUMNS = {

@@ -6,22 +6,22 @@ import math
 import os
 import shlex
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import keras
 
-from keras_intraspeech.data.files import replacing
-from keras_intraspeech.data.processes import (
+from keras_intraspeech.distribution.spread import (
+    active_spread,
     claimed,
     in_any_process,
     in_first_process,
     is_same_in_all,
 )
-from keras_intraspeech.data.spread import active_spread
 from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.files import replacing
 from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.presets import (
     PresetModel,
@@ -32,9 +32,20 @@ from keras_intraspeech.presets import (
 )
 from keras_intraspeech.presets.folders import WEIGHTS
 from keras_intraspeech.recipes import Result, default_settings, train
-from keras_intraspeech.recipes.cards import hardware
 from keras_intraspeech.training import Trainer
-from keras_intraspeech.training.precision import Speed, choose_speed, describe_devices
+from keras_intraspeech.training.speed import Speed, choose_speed, describe_devices
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Returns a Markdown table."""
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def hardware(dtypes: Collection[str]) -> str:
+    """Says what this process trains on. `dtypes` are those that its models compute in."""
+    return f"Trained on {describe_devices()}{', with bfloat16' * ('bfloat16' in dtypes)}."
+
 
 FORMAT_VERSION = 1
 STEPS_PER_CHECKPOINT = 200

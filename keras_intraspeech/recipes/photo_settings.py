@@ -1,9 +1,10 @@
 """The settings of a captioner for real images. Importing this loads no Keras."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
-from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.checks import choice, setting
 
 RESNET = "resnet"
 """As a tower: none, and our own trunk is trained instead."""
@@ -52,3 +53,20 @@ class PhotoSettings:
 
 def _steps(examples: int) -> int:
     return min(max(round(1.5 * examples**0.75), 300), 20_000)
+
+
+METHODS = {
+    "nearest": "Nearest image's caption",
+    "supervised": "Supervised",
+    "semi_supervised": "Semi-supervised",
+}
+SCORE_HEADINGS = ("Method", "CIDEr-D (95% interval)", "BLEU-4", "ROUGE-L")
+
+
+def score_rows(scores: Mapping[str, Any], kept: str) -> list[list[str]]:
+    """Returns a row for each of `METHODS`."""
+    cells = ("{cider:.3f} ({cider_low:.3f} to {cider_high:.3f})", "{bleu_4:.3f}", "{rouge_l:.3f}")
+    return [
+        [label + " (kept)" * (name == kept), *(cell.format(**scores[name]) for cell in cells)]
+        for name, label in METHODS.items()
+    ]

@@ -1,19 +1,180 @@
 """Training a captioner on real images: supervised, then semi-supervised, and keeping the better."""
 
+import json
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.data.collection import Collection, Picture, Warn
-from keras_intraspeech.data.features import image_cache
-from keras_intraspeech.evaluation import caption_metrics
+from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.data.caption_files.collection import Collection, Picture, Warn
+from keras_intraspeech.data.text import words_of
+from keras_intraspeech.data.tokenizer import Tokenizer
+from keras_intraspeech.data.towers import Tower, TowerPreprocessor, image_cache
+from keras_intraspeech.evaluation import caption_metrics, metric_words
 from keras_intraspeech.models import Captioner
+from keras_intraspeech.models.base import with_words
 from keras_intraspeech.models.compiled import chunks
+from keras_intraspeech.presets.hub import HUB, split_address
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.photo_models import grown_captioner, new_captioner
-from keras_intraspeech.recipes.photo_stages import Part, Stages
+from keras_intraspeech.recipes.photo_settings import RESNET, PhotoSettings
+from keras_intraspeech.training import ContrastiveSpeech, DropoutTrainer, NamingTrainer, Trainer
+from keras_intraspeech.training.picking import Picker
+
+MOST_TOKENS = 64
+_MANY_CAPTIONS = 1000
+_LONGEST_WORD = 30
+
+
+def tower_of(settings: PhotoSettings) -> Tower | None:
+    """Returns the tower that the settings name, if they name one."""
+    if settings.tower == RESNET:
+        return None
+    repository, revision = split_address(settings.tower)
+    return Tower(HUB + repository, revision, settings.tower_side, settings.tower_grid)
+
+
+def new_captioner(
+    captions: Sequence[str], settings: PhotoSettings, dtype: str = "float32"
+) -> Captioner:
+    """Returns an untrained captioner whose tokens and length suit the captions."""
+    tokenizer = Tokenizer.train(captions, settings.vocabulary_size)
+    sizes: dict[str, Any] = dict(
+        sequence_length=_length(tokenizer, captions),
+        num_layers=settings.num_layers,
+        hidden_dim=settings.hidden_dim,
+        num_heads=4,
+        intermediate_dim=2 * settings.hidden_dim,
+    )
+    captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes, dtype=dtype)
+    captioner.default_sampler = "beam"
+    return captioner
+
+
+def grown_captioner(start: Captioner, captions: Sequence[str], most: int) -> Captioner:
+    """Returns a copy of `start` with tokens for up to `most` words and letters that it lacks."""
+    tokenizer = start.preprocessor.tokenizer
+    said = [words_of(caption) for caption in captions]
+    words = Counter(word for caption in said for word in caption if len(word) <= _LONGEST_WORD)
+    # Scripts without spaces have few repeated "words", and each letter would take three bytes.
+    letters = Counter(c for caption in said for word in caption for c in word if not c.isascii())
+    new = [word for word, count in words.most_common() if count > 1 and tokenizer.count(word) > 1]
+    new, spelling = new[:most], [letter for letter, _ in letters.most_common(most)]
+    length = _length(tokenizer.with_words(new, spelling), captions)
+    grown = with_words(start, new, spelling, max(length, start.preprocessor.sequence_length))
+    grown.backbone.forget_names(
+        np.arange(tokenizer.vocabulary_size, grown.preprocessor.tokenizer.vocabulary_size)
+    )
+    grown.default_sampler = start.default_sampler
+    return grown
+
+
+def _length(tokenizer: Tokenizer, captions: Sequence[str]) -> int:
+    """Each step costs as much as the longest caption, so a large set's longest 1% are cut."""
+    share = 0.99 if len(captions) > _MANY_CAPTIONS else 1
+    longest = np.quantile([tokenizer.count(text) for text in captions], share, method="higher")
+    return min(int(longest) + 1, MOST_TOKENS)
+
+
+_PICKS_A_FILE = 4096
+_MOST_SAMPLES = 48
+
+
+class Part(NamedTuple):
+    """Cached images, and the captions of each."""
+
+    images: list[Any]
+    captions: list[tuple[str, ...]]
+
+    def pairs(self) -> tuple[list[Any], list[str]]:
+        """Returns an image for each caption, and the captions."""
+        images = [x for x, texts in zip(self.images, self.captions, strict=True) for _ in texts]
+        return images, [text for texts in self.captions for text in texts]
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Trains `captioner` in place. Each stage resumes, or restores its weights if it has ended."""
+
+    job: Job
+    settings: PhotoSettings
+    captioner: Captioner
+    train: Part
+
+    def supervised(self) -> None:
+        s = self.settings
+        schedule = s.steps, s.learning_rate, s.weight_decay
+        if self._has_tower:
+            weights = s.feature_dropout, s.word_dropout, s.naming_weight
+        else:
+            # As in Toyhouse, a trunk first learns to find the things that captions name.
+            self.job.fit("naming", NamingTrainer(self.captioner), self._batches(0), *schedule)
+            weights = 0, s.word_dropout, 1
+        trainer = DropoutTrainer(self.captioner, *weights, seed=self.job.seed)
+        self.job.fit("supervised", trainer, self._batches(1), *schedule)
+
+    def semi_supervised(self, images: list[Any]) -> None:
+        """Picks captions to learn from, which needs a tower, or runs `ContrastiveSpeech`."""
+        job, s = self.job, self.settings
+        trainer: Trainer
+        if self._has_tower and s.objective == "picking":
+            weights = s.semi_supervised_dropout, 0, 0
+            trainer = DropoutTrainer(self.captioner, *weights, seed=job.seed)
+            batches, rate = self._picked_batches(images), s.learning_rate
+        else:
+            # With our additions, which were tuned in Toyhouse, a photo captioner collapses.
+            own: dict[str, Any] = dict(ContrastiveSpeech.PAPER) if self._has_tower else {}
+            trainer = ContrastiveSpeech(self.captioner, seed=job.seed, **own)
+            batches, rate = self._batches(2, images), s.contrastive_rate
+        job.fit("semi_supervised", trainer, batches, s.semi_supervised_steps, rate, s.weight_decay)
+
+    @property
+    def _has_tower(self) -> bool:
+        return isinstance(self.captioner.preprocessor, TowerPreprocessor)
+
+    def _batches(self, stage: int, unlabeled: list[Any] | None = None) -> Any:
+        size = self.settings.batch_size
+        return mix(
+            self.train.pairs(),
+            unlabeled,
+            size,
+            unlabeled_batch_size=max(size // 2, 1),
+            # Captions may say "left" and "right".
+            augment=None if self._has_tower else partial(jitter, mirror=False),
+            seed=3 * self.job.seed + stage,
+        )
+
+    def _picked_batches(self, images: list[Any]) -> Any:
+        job, picked = self.job, []
+        picker = cache(partial(self._picker, images))
+        for part in chunks(images, _PICKS_A_FILE):
+            if not (path := job.folder / f"picked-{part.start}.json").exists():
+                job.tell(f"Picking captions: {part.start:,} of {len(images):,}")
+                job.write(path.name, picker().pick(images[part], self.settings.picks))
+                job.pause_if_late()
+            picked += json.loads(path.read_bytes())
+        seen, said = Part(images, picked).pairs()
+        captioned, captions = self.train.pairs()
+        some = np.random.default_rng(job.seed).permutation(len(captions))[: len(said) // 6]
+        pairs = seen + [captioned[i] for i in some], said + [captions[i] for i in some]
+        return mix(pairs, None, self.settings.batch_size, seed=job.seed)
+
+    def _picker(self, images: list[Any]) -> Picker:
+        s, rng = self.settings, np.random.default_rng(self.job.seed)
+        count = min(math.ceil(s.pool / len(images)), _MOST_SAMPLES)
+        described = [images[i] for i in rng.permutation(len(images))[: s.pool // count]]
+        samples = self.captioner.sample(described, rng, count, s.temperature)
+        # The listener overrates the captions that it was made from, so they are a last resort.
+        pool = list(filter(metric_words, samples)) or self.train.pairs()[1][: s.pool]
+        picker = Picker(self.captioner, *self.train, pool, s.shortlist, s.likelihood_weight)
+        for _ in range(s.splicings):
+            picker.splice(described, s.pool, rng)
+        return picker
+
 
 _REPORTED_EVERY = 256
 _FEW_TO_JUDGE = 20

@@ -6,21 +6,77 @@ Their development images are only scored, once both stages have ended as they wi
 import os
 import random
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keras_intraspeech.data.caption_records import VALIDATION_SPLITS
-from keras_intraspeech.data.captions import read_captions
-from keras_intraspeech.data.collection import FEWEST_IMAGES, Collection, collect, held_out
-from keras_intraspeech.recipes.cards import table
-from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.photo_cards import save_captioner
-from keras_intraspeech.recipes.photo_scores import SCORE_HEADINGS, score_rows
-from keras_intraspeech.recipes.photo_settings import PhotoSettings
-from keras_intraspeech.recipes.photo_training import fit_captioner
-from keras_intraspeech.recipes.settings import setting
+from keras_intraspeech.checks import setting
+from keras_intraspeech.data.caption_files.collection import (
+    FEWEST_IMAGES,
+    Collection,
+    collect,
+    held_out,
+)
+from keras_intraspeech.data.caption_files.reading import read_captions
+from keras_intraspeech.data.caption_files.records import VALIDATION_SPLITS
+from keras_intraspeech.data.towers import TowerPreprocessor
+from keras_intraspeech.distribution.spread import in_first_process
+from keras_intraspeech.presets import model_card
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.photo_settings import (
+    METHODS,
+    SCORE_HEADINGS,
+    PhotoSettings,
+    score_rows,
+)
+from keras_intraspeech.recipes.photo_training import Trained, fit_captioner, reuses_captioned
+
+
+def save_captioner(
+    job: Job,
+    trained: Trained,
+    name: str,
+    summary: str,
+    sections: Mapping[str, str] | None = None,
+    **card: Any,
+) -> None:
+    """Saves the preset. `sections` add to or replace the card's; `card` is for `model_card`."""
+    captioner, scores, counts = trained.captioner, trained.scores, trained.scores["images"]
+    tower, trunk = None, "Its trunk is our ResNet."
+    if isinstance(captioner.preprocessor, TowerPreprocessor):
+        tower = captioner.preprocessor.tower.address
+        trunk = f"It sees through the frozen `{tower}`, which is downloaded on first use."
+    method = (
+        f"{counts['validation']:,} validation images, decoded with `{captioner.default_sampler}`. "
+        "They also chose between the two stages, so use `intraspeech evaluate` on a test set."
+    )
+    second = f"Unlabeled images: {counts['unlabeled']:,}."
+    if reuses_captioned(counts["train"], counts["unlabeled"]):
+        second += " The second stage therefore used the captioned ones."
+    own = {
+        "Scores": f"{table(SCORE_HEADINGS, score_rows(scores, scores['kept']))}\n\n{method}",
+        "Training": f"{counts['captions']:,} captions of {counts['train']:,} images. "
+        f"{second} These weights are the "
+        f"{METHODS[scores['kept']].lower()} ones. {trunk} "
+        f"{job.hardware}",
+        "Limits": "It writes in lower case, and says something plausible of any image, true or "
+        "not. It can repeat its training captions word for word, so sharing it may share those.",
+    }
+    text = model_card(
+        name,
+        "Captioner",
+        f"{summary} It has {captioner.backbone.count_params():,} parameters of its own.",
+        {**own, **(sections or {})},
+        base_model=tower,
+        parent=captioner.origin.card if captioner.origin else None,
+        **card,
+    )
+    in_first_process(
+        lambda: captioner.save_to_preset(job.out, "float16", text, description=summary)
+    )
+
 
 _ALL = 10_000_000
 _warn = partial(print, file=sys.stderr)

@@ -1,18 +1,37 @@
 """`program_agent_gridcraft`, and the end-to-end baselines of the study `programs`."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data.batching import SteppedBatches
 from keras_intraspeech.evaluation import Share
-from keras_intraspeech.experience.gridcraft import QUERY_SIZES
-from keras_intraspeech.experience.gridcraft_queries import QueryBatches
-from keras_intraspeech.experience.gridcraft_sets import SIZES, missions
-from keras_intraspeech.experience.instructions import LANGUAGES, WORDS
-from keras_intraspeech.experience.practice import HISTORY_DIM, Practice
+from keras_intraspeech.experience.gridcraft_programs import (
+    LANGUAGES,
+    QUERY_SIZES,
+    SIGNS,
+    SIZES,
+    SOURCES,
+    SUBJECTS,
+    WORDS,
+    Mission,
+    missions,
+)
+from keras_intraspeech.experience.gridcraft_runs import (
+    HISTORY_DIM,
+    Practice,
+    follow_missions,
+    run_missions,
+)
+from keras_intraspeech.experience.seeds import world_seeds
+from keras_intraspeech.layers.grid import READERS
 from keras_intraspeech.layers.modulation import CONDITIONINGS
-from keras_intraspeech.layers.readers import READERS
 from keras_intraspeech.models import (
     EndToEndAgent,
     EndToEndBackbone,
@@ -20,19 +39,115 @@ from keras_intraspeech.models import (
     ProgramAgentBackbone,
 )
 from keras_intraspeech.programs import Query
-from keras_intraspeech.recipes.cards import table
-from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.program_scoring import (
-    METHOD,
-    SETS,
-    Coin,
-    ProgramScore,
-    mission_sets,
-    score_programs,
-)
-from keras_intraspeech.recipes.settings import choice, setting
+from keras_intraspeech.programs.syntax import COMPARISONS
+from keras_intraspeech.recipes.job import Job, table
 from keras_intraspeech.training import A2CTrainer, PerceptionTrainer
-from keras_intraspeech.worlds.gridcraft.names import GOAL_SIZES
+from keras_intraspeech.worlds.gridcraft import ITEMS, Worlds
+from keras_intraspeech.worlds.gridcraft.rules import GOAL_SIZES
+
+_MOST_MOVED = 12
+
+
+def labeled_queries(rng: np.random.Generator, count: int) -> dict[str, np.ndarray]:
+    """Returns `Worlds.observe`'s arrays, with `"query"` `[N, 4]` and `"answer"` `[N]`."""
+    worlds, rows = Worlds.draw(rng, count), np.arange(count)
+    _pile_up(rng, worlds[: count // 4])
+    source = rng.integers(len(SOURCES), size=count)
+    is_test, item = source == SOURCES.index("is_there"), rng.integers(len(ITEMS), size=count)
+    subject = np.where(is_test, rng.integers(len(SUBJECTS), size=count), item - len(ITEMS))
+    subject %= len(SUBJECTS)
+    on_map, held = worlds.counts()[rows, 1 + subject], worlds.inventory[rows, item]
+    true = np.where(source == SOURCES.index("agent"), held, on_map)
+    # The hard numbers are those near the true count.
+    near = np.clip(true + rng.integers(-1, 2, count), 0, QUERY_SIZES[-1] - 1)
+    number = np.where(rng.random(count) < 0.6, near, rng.integers(QUERY_SIZES[-1], size=count))
+    sign, number = rng.integers(1, len(SIGNS), count) * ~is_test, number * ~is_test
+    answers = np.array([true > 0, *(compare(true, number) for compare in COMPARISONS.values())])
+    query = np.stack([source, subject, sign, number], axis=1).astype(np.int32)
+    return {**worlds.observe(), "query": query, "answer": answers[sign, rows].astype(np.float32)}
+
+
+class QueryBatches(SteppedBatches):
+    """Fresh `labeled_queries` at each training step."""
+
+    def __init__(self, batch_size: int = 256, steps_per_epoch: int = 200, seed: int = 0) -> None:
+        super().__init__(steps_per_epoch, seed)
+        self.batch_size = batch_size
+
+    def batch(self, step: int) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng(world_seeds("train", "captions", self.seed)[step])
+        return labeled_queries(rng, self.spread.rounded_up(self.batch_size))
+
+
+def _pile_up(rng: np.random.Generator, worlds: Worlds) -> None:
+    """Adds what long programs lead to: full hands, and heaps where the agent stands."""
+    rows, (x, y) = np.arange(len(worlds)), worlds.position.T
+    held, heaped = rng.integers(_MOST_MOVED, size=(2, *worlds.inventory.shape), dtype=np.uint8)
+    worlds.inventory[:] += held
+    worlds.cells[rows, y, x, -len(ITEMS) :] += heaped
+
+
+SETS = {"test": "Test programs", "long": "Programs of twice the length"}
+METHOD = (
+    "Each program has one world in which it can be completed. It counts only if the subtasks "
+    "achieved are those that a true reading of that world calls for, in order."
+)
+
+
+class ProgramScore(NamedTuple):
+    """Whether each mission was completed, and how many of its subtasks came right in a row."""
+
+    missions: Sequence[Mission]
+    completed: list[bool]
+    reached: list[int]
+
+    @property
+    def success(self) -> Share:
+        """The programs completed."""
+        return Share(sum(self.completed), len(self.completed))
+
+    @property
+    def subtasks(self) -> Share:
+        """The subtasks that came right, of those up to each program's first mistake."""
+        return Share(sum(self.reached), sum(self.reached) + self.completed.count(False))
+
+    def by_length(self) -> dict[int, Share]:
+        """The programs completed, by their number of lines."""
+        groups = defaultdict(list)
+        for mission, completed in zip(self.missions, self.completed, strict=True):
+            groups[len(mission.program.lines())].append(completed)
+        return {lines: Share(sum(each), len(each)) for lines, each in sorted(groups.items())}
+
+
+class Coin:
+    """An agent whose perception is replaced by a coin."""
+
+    def __init__(self, agent: ProgramAgent, seed: int) -> None:
+        self.act, self._rng = agent.act, np.random.default_rng(seed)
+
+    def perceive(self, observations: dict[str, np.ndarray]) -> np.ndarray:
+        """Tosses it for each query."""
+        return self._rng.random(len(observations["query"])) < 0.5
+
+
+def mission_sets(split: str, count: int, seed: int = 0) -> dict[str, list[Mission]]:
+    """Returns the first `count` programs of each of `SETS`. The seed decides their worlds."""
+    return {name: list(islice(missions(split, name == "long", seed), count)) for name in SETS}
+
+
+def score_programs(agent: Any, given: Sequence[Mission]) -> ProgramScore:
+    """Scores an `EndToEndAgent`, or anything that perceives and acts as a `ProgramAgent` does."""
+    wanted = [mission.reading.achieved for mission in given]
+    if not hasattr(agent, "perceive"):
+        reached = follow_missions(agent, given).tolist()
+        completed = [count == len(calls) for count, calls in zip(reached, wanted, strict=True)]
+        return ProgramScore(given, completed, reached)
+    runs, reached = run_missions(agent, given), []
+    for run, calls in zip(runs, wanted, strict=True):
+        matches = [deed == call for deed, call in zip(run.deeds, calls, strict=False)]
+        reached.append([*matches, False].index(False))
+    return ProgramScore(given, [run.success for run in runs], reached)
+
 
 _INTERPRETER = "interpreter"
 

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.arguments import check_counts, check_range
-from keras_intraspeech.data.caption_records import Caption
-from keras_intraspeech.data.growing_table import Row
-from keras_intraspeech.data.image_names import ImageFolder
-from keras_intraspeech.data.tables import encoded
+from keras_intraspeech.checks import check_counts, check_range
+from keras_intraspeech.data.caption_files.image_names import ImageFolder
+from keras_intraspeech.data.caption_files.records import Caption
+from keras_intraspeech.data.caption_files.writing import Row, encoded
 from keras_intraspeech.recipes.captioning import IMAGES_AT_ONCE, OnUnreadable, read_batch
 
 MAX_REVIEW = 1000

@@ -1,4 +1,4 @@
-"""Scores of captioners and agents in Toyhouse, on houses that no recipe trains on."""
+"""Scores of captioners and agents, in houses and rooms that no recipe trains on."""
 
 import copy
 from collections import Counter
@@ -11,15 +11,82 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from keras_intraspeech.checks import check_counts, resolve, unknown_name
 from keras_intraspeech.evaluation import Evaluation, Outcome, Share, naming_scores
-from keras_intraspeech.evaluation.episodes import Game, until_it_ends
+from keras_intraspeech.evaluation.episodes import Game, Result, play_together, until_it_ends
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
-from keras_intraspeech.names import resolve, unknown_name
-from keras_intraspeech.recipes.playing import play
+from keras_intraspeech.worlds.babyai import TASKS, BabyAIEnv
 from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
+
+BASELINES = ("expert", "random")
+
+
+def play(
+    agent: Any,
+    env: Any,
+    games: Sequence[Callable[[int, Any], Game[Result]]],
+    seeds: range,
+) -> list[list[Result]]:
+    """Returns each game's result on each seed. `agent` may be one of `BASELINES`."""
+    if isinstance(agent, str):
+        if agent not in BASELINES:
+            raise unknown_name("baseline", agent, BASELINES)
+        return [[_play_baseline(agent, env, game(s, env), s) for s in seeds] for game in games]
+    # In one pool, the batch stays full while one game's slowest episodes run out their time.
+    results = play_together(agent, env, (partial(game, s) for game in games for s in seeds))
+    return [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
+
+
+def _play_baseline(name: str, env: Any, game: Game[Result], seed: int) -> Result:
+    rng = np.random.default_rng([seed, 1])
+    next(game)
+    try:
+        while True:
+            game.send(env.expert_action() if name == "expert" else env.random_action(rng))
+    except StopIteration as ending:
+        return ending.value
+
+
+METHOD = (
+    "`PickupDist` is judged by the first object picked up, and `GoToLocal` must be done within 1.5 "
+    "times the bot's steps. A room whose mission names a held-out colour holds all such colours."
+)
+
+
+def score_babyai(
+    agent: Any,
+    env: BabyAIEnv,
+    tasks: Iterable[str] | None = None,
+    targets: Iterable[str | None] = (None,),
+    episodes: int = 200,
+    split: str = "test",
+    *,
+    seed: int = 0,
+    on_episode: Callable[[Outcome], None] | None = None,
+) -> dict[tuple[str, str | None], Evaluation]:
+    """Plays each level, by default both, about each target.
+
+    A target is a colour that the mission names, or None for any mission without a held-out one.
+    The other arguments are those of `score_agent`.
+    """
+    check_counts(1, episodes=episodes)
+    targets = list(targets)
+    cells = [(task, target) for task in tasks or TASKS for target in targets]
+
+    def episode(task: str, target: str | None, seed: int, room: BabyAIEnv) -> Game[Outcome]:
+        observation, _ = room.reset(seed=seed, options={"task": task, "target": target})
+        outcome = yield from until_it_ends(room, observation, seed)
+        if on_episode is not None:
+            on_episode(outcome)
+        return outcome
+
+    seeds = world_seeds(split, "episodes", seed)[:episodes]
+    played = play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
+    return dict(zip(cells, map(Evaluation, played), strict=True))
+
 
 _FRAMES_AT_ONCE = 256
 

@@ -2,9 +2,8 @@
 
 import importlib
 
-from keras_intraspeech.names import resolve
-from keras_intraspeech.studies.design import Arm, Study
-from keras_intraspeech.studies.quick import shrunk
+from keras_intraspeech.checks import resolve
+from keras_intraspeech.studies.design import Arm, Study, shrunk
 from keras_intraspeech.studies.runner import Progress, run_study
 
 __all__ = ["STUDIES", "Arm", "Progress", "Study", "find_study", "run_study"]

@@ -4,9 +4,21 @@ import math
 from itertools import pairwise
 from typing import Any
 
-from keras_intraspeech.studies import captioners
-from keras_intraspeech.studies.captioners import CONTROL, FURTHER, OURS, Settings
-from keras_intraspeech.studies.design import Arm, Figures, Study
+from keras_intraspeech.studies.design import (
+    CODES,
+    CONSISTENCY,
+    CONTROL,
+    FURTHER,
+    GENERATIVE,
+    OURS,
+    PAPER,
+    REWARDS,
+    VIEWS,
+    Arm,
+    Figures,
+    Settings,
+    Study,
+)
 from keras_intraspeech.studies.plots import bars, curves, mark_synthetic
 
 COMPARED_AT = 2000
@@ -35,13 +47,13 @@ _BRIEF: Settings = dict(
     semi_supervised_steps=900, semi_supervised_rate=3e-3, semi_supervised_decay=0.15
 )
 _LONG: Settings = dict(semi_supervised_steps=2400)
-_PAPER = captioners.PAPER | dict(semi_supervised_decay=0.4)
+_PAPER = PAPER | dict(semi_supervised_decay=0.4)
 _VARIANTS: dict[str, tuple[str, Settings]] = {
     "reinforce": ("Contrastive, REINFORCE", _PAPER | dict(estimator="reinforce")),
     "no-prior": ("Contrastive, no prior", _PAPER | dict(kl_weight=0)),
     "self-training": ("Self-training", _PAPER | dict(estimator="self_training")),
-    "rewards": ("Contrastive + naming rewards", captioners.REWARDS),
-    "consistency": ("+ consistency", captioners.CONSISTENCY),
+    "rewards": ("Contrastive + naming rewards", REWARDS),
+    "consistency": ("+ consistency", CONSISTENCY),
     "guidance": ("+ guidance", OURS),
 }
 
@@ -53,7 +65,7 @@ def design() -> Study:
     arms |= {f"contrastive-{count}": _further(count, _PAPER) for count in _FEW}
     arms |= {name: _further(COMPARED_AT, own) for name, (_, own) in _VARIANTS.items()}
     arms |= {f"control-{n}": _further(n, CONTROL | _LONG) for n in _FEW if n >= COMPARED_AT}
-    arms["codes"] = captioners.CODES
+    arms["codes"] = CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}
     return Study("labels", arms, _draw, conclude=_conclude)
 
@@ -68,7 +80,7 @@ def _supervised(count: int) -> Arm:
         (*keys, "weight_decay", "semi_supervised_decay"), _SUPERVISED[count], strict=True
     )
     rates = dict(unlabeled=0, supervised_rate=5e-3, semi_supervised_rate=5e-3)
-    return Arm("captioner_toyhouse", _labels(count) | captioners.VIEWS | rates | dict(schedule))
+    return Arm("captioner_toyhouse", _labels(count) | VIEWS | rates | dict(schedule))
 
 
 def _further(count: int, own: Settings) -> Arm:
@@ -77,7 +89,7 @@ def _further(count: int, own: Settings) -> Arm:
 
 
 def _generative(count: int) -> Arm:
-    settings = _labels(count) | captioners.GENERATIVE | captioners.PAPER
+    settings = _labels(count) | GENERATIVE | PAPER
     needs = {"start_from": f"supervised-{count}", "vqvae": "codes"}
     return Arm("captioner_toyhouse_generative", settings, needs)
 

@@ -2,9 +2,19 @@
 
 from typing import Any
 
-from keras_intraspeech.studies import captioners
-from keras_intraspeech.studies.captioners import Settings
-from keras_intraspeech.studies.design import Arm, Figures, Study
+from keras_intraspeech.studies.design import (
+    CONTROL,
+    FURTHER,
+    KNOWN_TOYS,
+    OURS,
+    PAPER,
+    Arm,
+    Figures,
+    Settings,
+    Study,
+    new_word,
+    taught,
+)
 from keras_intraspeech.studies.plots import curves, mark_synthetic
 
 _COUNTS = (10, 50, 150, 585)
@@ -32,16 +42,16 @@ _SCHEDULE: Settings = dict(
 
 def design() -> Study:
     """Returns the study."""
-    arms = {"known-toys": captioners.KNOWN_TOYS}
-    arms |= {f"supervised-{count}": captioners.taught(count) for count in _COUNTS}
-    for line, reward in (("ours", captioners.OURS), ("contrastive", captioners.PAPER)):
+    arms = {"known-toys": KNOWN_TOYS}
+    arms |= {f"supervised-{count}": taught(count) for count in _COUNTS}
+    for line, reward in (("ours", OURS), ("contrastive", PAPER)):
         arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
-    arms["control-150"] = _further(150, captioners.CONTROL)
+    arms["control-150"] = _further(150, CONTROL)
     return Study("new-word", arms, _draw)
 
 
 def _further(count: int, reward: Settings) -> Arm:
-    settings = captioners.new_word(count) | captioners.FURTHER | _SCHEDULE | reward
+    settings = new_word(count) | FURTHER | _SCHEDULE | reward
     # More repeats trade precision for recall: with twice as many, ducks are called teddies.
     settings["late_repeats"] = round(750 / count)
     return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})

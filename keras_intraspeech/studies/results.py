@@ -9,9 +9,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from keras_intraspeech.data.files import replacing
-from keras_intraspeech.studies.design import Figures, Study
-from keras_intraspeech.studies.quick import CAVEAT
+from keras_intraspeech.files import replacing
+from keras_intraspeech.studies.design import CAVEAT, Figures, Study
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20

@@ -1,25 +1,64 @@
 """Running a study: what is finished is skipped, and what was cut off resumes."""
 
 import gc
+import json
 import math
 import os
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_intraspeech import recipes
-from keras_intraspeech.data.files import check_folder
-from keras_intraspeech.data.processes import FolderInUse, claimed, in_any_process, in_first_process
-from keras_intraspeech.data.spread import active_spread
+from keras_intraspeech.checks import resolve
+from keras_intraspeech.distribution.spread import (
+    FolderInUse,
+    active_spread,
+    claimed,
+    in_any_process,
+    in_first_process,
+)
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.names import resolve
-from keras_intraspeech.studies.cost import metered
+from keras_intraspeech.files import check_folder, replacing
 from keras_intraspeech.studies.design import Study
 from keras_intraspeech.studies.results import add_records, planned_overrides, read_records
 
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
+
+
+_SECONDS_BETWEEN_NOTES = 10
+
+
+@contextmanager
+def metered(path: Path) -> Iterator[Callable[[], dict[str, float]]]:
+    """Yields a function that gives the time so far. `path` keeps it, should the process die."""
+    before = json.loads(path.read_bytes()) if path.exists() else {}
+    clocks = {"seconds": time.monotonic, "processor_seconds": time.process_time}
+    starts = {name: clock() - before.get(name, 0) for name, clock in clocks.items()}
+    ended, is_first = threading.Event(), active_spread().process == 0
+
+    def spent() -> dict[str, float]:
+        return {name: round(clock() - starts[name], 1) for name, clock in clocks.items()}
+
+    def note() -> None:
+        if is_first:
+            with replacing(path) as partial:
+                partial.write_text(json.dumps(spent()), encoding="utf-8")
+
+    def keep_noting() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_NOTES):
+            note()
+
+    (thread := threading.Thread(target=keep_noting, daemon=True)).start()
+    try:
+        yield spent
+    finally:
+        ended.set()
+        thread.join()
+        note()
 
 
 class Progress(NamedTuple):

@@ -3,9 +3,18 @@
 from statistics import fmean
 from typing import Any
 
-from keras_intraspeech.studies import captioners
-from keras_intraspeech.studies.captioners import Settings
-from keras_intraspeech.studies.design import Arm, Figures, Study
+from keras_intraspeech.studies.design import (
+    CODES,
+    GENERATIVE,
+    KNOWN_TOYS,
+    OURS,
+    Arm,
+    Figures,
+    Settings,
+    Study,
+    new_word,
+    taught,
+)
 from keras_intraspeech.studies.plots import bars, mark_synthetic
 
 _TASKS, _HELD_OUT = ("lift", "ask_color"), ("drum", "teddy")
@@ -39,10 +48,10 @@ _COLUMNS = {
 
 def design() -> Study:
     """Returns the study."""
-    arms = {"known-toys": captioners.KNOWN_TOYS, "codes": captioners.CODES}
+    arms = {"known-toys": KNOWN_TOYS, "codes": CODES}
     for count in (150, 585):
-        arms[f"supervised-{count}"] = captioners.taught(count)
-        settings = captioners.new_word(count) | captioners.GENERATIVE | captioners.OURS
+        arms[f"supervised-{count}"] = taught(count)
+        settings = new_word(count) | GENERATIVE | OURS
         settings |= dict(unlabeled=20_000, learning_rate=2e-3, weight_decay=0.06)
         needs = {"start_from": f"supervised-{count}", "vqvae": "codes"}
         arms[f"generative-{count}"] = Arm("captioner_toyhouse_generative", settings, needs)

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from keras import ops
 
-from keras_intraspeech.arguments import check_counts, check_range
+from keras_intraspeech.checks import check_counts, check_range
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.program_agent import Arrays, GridModel
 from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns, log_barrier

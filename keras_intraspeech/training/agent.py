@@ -7,16 +7,14 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_intraspeech.data.stop_words import content_tokens, named_tokens
+from keras_intraspeech.data.text import content_tokens, named_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.models.agent_networks import ANSWERING, CAPTIONING, merged
-from keras_intraspeech.objectives.cloning import action_loss
-from keras_intraspeech.objectives.likelihood import log_likelihood, masked_mean
+from keras_intraspeech.models.agent.networks import ANSWERING, CAPTIONING, merged
+from keras_intraspeech.objectives.likelihood import action_loss, log_likelihood, masked_mean
 from keras_intraspeech.objectives.replicas import gathered
-from keras_intraspeech.training.episode_batches import EpisodeBatches
-from keras_intraspeech.training.experience import NarratedEpisodes, narrate
-from keras_intraspeech.training.rewording import Rewording
+from keras_intraspeech.training.episode_batches import EpisodeBatches, Rewording
+from keras_intraspeech.training.episodes import NarratedEpisodes, narrate
 from keras_intraspeech.training.trainer import Trainer
 
 _FORESIGHT_FRAMES = 96

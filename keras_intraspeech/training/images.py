@@ -6,12 +6,12 @@ from typing import Any
 from keras import ops
 
 from keras_intraspeech.data.batching import uncaptioned
-from keras_intraspeech.data.stop_words import content_tokens
+from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
 from keras_intraspeech.models.image_transformer import with_blanks
 from keras_intraspeech.objectives.replicas import gathered, own_rows
-from keras_intraspeech.training.captions import PairTrainer
+from keras_intraspeech.training.supervised import PairTrainer
 
 
 class VQVAETrainer(PairTrainer):

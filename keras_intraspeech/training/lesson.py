@@ -7,10 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.data.augmentation import jitter
 from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.data.images import jitter
+from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.resnet import ResNet
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.tokens import PAD

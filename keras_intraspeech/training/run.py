@@ -12,7 +12,7 @@ import keras
 import numpy as np
 from tensorboard.summary import Writer
 
-from keras_intraspeech.data.processes import in_any_process, in_first_process
+from keras_intraspeech.distribution.spread import in_any_process, in_first_process
 
 CHECKPOINT = "checkpoint.npz"
 FORMAT_VERSION = 1

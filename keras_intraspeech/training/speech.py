@@ -6,21 +6,43 @@ from typing import Any, ClassVar, NamedTuple
 import keras
 from keras import ops
 
-from keras_intraspeech.arguments import check_range
+from keras_intraspeech.checks import check_range, unknown_name
 from keras_intraspeech.data.batching import MixedBatches
-from keras_intraspeech.data.stop_words import content_tokens
+from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel
 from keras_intraspeech.models.optimizer import default_optimizer
-from keras_intraspeech.names import unknown_name
 from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view, consistency_loss
+from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
-from keras_intraspeech.training.captions import CaptionTrainer
-from keras_intraspeech.training.naming_rewards import modifier_scores, noun_scores
+from keras_intraspeech.training.supervised import CaptionTrainer
+
+
+def noun_scores(patch_logits: Tensor, words: Any, captions: Tensor, sharpness: float) -> Tensor:
+    """Returns `[B, K]`: how well the nouns of captions `[B, K, L]` pick out their own images.
+
+    The naming head is the listener. An image fits a caption by the summed log-odds of its nouns,
+    which come from the `[B, P, W]` of `word_logits`, times `sharpness`.
+    """
+    odds = ops.logsumexp(patch_logits, 1)
+    said = ops.any(ops.equal(captions[..., None], words), axis=2)
+    return image_log_probability(sharpness * odds, ops.cast(said, odds.dtype))
+
+
+def modifier_scores(
+    backbone: Any, features: Tensor, patch_logits: Tensor, words: Any, captions: Tensor
+) -> Tensor:
+    """Returns `[B, K]`: the log-probability of the word before each noun, given where that is."""
+    losses = [
+        backbone.modifier_loss(features, patch_logits, tokens, words)
+        for tokens in ops.unstack(captions, axis=1)
+    ]
+    return -ops.stack(losses, axis=1)
+
 
 ESTIMATORS = ("vmpo", "reinforce", "self_training")
 WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400

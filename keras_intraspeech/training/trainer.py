@@ -11,7 +11,7 @@ from typing import Any
 import keras
 
 from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.data.processes import claimed
+from keras_intraspeech.distribution.spread import claimed
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.compiled import retrace_if_reshaped
 from keras_intraspeech.models.optimizer import default_optimizer

@@ -9,3 +9,9 @@ gymnasium.register("intraspeech/BabyAI-v0", entry_point="keras_intraspeech.world
 gymnasium.register(
     "intraspeech/Gridcraft-v0", entry_point="keras_intraspeech.worlds.gridcraft.env:GridcraftEnv"
 )
+
+
+SYNTHETIC = (
+    "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "
+    "the paper's human data, so these scores are not directly comparable with the paper's."
+)

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from keras_intraspeech.names import resolve
+from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.spaces import Sentence
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")

@@ -10,8 +10,7 @@ import pytest
 import typer
 from PIL import Image
 
-from keras_intraspeech.cli import loading
-from keras_intraspeech.cli.app import COMMANDS, app
+from keras_intraspeech.cli import COMMANDS, app, loading
 
 INTRASPEECH = [sys.executable, "-m", "keras_intraspeech"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from keras_intraspeech.cli.app import app
+from keras_intraspeech.cli import app
 
 ROOT, PINNED = Path(__file__).parents[2], Path(__file__).with_name("interface.json")
 PACKAGES = (

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_intraspeech.data import Caption, captions, read_captions
-from keras_intraspeech.data.caption_records import MAX_CAPTION_LENGTH
-from keras_intraspeech.data.tables import write_table
+from keras_intraspeech.data import Caption, read_captions
+from keras_intraspeech.data.caption_files import reading
+from keras_intraspeech.data.caption_files.records import MAX_CAPTION_LENGTH
+from keras_intraspeech.data.caption_files.writing import write_table
 
 PAIRS = [("a.jpg", 'un café, "noir"; ou | pas'), ("b c.png", "一只狗"), ("a.jpg", "NA")]
 RECORDS = [Caption(*pair) for pair in PAIRS]
@@ -205,7 +206,7 @@ def test_a_file_that_cannot_be_read(read, tmp_path, monkeypatch):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="not a plain file"):
         read_captions(tmp_path / "pipe")
-    monkeypatch.setattr(captions, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 5)
     with pytest.raises(ValueError, match="limit of 5 bytes"):
         read("a.jpg,b")
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from keras_intraspeech.data import Caption
-from keras_intraspeech.data.collection import collect
+from keras_intraspeech.data.caption_files.collection import collect
 
 
 @pytest.fixture

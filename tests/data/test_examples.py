@@ -92,8 +92,7 @@ def test_captions_alone_and_images_alone():
 
 
 def test_a_tower_sees_each_image_once(tmp_path, monkeypatch):
-    from keras_intraspeech.data.features import TowerPreprocessor
-    from keras_intraspeech.data.towers import Tower
+    from keras_intraspeech.data.towers import Tower, TowerPreprocessor
 
     seen = []
 

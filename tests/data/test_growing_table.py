@@ -3,8 +3,7 @@ import csv
 import pytest
 
 from keras_intraspeech.data import Caption, read_captions
-from keras_intraspeech.data.growing_table import GrowingTable
-from keras_intraspeech.data.tables import write_table
+from keras_intraspeech.data.caption_files.writing import GrowingTable, write_table
 
 COLUMNS = {"image": str, "score": float, "caption": str, "by": str}
 PAIRS = [('-a,"b"\nc.png', "=1+1"), ("é.png", '犬が走る \\ "x"'), ("d.png", ""), ("@e.png", "'+ é")]

@@ -2,7 +2,12 @@ import pytest
 from PIL import Image
 
 from keras_intraspeech.data import inspect_captions
-from keras_intraspeech.data.inspection import LONG_CHARACTERS, LONG_WORDS, Split, Spread
+from keras_intraspeech.data.caption_files.inspection import (
+    LONG_CHARACTERS,
+    LONG_WORDS,
+    Split,
+    Spread,
+)
 
 ROWS = [
     "a.png,a dog,train",

@@ -1,6 +1,6 @@
 import pytest
 
-from keras_intraspeech.data.new_words import names_in, new_words
+from keras_intraspeech.workflows.new_words import names_in, new_words
 
 
 @pytest.mark.parametrize(

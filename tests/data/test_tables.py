@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from keras_intraspeech.data.tables import write_table
+from keras_intraspeech.data.caption_files.writing import write_table
 
 ROWS = [{"name": 'a,"b"\nc é', "score": -1.5}, {"name": "d", "score": 0.0}]
 READERS = {

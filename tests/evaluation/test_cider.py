@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keras_intraspeech.evaluation.cider import cider
+from keras_intraspeech.evaluation.metrics import cider
 
 
 def test_it_agrees_with_the_coco_evaluation(shared_data):

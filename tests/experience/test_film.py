@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from keras_intraspeech.experience.film import film_episode, make_gif
-from keras_intraspeech.experience.stills import draw_still
+from keras_intraspeech.experience.film import draw_still, film_episode, make_gif
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 

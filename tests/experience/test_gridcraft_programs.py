@@ -4,13 +4,16 @@ from random import Random
 import numpy as np
 import pytest
 
-from keras_intraspeech.experience import gridcraft
-from keras_intraspeech.experience.gridcraft_queries import labeled_queries
-from keras_intraspeech.experience.gridcraft_runs import draw_mission, run_missions
-from keras_intraspeech.experience.gridcraft_sets import missions
-from keras_intraspeech.experience.instructions import WORDS, instruction_arrays, worded
-from keras_intraspeech.experience.practice import Practice
+from keras_intraspeech.experience import gridcraft_programs as gridcraft
+from keras_intraspeech.experience.gridcraft_programs import (
+    WORDS,
+    instruction_arrays,
+    missions,
+    worded,
+)
+from keras_intraspeech.experience.gridcraft_runs import Practice, draw_mission, run_missions
 from keras_intraspeech.programs import Query, parse
+from keras_intraspeech.recipes.program_agent import labeled_queries
 from keras_intraspeech.worlds.gridcraft import ACTIONS, Worlds
 
 

@@ -5,9 +5,13 @@ import pytest
 from PIL import Image
 
 from keras_intraspeech.experience.program_film import program_gif
-from keras_intraspeech.experience.toyhouse_programs import draw_mission, vocabulary
+from keras_intraspeech.experience.toyhouse_programs import (
+    blind_floor,
+    draw_mission,
+    missions,
+    vocabulary,
+)
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-from keras_intraspeech.experience.toyhouse_sets import blind_floor, missions
 from keras_intraspeech.programs import parse
 from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
 

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_intraspeech.layers.grounding import InstructionReader, fill_slots, match_maps
+from keras_intraspeech.layers.agent import InstructionReader, fill_slots, match_maps
 from keras_intraspeech.tokens import END, PAD, UNKNOWN
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_intraspeech.layers.linear import Linear, Norm
+from keras_intraspeech.layers import Linear, Norm
 from tests import tiny
 
 X = np.random.default_rng(0).normal(size=(2, 3, 4, 5)).astype(np.float32)

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.layers.memory import EpisodeMemory
+from keras_intraspeech.layers.agent import EpisodeMemory
 from tests import tiny
 
 X = np.random.default_rng(0).normal(size=(2, 5, 3)).astype(np.float32)

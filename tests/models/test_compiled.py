@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers import Linear
 from keras_intraspeech.models.compiled import BATCH_SIZES, Compiled
 from tests import tiny
 

@@ -14,7 +14,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
-from keras_intraspeech.presets import PresetModel, folders, limits
+from keras_intraspeech.presets import PresetModel, configs, folders
 from keras_intraspeech.presets.publishing import hub_files
 from tests import tiny
 
@@ -254,7 +254,7 @@ def test_sizes_far_beyond_the_weights_are_refused_unbuilt(preset, monkeypatch, s
 
     monkeypatch.setattr(np, "meshgrid", small)
     # Many thin layers are built until the count is spent, which is slow without a file's own.
-    monkeypatch.setattr(limits, "_MAX_CLAIMED_ARRAYS", 50)
+    monkeypatch.setattr(configs, "_MAX_CLAIMED_ARRAYS", 50)
     add_weight = keras.Layer.add_weight
     configure(preset, folders.CONFIG, **sizes)
     refused(preset, "would need far more", load_weights=load_weights)
@@ -265,7 +265,7 @@ def test_sizes_that_cost_no_weights_have_limits_of_their_own(preset):
     configure(preset, folders.PREPROCESSOR, image_size=[50_000, 50_000])
     refused(preset, "at most 2,048 a side")
     with pytest.raises(ValueError, match="at most 4,096 codes"):
-        limits.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
+        configs.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
 
 
 def test_what_would_be_refused_is_not_saved(tmp_path):
@@ -277,7 +277,7 @@ def test_what_would_be_refused_is_not_saved(tmp_path):
 
 def test_a_budget_binds_only_its_own_thread():
     layer = keras.layers.Dense(1000)
-    with limits.within(limits.Budget(arrays=0, numbers=0)):
+    with configs.within(configs.Budget(arrays=0, numbers=0)):
         builder = threading.Thread(target=layer.build, args=[(None, 1000)])
         builder.start()
         builder.join()

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from keras_intraspeech.experience.gridcraft import VOCABULARY
+from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
 from keras_intraspeech.programs import parse
 
 

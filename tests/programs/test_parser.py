@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_intraspeech.experience.gridcraft import VOCABULARY
-from keras_intraspeech.experience.gridcraft_sets import PHRASES
+from keras_intraspeech.experience.gridcraft_programs import PHRASES, VOCABULARY
 from keras_intraspeech.programs import (
     Call,
     Program,

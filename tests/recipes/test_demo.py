@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_intraspeech.recipes import demo
+from keras_intraspeech.workflows import demo
 
 
 class Puppet:

@@ -8,11 +8,12 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.experience import variety
-from keras_intraspeech.experience.folders import FrameFolder
+from keras_intraspeech.experience.frames import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
-from keras_intraspeech.recipes import grounded_agent, grounded_speech, held_out, paper_agent, speech
+from keras_intraspeech.recipes import settings as held_out
 from keras_intraspeech.recipes.settings import with_overrides
-from keras_intraspeech.recipes.speech_data import draw_labels
+from keras_intraspeech.recipes.toyhouse import grounded_agent, paper_agent, speech
+from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels
 from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
 from tests.puppets import Fidget
 
@@ -104,7 +105,7 @@ def test_coaching_lets_not_even_a_fidget_touch_a_held_out_toy(witnesses, index):
 
 
 def test_the_grounded_agents_captions_keep_to_their_budgets(witnesses):
-    images, captions = grounded_speech.labeled_frames(grounded_agent.Settings(captions=500), 0)
+    images, captions = grounded_agent.labeled_frames(grounded_agent.Settings(captions=500), 0)
     shown = {image: kinds for env in witnesses for image, kinds in env.shown.items()}
     assert held_out_captions(images, captions, shown) == dict.fromkeys(HELD_OUT, 150)
     assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
@@ -164,7 +165,7 @@ def test_other_kinds_can_be_held_out(witnesses, tmp_path):
     list(grounded_agent.round_episodes(Fidget(), settings, 0, 0))
     acted_on = set().union(*(env.acted_on for env in witnesses))
     assert acted_on & set(HELD_OUT) and not acted_on & {"duck", "bus"}
-    _, captions = grounded_speech.labeled_frames(replace(settings, held_out_captions=0), 0)
+    _, captions = grounded_agent.labeled_frames(replace(settings, held_out_captions=0), 0)
     assert not {"duck", "bus"} & set(" ".join(captions).split())
     with pytest.raises(ValueError, match="had captions of the duck"):
         kis.recipes.train("agent_toyhouse_paper", tmp_path, overrides={"held_out": ["duck"]})

@@ -9,7 +9,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
-from keras_intraspeech.recipes import image_transformer
+from keras_intraspeech.recipes.toyhouse import image_transformer
 from tests import tiny
 
 
@@ -18,7 +18,7 @@ def train(name, out, max_minutes=None, **overrides):
 
 
 def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_intraspeech.recipes.image_scoring.KINDS", ["ball"])
+    monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)

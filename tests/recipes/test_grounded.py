@@ -9,7 +9,7 @@ import pytest
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.experience.frames import frames_showing, stack
-from keras_intraspeech.recipes import grounded_report
+from keras_intraspeech.recipes.toyhouse import grounded_agent
 from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.strangers import random_toys
 from tests import tiny
@@ -34,13 +34,13 @@ def test_a_run_pauses_between_rounds_resumes_and_writes_its_card(tmp_path, monke
 
     assert not train(max_minutes=0).finished
     assert [path.name for path in tmp_path.glob("run/*.npz")] == ["round_0.npz"]
-    measure = grounded_report.measure
+    measure = grounded_agent.measure
 
     def briefly(*arguments):
         monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 1)
         return measure(*arguments)
 
-    monkeypatch.setattr(grounded_report, "measure", briefly)
+    monkeypatch.setattr(grounded_agent, "measure", briefly)
     scores = json.loads(json.dumps(train().scores))
     assert list(scores["teddy"]) == list(GOALS)
     assert "| `ask_count` | 0.25 |" in (tmp_path / "README.md").read_text()

@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_intraspeech.recipes.image_scoring import score_drawings, score_ranking
+from keras_intraspeech.recipes.toyhouse.image_scoring import score_drawings, score_ranking
 from keras_intraspeech.worlds.toyhouse import COLORS, KINDS
 
 

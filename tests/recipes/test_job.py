@@ -5,7 +5,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
-from keras_intraspeech.data.spread import Spread
+from keras_intraspeech.distribution.spread import Spread
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.training import choose_speed
 from tests import tiny

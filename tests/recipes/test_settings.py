@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from keras_intraspeech.recipes.settings import choice, setting, with_overrides
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.recipes.settings import with_overrides
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_intraspeech.recipes.wording_scores import score_wording
+from keras_intraspeech.recipes.toyhouse.speech_data import score_wording
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 import keras_intraspeech as kis
 from keras_intraspeech.recipes import default_settings
-from keras_intraspeech.recipes.held_out import check_counted, check_unfamiliar
-from keras_intraspeech.studies import STUDIES, captioners, find_study
+from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar
+from keras_intraspeech.studies import STUDIES, design, find_study
 from keras_intraspeech.studies.labels import labels_needed
 
 
@@ -102,5 +102,5 @@ def test_a_plot_draws_whichever_arms_have_run(name):
 
 def test_the_studies_methods_are_the_trainers_own():
     defaults = inspect.signature(kis.SpeechTrainer).parameters
-    ours = {name: defaults[name].default for name in captioners.OURS}
-    assert (ours, ours | kis.SpeechTrainer.PAPER) == (captioners.OURS, captioners.PAPER)
+    ours = {name: defaults[name].default for name in design.OURS}
+    assert (ours, ours | kis.SpeechTrainer.PAPER) == (design.OURS, design.PAPER)

@@ -10,8 +10,8 @@ from PIL import Image
 
 from keras_intraspeech import recipes
 from keras_intraspeech.studies import STUDIES, Arm, Study, find_study, run_study
+from keras_intraspeech.studies.design import shrunk
 from keras_intraspeech.studies.plots import bars
-from keras_intraspeech.studies.quick import shrunk
 
 STUDY = Study(
     "trial",

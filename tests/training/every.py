@@ -52,7 +52,7 @@ def _on_captions(trainer, model, **options):
 
 
 def _agent(grounded):
-    from keras_intraspeech.data.spread import Spread
+    from keras_intraspeech.distribution.spread import Spread
     from tests import tiny
 
     narrator = tiny.model("Captioner", image_size=(4, 8))
@@ -90,10 +90,10 @@ def _lesson():
 def _gridcraft(trainer):
     from itertools import islice
 
-    from keras_intraspeech.experience.gridcraft_queries import QueryBatches
-    from keras_intraspeech.experience.gridcraft_sets import missions
-    from keras_intraspeech.experience.practice import Practice
+    from keras_intraspeech.experience.gridcraft_programs import missions
+    from keras_intraspeech.experience.gridcraft_runs import Practice
     from keras_intraspeech.models import ProgramAgentBackbone
+    from keras_intraspeech.recipes.program_agent import QueryBatches
 
     keras.utils.set_random_seed(0)
     sizes = dict(condition_dim=8, cell_dim=8, num_heads=2, hidden_dim=8, num_layers=1)

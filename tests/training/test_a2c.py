@@ -7,12 +7,11 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 import keras_intraspeech as kis
-from keras_intraspeech.experience.gridcraft_queries import QueryBatches, labeled_queries
-from keras_intraspeech.experience.gridcraft_sets import missions
-from keras_intraspeech.experience.instructions import WORDS
-from keras_intraspeech.experience.practice import HISTORY_DIM, Practice
-from keras_intraspeech.layers.readers import READERS
+from keras_intraspeech.experience.gridcraft_programs import WORDS, missions
+from keras_intraspeech.experience.gridcraft_runs import HISTORY_DIM, Practice
+from keras_intraspeech.layers.grid import READERS
 from keras_intraspeech.models import EndToEndAgent, EndToEndBackbone, ProgramAgentBackbone
+from keras_intraspeech.recipes.program_agent import QueryBatches, labeled_queries
 from keras_intraspeech.training import PerceptionTrainer
 from keras_intraspeech.worlds.gridcraft import Worlds
 

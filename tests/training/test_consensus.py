@@ -1,6 +1,6 @@
 import numpy as np
 
-from keras_intraspeech.training.consensus import Consensus
+from keras_intraspeech.training.picking import Consensus
 
 REFERENCES = [["a dog runs on grass"], ["a dog on grass"], ["a boat at sea"], ["the boat at sea"]]
 VECTORS = np.array([[1, 0.1], [1, -0.1], [0.1, 1], [-0.1, 1]], np.float32)

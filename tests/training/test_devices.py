@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.data.spread import Spread
 from keras_intraspeech.distribution import Devices, parse_devices
+from keras_intraspeech.distribution.spread import Spread
 from tests import tiny
 from tests.training import spread_run
 from tests.training.every import TRAINERS, assert_same, two_steps

@@ -1,8 +1,8 @@
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.data.stop_words import content_tokens
-from keras_intraspeech.training.naming_rewards import modifier_scores, noun_scores
+from keras_intraspeech.data.text import content_tokens
+from keras_intraspeech.training.speech import modifier_scores, noun_scores
 from tests import tiny
 
 IMAGES, CAPTIONS = tiny.pictures(4)

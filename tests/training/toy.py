@@ -5,7 +5,7 @@ import numpy as np
 from keras import ops
 
 from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.layers.linear import Linear
+from keras_intraspeech.layers import Linear
 from keras_intraspeech.training import Trainer
 
 

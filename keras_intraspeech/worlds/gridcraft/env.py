@@ -8,8 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from keras_intraspeech.names import resolve
-from keras_intraspeech.worlds.gridcraft.names import (
+from keras_intraspeech.checks import resolve
+from keras_intraspeech.worlds.gridcraft.rules import (
     ACTIONS,
     CHANNELS,
     GOAL_SIZES,
@@ -19,8 +19,7 @@ from keras_intraspeech.worlds.gridcraft.names import (
     decode_goal,
     encode_goal,
 )
-from keras_intraspeech.worlds.gridcraft.picture import picture
-from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK, Worlds
+from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK, Worlds, picture
 
 Observation = dict[str, Any]
 Info = dict[str, Any]

@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 
 from keras_intraspeech.worlds.toyhouse.captions import caption_words
-from keras_intraspeech.worlds.toyhouse.catalogue import COLORS, FURNITURE, HELD_OUT, KINDS
 from keras_intraspeech.worlds.toyhouse.env import ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import Needs
-from keras_intraspeech.worlds.toyhouse.objects import load_objects
+from keras_intraspeech.worlds.toyhouse.objects import (
+    COLORS,
+    FURNITURE,
+    HELD_OUT,
+    KINDS,
+    load_objects,
+)
 from keras_intraspeech.worlds.toyhouse.physics import HARMLESS_MOVES, MOVES
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
-from keras_intraspeech.worlds.toyhouse.task import Task
 from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS, task_words
+from keras_intraspeech.worlds.toyhouse.tasks.base import Task
 
 __all__ = [
     "COLORS",

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.names import resolve
+from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.catalogue import COLORS, FURNITURE, SIZES, SURFACES, TOY_SIZE
 from keras_intraspeech.worlds.toyhouse.floorplan import (
     MAX_ROOMS,
     inward,
@@ -21,6 +20,7 @@ from keras_intraspeech.worlds.toyhouse.floorplan import (
     wall_obstacles,
 )
 from keras_intraspeech.worlds.toyhouse.houses import draw_start, pick
+from keras_intraspeech.worlds.toyhouse.objects import COLORS, FURNITURE, SIZES, SURFACES, TOY_SIZE
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, Doorway, House, Pose, Room, Thing
 
 MAX_OBJECTS = 100

@@ -9,19 +9,18 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from keras_intraspeech.arguments import check_range
-from keras_intraspeech.names import resolve
+from keras_intraspeech.checks import check_range, resolve
 from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH, Sentence
 from keras_intraspeech.worlds.toyhouse.captions import describe
-from keras_intraspeech.worlds.toyhouse.catalogue import HELD_OUT, catalogue
 from keras_intraspeech.worlds.toyhouse.description import build_house, describe_house
 from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
 from keras_intraspeech.worlds.toyhouse.floorplan import MAX_ROOMS
 from keras_intraspeech.worlds.toyhouse.houses import pick
+from keras_intraspeech.worlds.toyhouse.objects import HELD_OUT, catalogue
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
 from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH
 from keras_intraspeech.worlds.toyhouse.setting import Setting
-from keras_intraspeech.worlds.toyhouse.task import Action, Task, action
+from keras_intraspeech.worlds.toyhouse.tasks.base import Action, Task, action
 from keras_intraspeech.worlds.toyhouse.world import World
 
 Observation = dict[str, Any]

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from keras_intraspeech.worlds.toyhouse.catalogue import AVATAR, FURNITURE
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE
 from keras_intraspeech.worlds.toyhouse.physics import TOY_RADIUS, WALL_RADIUS
 from keras_intraspeech.worlds.toyhouse.scene import DOOR_WIDTH, ROOM_NAMES, Doorway, Room, Thing
 

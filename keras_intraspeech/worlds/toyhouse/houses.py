@@ -12,14 +12,6 @@ from typing import TypeVar
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.catalogue import (
-    AVATAR,
-    COLORS,
-    FURNITURE,
-    SIZES,
-    SURFACES,
-    TOY_SIZE,
-)
 from keras_intraspeech.worlds.toyhouse.floorplan import (
     draw_floorplan,
     inward,
@@ -27,6 +19,14 @@ from keras_intraspeech.worlds.toyhouse.floorplan import (
     thing_obstacles,
     to_house,
     wall_obstacles,
+)
+from keras_intraspeech.worlds.toyhouse.objects import (
+    AVATAR,
+    COLORS,
+    FURNITURE,
+    SIZES,
+    SURFACES,
+    TOY_SIZE,
 )
 from keras_intraspeech.worlds.toyhouse.scene import DOOR_WIDTH, Doorway, House, Pose, Room, Thing
 

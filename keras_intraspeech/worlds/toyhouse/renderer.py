@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import patterns, raycast
-from keras_intraspeech.worlds.toyhouse.catalogue import FURNITURE
-from keras_intraspeech.worlds.toyhouse.objects import RGB, SHAPES, ObjectSpec, Part
+from keras_intraspeech.worlds.toyhouse.objects import FURNITURE, RGB, SHAPES, ObjectSpec, Part
 from keras_intraspeech.worlds.toyhouse.scene import (
     DOOR_WIDTH,
     FRAME_HEIGHT,

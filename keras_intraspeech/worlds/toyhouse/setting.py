@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.names import resolve
-from keras_intraspeech.worlds.toyhouse.catalogue import AVATAR, FURNITURE, KINDS
+from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.toyhouse.description import build_house
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick
-from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE, KINDS, ObjectSpec
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, House
-from keras_intraspeech.worlds.toyhouse.task import SLOTS, Task
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS, TASKS, Free
+from keras_intraspeech.worlds.toyhouse.tasks.base import SLOTS, Task
 from keras_intraspeech.worlds.toyhouse.world import World
 
 _MAX_HOUSES = 1000

@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.catalogue import AVATAR, FURNITURE, SURFACES
 from keras_intraspeech.worlds.toyhouse.floorplan import (
     is_toy,
     room_at,
@@ -17,7 +16,7 @@ from keras_intraspeech.worlds.toyhouse.floorplan import (
     wall_obstacles,
 )
 from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE, SURFACES, ObjectSpec
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer, View
 from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Thing
 

@@ -4,8 +4,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from keras_intraspeech.worlds.gridcraft import ACTIONS, SUBTASKS, GridcraftEnv, Worlds
-from keras_intraspeech.worlds.gridcraft.names import CHANNELS, decode_goal, encode_goal
-from keras_intraspeech.worlds.gridcraft.picture import picture
+from keras_intraspeech.worlds.gridcraft.rules import CHANNELS, decode_goal, encode_goal
+from keras_intraspeech.worlds.gridcraft.worlds import picture
 
 MARKS = {".": [], "m": ["Merchant"], "i": ["Iron"], "w": ["Wood"]}
 

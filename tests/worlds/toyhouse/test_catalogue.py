@@ -4,7 +4,7 @@ import itertools
 import numpy as np
 import pytest
 
-from keras_intraspeech.worlds.toyhouse.catalogue import (
+from keras_intraspeech.worlds.toyhouse.objects import (
     AVATAR,
     COLORS,
     FURNITURE,

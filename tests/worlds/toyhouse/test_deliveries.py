@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, MOVES, ToyhouseEnv
-from keras_intraspeech.worlds.toyhouse.deliveries import NEAR
+from keras_intraspeech.worlds.toyhouse.tasks.deliveries import NEAR
 
 DELIVERIES = ("put_on", "put_near", "hand_me", "take_to_room")
 AHEAD, FAR, ASIDE = (2.5, 0, 2.2), (2.5, 0, 2.9), (0.6, 0, 4.4)

@@ -7,8 +7,15 @@ import numpy as np
 import pytest
 
 from keras_intraspeech.worlds.toyhouse import patterns, scene
-from keras_intraspeech.worlds.toyhouse.catalogue import RGB, TOY_SIZE, catalogue
-from keras_intraspeech.worlds.toyhouse.objects import AXES, SHAPES, ObjectSpec, Part
+from keras_intraspeech.worlds.toyhouse.objects import (
+    AXES,
+    RGB,
+    SHAPES,
+    TOY_SIZE,
+    ObjectSpec,
+    Part,
+    catalogue,
+)
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
 from keras_intraspeech.worlds.toyhouse.scene import Doorway, House, Pose, Room, Thing
 

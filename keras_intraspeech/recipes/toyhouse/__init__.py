@@ -1,0 +1,1 @@
+"""How the shipped Toyhouse presets are made."""

@@ -1,0 +1,191 @@
+"""`captioner_toyhouse_generative`: 2,000 captions, and then `GenerativeSpeech`.
+
+The reward is the paper's plus the naming head's, which is ours.
+
+Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
+image transformer that rewarded it. That has a coarse VQ-VAE of its own, with 108 codes an image:
+each step scores every sampled caption, and with 432 codes it takes twice as long.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.checks import setting
+from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.scoring import score_captioner
+from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar, listed
+from keras_intraspeech.recipes.toyhouse.speech import SpeechOptions, toyhouse_tokenizer
+from keras_intraspeech.recipes.toyhouse.speech_data import (
+    DataSettings,
+    draw_labels,
+    draw_unlabeled,
+    score_wording,
+)
+from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
+from keras_intraspeech.worlds import SYNTHETIC
+
+_SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
+_BASELINE = dict(
+    unlabeled=0,
+    zoom=0.25,
+    late_zoom=0.25,
+    late_shrink=0,
+    wear=0,
+    supervised_rate=5e-3,
+    weight_decay=0.5,
+    semi_supervised_rate=5e-3,
+    semi_supervised_decay=1.2,
+    scored_frames=1,
+)
+"""Supervised settings for 2,000 captions, chosen by pair precision on validation frames."""
+_BASELINE_STEPS = dict(
+    naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
+)
+_PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermediate_dim=288)
+_LABELS = "captions", "held_out", "held_out_share", "held_out_captions", "held_out_repeats"
+
+
+@dataclass(frozen=True)
+class Settings(SpeechOptions, DataSettings):
+    """A VQ-VAE, a supervised captioner, an image transformer on its words, then those two together.
+
+    No part of it sees another label than those that `DataSettings` counts.
+
+    Attributes:
+        start_from: The folder of a finished `captioner_toyhouse` run with the same labels. By
+            default one is trained.
+        baseline_length: Multiplies the steps of that training.
+        vqvae: A VQ-VAE's preset. By default one is trained, and sees no caption.
+        codebook_size, vqvae_steps, vqvae_frames: Of that training.
+    """
+
+    start_from: str = ""
+    baseline_length: float = setting(1.0, 0, 100)
+    vqvae: str = ""
+    codebook_size: int = setting(512, 2, 65_536)
+    vqvae_steps: int = setting(4000)
+    vqvae_frames: int = setting(16_000, 1, 300_000)
+    unlabeled: int = setting(45_000, 1, 300_000)
+    drawing_steps: int = setting(3000)
+    rival_weight: float = setting(1.0, 0, 100)
+    steps: int = setting(1400)
+    batch_size: int = setting(32, 2, 4096)
+    learning_rate: float = setting(2.5e-3, 0, 1)
+    weight_decay: float = setting(0.4, 0, 10)
+
+
+SETTINGS = {
+    "captioner_toyhouse_generative": Settings(
+        captions=2000,
+        held_out_captions=0,
+        scored_frames=10_000,
+        kl_weight=0.2,
+        unlabeled_weight=2.0,
+        naming_reward=1.0,
+        modifier_reward=0.5,
+        target_rate=0.5,
+        temperature_bound=0.4,
+    )
+}
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the captioner, saves it, and returns its scores and its baseline's."""
+    settings, seed, env = job.settings, job.seed, job.settings.house()
+    check_unfamiliar(settings, "start_from")
+    check_counted(settings, "start_from")
+    job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
+    folder = Path(settings.start_from or _train_baseline(job))
+    baseline = Captioner.from_preset(folder)
+    captioner = Captioner.from_preset(folder, dtype=job.speed.dtype)
+    prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.speed.dtype)
+    vqvae = VQVAE.from_preset(settings.vqvae or _train_vqvae(job))
+    tokenizer = captioner.preprocessor.tokenizer
+    painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.speed.dtype)
+    job.begin(captioner)
+
+    job.tell("Drawing frames")
+    labeled = draw_labels(env, settings, seed).repeating(settings.held_out_repeats)
+    frames = draw_unlabeled(env, settings, seed)
+    # The baseline's samples are wrong twice as often as its greedy captions.
+    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *baseline.generate(frames)]
+    augment = partial(jitter, zoom=_BASELINE["zoom"])
+    data = mix(pairs, None, settings.batch_size, augment=augment, seed=seed)
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
+    job.fit("drawing", trainer, data, settings.drawing_steps, 4e-3, 0.02)
+
+    options = settings.trainer_options()
+    speech = GenerativeSpeech(captioner, painter, prior=prior, **options, seed=seed)
+    data = mix(labeled, frames, settings.batch_size, augment=augment, seed=seed)
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit("semi_supervised", speech, data, *schedule)
+
+    job.tell("Scoring")
+    summary = "The image transformer that was trained with `captioner_toyhouse_generative`."
+    job.save(painter, summary, {}, "image_transformer")
+    models = {
+        "baseline": baseline,
+        "captioner": Captioner.from_preset(job.save(captioner, _SUMMARY, {})),
+    }
+    frames_scored = settings.scored_on, settings.scored_frames
+    words = env.setting.held_out if settings.held_out_captions else ()
+    scores = {
+        name: score_captioner(model, env, *frames_scored, words) for name, model in models.items()
+    }
+    job.save(captioner, _SUMMARY, _sections(settings, scores))
+    return {
+        **{name: share.as_dict() for name, share in scores["captioner"].items()},
+        **score_wording(models["captioner"], env, *frames_scored),
+        **{f"baseline_{name}": share.as_dict() for name, share in scores["baseline"].items()},
+    }
+
+
+def _train_baseline(job: Job) -> Path:
+    length = job.settings.baseline_length
+    steps = {key: round(count * length) for key, count in _BASELINE_STEPS.items()}
+    labels = {key: getattr(job.settings, key) for key in _LABELS}
+    return job.depend("captioner_toyhouse", **_BASELINE, **steps, **labels)
+
+
+def _train_vqvae(job: Job) -> Path:
+    settings = job.settings
+    codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
+    return job.depend("vqvae_toyhouse", patch=8, codebook_size=settings.codebook_size, **codes)
+
+
+def _precisely(share: Share) -> str:
+    return "{:.3f} ({:.3f} to {:.3f})".format(share.value, *share.interval)
+
+
+def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[str, str]:
+    names = "captioner", "baseline"
+    rows = [
+        (figure, *(_precisely(scores[name][figure]) for name in names))
+        for figure in scores["baseline"]
+    ]
+    right = (scores[name]["pair_precision"].hits / settings.scored_frames for name in names)
+    rows.append(("right pairs in a caption", *(f"{count:.3f}" for count in right)))
+    unnamed = "" if settings.held_out_captions else " or the ".join(listed(settings.held_out))
+    wordless = unnamed and f" It has no word for the {unnamed}, and calls them other toys."
+    return {
+        "Scores": f"{table(['Figure', 'This captioner', 'Supervised'], rows)}\n\nGreedy captions "
+        f"of {settings.scored_frames:,} random {settings.scored_on} frames, with 95% intervals. "
+        "The supervised "
+        f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
+        "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
+        "captions. Its image transformer saw no other label, and first learned from the supervised "
+        "captioner's words for those frames. Its VQ-VAE saw no caption. "
+        f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
+        f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
+        "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
+        f"from that, and not from redrawing.",
+        "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
+        f"is more often right.{wordless} It knows only Toyhouse's exact renderings.",
+    }

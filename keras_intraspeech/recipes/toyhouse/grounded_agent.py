@@ -1,0 +1,262 @@
+"""`agent_toyhouse`: speech first, and then a policy for all ten tasks by DAgger."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data import Tokenizer, jitter, mix
+from keras_intraspeech.distribution.spread import in_first_process
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
+from keras_intraspeech.experience.variety import varied_frames
+from keras_intraspeech.models import Agent, Captioner
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.scoring import (
+    TaskScore,
+    score_agent,
+    score_chains,
+    score_swapped_nouns,
+)
+from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
+from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels
+from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
+from keras_intraspeech.training.episodes import NarratedEpisodes
+from keras_intraspeech.worlds import SYNTHETIC
+from keras_intraspeech.worlds.toyhouse import GOALS, KINDS, MOVES, ToyhouseEnv, vocabulary
+
+
+@dataclass(frozen=True)
+class SpeechSettings:
+    """The captions, and two stages: naming, then whole sentences through the frozen trunk.
+
+    Attributes:
+        held_out: Kinds of toy, with commas between.
+        captions: Captioned frames of known toys, among strangers. None shows a held-out toy.
+        held_out_captions: Captioned frames of each held-out toy. With the others they make the
+            paper's 78,000.
+        held_out_repeats: How often each of those is shown in a pass over the captions.
+    """
+
+    held_out: str = held_out_setting()
+    captions: int = setting(77_700, 1, 200_000)
+    held_out_captions: int = setting(150, 0, 10_000)
+    held_out_repeats: int = setting(12, 1, 100)
+    naming_steps: int = setting(14_000)
+    sentence_steps: int = setting(2000)
+
+
+def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, list[str]]:
+    """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
+    env = house_for(settings)
+    known = varied_frames(world_seeds("train", "captions", seed), env.setting.held_out, True)
+    return draw_labels(env, settings, seed, known).repeating(settings.held_out_repeats)
+
+
+def new_captioner(dtype: str = "float32") -> Captioner:
+    """Returns an untrained captioner with a token for each word of the captions and the tasks."""
+    tokenizer = Tokenizer.from_words([*vocabulary(), *KINDS])
+    return Captioner.from_tokenizer(tokenizer, channels=(32, 48, 96), blocks=(0, 1, 1), dtype=dtype)
+
+
+def train_speech(job: Job, captioner: Captioner) -> list[int]:
+    """Trains a captioner in place, and returns the tokens that its captions used as names."""
+    job.tell("Drawing captioned frames")
+    settings, labeled = job.settings, labeled_frames(job.settings, job.seed)
+    twin = new_captioner(job.speed.dtype)
+    twin.backbone.set_weights(captioner.backbone.get_weights())
+    try:
+        data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
+        job.fit("naming", NamingTrainer(twin, 0.2), data, settings.naming_steps, 1e-2, 0.03)
+        data = mix(labeled, None, 32, augment=jitter, seed=job.seed + 1)
+        job.fit("sentences", SentenceTrainer(twin), data, settings.sentence_steps, 4e-3, 0.02)
+    finally:
+        captioner.backbone.set_weights(twin.backbone.get_weights())
+    return names_in(labeled[1], captioner.preprocessor, settings)
+
+
+_FAILURES = """\
+From failed validation episodes of the shipped weights: 28 of 960 in houses of the default size, and
+80 of 320 in three rooms.
+
+- It runs out of time in 17 of the 28 and 67 of the 80. Mostly it turns left and right on the spot,
+  when what it seeks is in another room: it always takes its likeliest move, and so stays in a loop.
+  Now and then it repeats a put-down that does nothing.
+- It counts one too many or too few, or takes one piece of furniture for another.
+- It puts a toy down a little short of the place.
+- It seldom lifts a wrong toy: twice in all, once a bus for a car and once the toy in front.
+
+It reads only the first two names of an order, and no other property: it cannot be sent for "the red
+ball" among several. It forgets the house when a new order comes. In training, which words are names
+was marked from the captions and a stop list."""
+
+
+def measure(agent: Agent, settings: Any) -> dict[str, Any]:
+    """Returns every figure of the card, as JSON-able data."""
+    env, episodes, split = house_for(settings), settings.scored_episodes, settings.scored_on
+    held_out = env.setting.held_out
+
+    def column(
+        env: ToyhouseEnv = env, tasks: Any = GOALS, target: str | None = None, **options: Any
+    ) -> dict[str, Any]:
+        scores = score_agent(agent, env, tasks, [target], episodes, split, **options)
+        return {task: _figures(score) for (task, _), score in scores.items()}
+
+    swapped = score_swapped_nouns(agent, env, episodes, split)[None]
+    chains = score_chains(agent, env, episodes, 3, split)
+    return {
+        "known": column(),
+        **{kind: column(target=kind) for kind in held_out},
+        "new wordings": column(wordings="held_out"),
+        "three rooms": column(house_for(settings, 3)),
+        "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in held_out},
+        "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
+        "chains": {f"Order {n}": share.as_dict() for n, share in enumerate(chains, 1)},
+    }
+
+
+def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
+    """Returns the card's sections."""
+    held_out = listed(settings.held_out)
+    columns = ("known", *held_out, "new wordings", "three rooms")
+    rows = [
+        (f"`{task}`", f"{known['chance_floor']:.2f}", *(_share(scores[c][task]) for c in columns))
+        for task, known in scores["known"].items()
+    ]
+    means = {c: fmean(cell["value"] for cell in scores[c].values()) for c in columns}
+    rows.append(("Mean", "", *(f"{mean:.3f}" for mean in means.values())))
+    choices = [cell["right_of_two"] for kind in held_out for cell in scores[kind].values()]
+    choices = [_share(share) for share in choices if share]
+    right = Share(sum(share.hits for share in choices), sum(share.total for share in choices))
+    others = [
+        ("The right one of the held-out toys, when one is lifted or stopped at", right),
+        *(
+            (f"`{task}` with the {kind} as its destination", _share(cell))
+            for kind, cells in scores["destinations"].items()
+            for task, cell in cells.items()
+        ),
+        ("The noun swapped: the toy now named is lifted", _share(scores["swapped"]["named"])),
+        ("The noun swapped: the original toy is lifted", _share(scores["swapped"]["original"])),
+        *((f"{order} in one house", _share(s)) for order, s in scores["chains"].items()),
+    ]
+    return {
+        "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
+        f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. The "
+        "last two columns are about known toys. A house for a held-out toy holds them all; in "
+        "`ask_exists` and `ask_count` the number of the one asked about varies, and the other "
+        f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
+        "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
+        f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
+        f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
+        f"names a held-out toy, and nothing is done to one.",
+        "How it fails": _FAILURES,
+    }
+
+
+def _figures(score: TaskScore) -> dict[str, Any]:
+    right = score.right_of_two and score.right_of_two.as_dict()
+    return {**score.success.as_dict(), "chance_floor": score.chance_floor, "right_of_two": right}
+
+
+def _share(figures: dict[str, Any]) -> Share:
+    return Share(round(figures["value"] * figures["count"]), figures["count"])
+
+
+_SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
+_HOUSES_PER_ROUND = 100_000
+
+
+@dataclass(frozen=True)
+class Settings(SpeechSettings):
+    """The speech is frozen while the policy learns.
+
+    Attributes:
+        rounds: Of collecting episodes and training. The expert plays the first, and the agent
+            the others.
+        round_frames: Collected in each round. Each takes 12 kB of memory and of disk.
+        kept_rounds: How many of the latest are trained on.
+        steps: Of training, in all.
+        scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
+    """
+
+    rounds: int = setting(12, 1, 100)
+    round_frames: int = setting(70_000, 1, 500_000)
+    kept_rounds: int = setting(6, 1, 100)
+    steps: int = setting(6000)
+    learning_rate: float = setting(4e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    batch_size: int = setting(8, 1, 1024)
+    foresight_weight: float = setting(0.3, 0, 100)
+    reference_weight: float = setting(0.1, 0, 100)
+    scored_on: str = choice("test", "validation")
+    scored_episodes: int = setting(200, 1, 100_000)
+
+
+SETTINGS = {"agent_toyhouse": Settings()}
+
+
+def round_episodes(
+    agent: Agent, settings: Settings, seed: int, index: int
+) -> Iterator[dict[str, Any]]:
+    """Yields every episode that a round adds."""
+    seeds = world_seeds("train", "episodes", seed)[index * _HOUSES_PER_ROUND :]
+    held_out = listed(settings.held_out)
+    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the agent, saves it, and returns its scores."""
+    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES), dtype=job.speed.small_dtype)
+    job.begin(agent)
+    agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
+    train_policy(job, agent)
+    job.tell("Scoring")
+    stored = Agent.from_preset(job.save(agent, _SUMMARY, {}))
+    scores = measure(stored, job.settings)
+    job.save(agent, _SUMMARY, sections(job.settings, scores))
+    return scores
+
+
+def train_policy(job: Job, agent: Agent) -> None:
+    """Trains all of the agent but its speech, in place."""
+    settings = job.settings
+    agent.backbone.speech.trainable = False
+    trainer = AgentTrainer(
+        agent,
+        foresight_weight=settings.foresight_weight,
+        reference_weight=settings.reference_weight,
+        unroll_length=MAX_STEPS,
+        seed=job.seed,
+    )
+    kept: dict[int, NarratedEpisodes] = {}
+
+    def file(index: int) -> Path:
+        return job.folder / f"round_{index}.npz"
+
+    def collect(index: int) -> None:
+        trainer.narrate(round_episodes(agent, settings, job.seed, index)).save(file(index))
+
+    def episodes(latest: int) -> NarratedEpisodes:
+        kept.pop(latest - settings.kept_rounds, None)
+        file(latest - settings.kept_rounds).unlink(missing_ok=True)
+        for index in range(max(0, latest + 1 - settings.kept_rounds), latest + 1):
+            if not file(index).exists():
+                job.tell(f"Collecting round {index + 1} of {settings.rounds}")
+                in_first_process(partial(collect, index))
+            if index not in kept:
+                kept[index] = NarratedEpisodes.load(file(index))
+        return NarratedEpisodes.join(list(kept.values()))
+
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit_rounds(
+        "policy", trainer, episodes, settings.rounds, *schedule, batch_size=settings.batch_size
+    )
+    for index in range(settings.rounds):
+        file(index).unlink(missing_ok=True)
+    agent.backbone.speech.trainable = True

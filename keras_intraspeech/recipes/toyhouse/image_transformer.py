@@ -1,0 +1,167 @@
+"""`image_transformer_toyhouse`, over the codes of `vqvae_toyhouse`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.frames import (
+    Frame,
+    captioned_frames,
+    close_ups,
+    stack,
+    unlabeled_frames,
+)
+from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.settings import check_unfamiliar, held_out_setting, house_for, listed
+from keras_intraspeech.recipes.toyhouse.image_scoring import Ranking, score_drawings, score_ranking
+from keras_intraspeech.training import ImageTrainer
+from keras_intraspeech.worlds import SYNTHETIC
+
+_SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
+_HOUSES_PER_ROUND = 150_000
+_CLOSE_UPS_START = 100_000
+_ROOMS = (1, 1, 2, 3)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Two stages: rounds of drawing, and then rounds against rivals. Each round has new frames.
+
+    No true caption names a held-out toy or comes with one in view.
+
+    Attributes:
+        vqvae, narrator: Presets.
+        held_out: Kinds of toy, with commas between.
+        captions: Random captioned views, in each round.
+        close_ups: Captioned views from near a toy, in each round. They teach the shapes.
+        unlabeled: Random views that the narrator describes, in each round. Those in which it
+            names a held-out toy are kept, with its words.
+        steps: Of drawing, in all.
+        decoys, rival_weight: See `ImageTrainer`. The first stage has the one, and the second the
+            other.
+        num_layers, hidden_dim: See `ImageTransformerBackbone`.
+        scored_on, scored_houses, scored_drawings: Where the final figures come from. The last is
+            the number of drawings of each colour and kind. Tune on "validation".
+    """
+
+    vqvae: str = "vqvae_toyhouse"
+    narrator: str = "captioner_toyhouse"
+    held_out: str = held_out_setting()
+    rounds: int = setting(10, 1, 100)
+    captions: int = setting(10_000, 4, 80_000)
+    close_ups: int = setting(17_000, 0, 80_000)
+    unlabeled: int = setting(6000, 0, 200_000)
+    steps: int = setting(9000)
+    batch_size: int = setting(32, 2, 4096)
+    learning_rate: float = setting(4e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    decoys: int = setting(192, 0, 65_536)
+    rival_rounds: int = setting(3, 1, 100)
+    rival_steps: int = setting(2100)
+    rival_rate: float = setting(1.5e-3, 0, 1)
+    rival_weight: float = setting(0.3, 0, 100)
+    num_layers: int = setting(3, 1, 64)
+    hidden_dim: int = setting(128, 8, 4096)
+    scored_on: str = choice("test", "validation")
+    scored_houses: int = setting(400, 1, 100_000)
+    scored_drawings: int = setting(3, 1, 1000)
+
+
+SETTINGS = {"image_transformer_toyhouse": Settings()}
+
+
+def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int) -> Iterator[Frame]:
+    """Yields every frame of a round, with its caption."""
+    env, start = house_for(settings), index * _HOUSES_PER_ROUND
+    houses, others = (world_seeds("train", name, seed)[start:] for name in ("captions", "frames"))
+    images = stack(unlabeled_frames(env, others), settings.unlabeled)[0]
+    said = narrator.sample(images, np.random.default_rng([seed, index])) if len(images) else []
+    narrated = (Frame(image, [], caption) for image, caption in zip(images, said, strict=True))
+    yield from (frame for frame in narrated if {*env.setting.held_out} & {*frame.caption.split()})
+    for part, rooms in enumerate(_ROOMS):
+        frames = captioned_frames(house_for(settings, rooms), houses[part :: len(_ROOMS)])
+        yield from islice(frames, settings.captions // len(_ROOMS))
+    yield from islice(close_ups(env, houses[_CLOSE_UPS_START:]), settings.close_ups)
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the image transformer, saves it, and returns its scores."""
+    settings = job.settings
+    check_unfamiliar(settings, "narrator")
+    narrator = Captioner.from_preset(settings.narrator)
+    painter = ImageTransformer.from_tokenizer(
+        narrator.preprocessor.tokenizer,
+        VQVAE.from_preset(settings.vqvae),
+        num_layers=settings.num_layers,
+        hidden_dim=settings.hidden_dim,
+        intermediate_dim=2 * settings.hidden_dim,
+        dtype=job.speed.dtype,
+    )
+    job.begin(painter)
+
+    def batches(index: int) -> Any:
+        job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.rival_rounds}")
+        most = settings.captions + settings.close_ups + settings.unlabeled
+        pairs = stack(round_frames(narrator, settings, job.seed, index), most)
+        return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
+
+    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit_rounds("drawing", trainer, batches, settings.rounds, *schedule)
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    schedule = settings.rival_steps, settings.rival_rate, settings.weight_decay
+    done = settings.rounds
+    job.fit_rounds("rivals", trainer, lambda i: batches(done + i), settings.rival_rounds, *schedule)
+
+    job.tell("Scoring")
+    stored = ImageTransformer.from_preset(job.save(painter, _SUMMARY, {}))
+    reader = Captioner.from_preset("captioner_toyhouse")
+    split, houses = settings.scored_on, settings.scored_houses
+    scores = {
+        **{
+            f"{name}_{rooms}": share
+            for rooms in (1, 2, 3)
+            for name, share in score_ranking(stored, rooms, split, houses)._asdict().items()
+        },
+        **score_drawings(stored, reader, split, settings.scored_drawings)._asdict(),
+    }
+    job.save(painter, _SUMMARY, _sections(settings, scores))
+    return {name: share.as_dict() for name, share in scores.items()}
+
+
+def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
+    ranks = [
+        (rooms, *(scores[f"{name}_{rooms}"] for name in Ranking._fields)) for rooms in (1, 2, 3)
+    ]
+    drawings = [
+        ("A toy is given that colour", scores["color"]),
+        ("That kind is named", scores["kind"]),
+    ]
+    rounds = settings.rounds + settings.rival_rounds
+    header = ["Rooms", "Any views", "Ideal", "Views of other toys"]
+    return {
+        "Scores": "How often a frame is likelier under its own caption than under any of nine "
+        f"other views' of the same house, in {settings.scored_houses:,} {settings.scored_on} "
+        f"houses a cell:\n\n{table(header, ranks)}\n\nAnother view's caption is often true of "
+        "this one too. The ideal scorer knows the grammar and exactly which toys show, and judges "
+        "by the toys and colours named. The last column takes only views whose caption names a toy "
+        f'that the frame lacks.\n\n{scores["kind"].total:,} drawings of "a COLOUR KIND", with each '
+        "pair as often and the default options, as `captioner_toyhouse` reads them:"
+        f"\n\n{table(['Figure', 'Value'], drawings)}\n\nRanges are 95% intervals. {SYNTHETIC}",
+        "Training": f"{rounds * settings.captions:,} captioned views of known toys, and "
+        f"{rounds * settings.close_ups:,} close-ups of them. It knows the "
+        f"{' and the '.join(listed(settings.held_out))} only from what `{settings.narrator}` said "
+        f"of {rounds * settings.unlabeled:,} "
+        f"other frames. It holds a copy of `{settings.vqvae}`.",
+        "Limits": "It knows only Toyhouse's words and pictures. Its drawings have a toy's colour "
+        "and some of its markings, but seldom its shape.",
+    }

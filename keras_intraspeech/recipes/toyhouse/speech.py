@@ -1,0 +1,201 @@
+"""`captioner_toyhouse`, `listener_toyhouse` and `prior_toyhouse`, which are trained together.
+
+Each recipe leaves the other two presets in its `run` folder.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data import Tokenizer, jitter, mix
+from keras_intraspeech.evaluation import Share
+from keras_intraspeech.models import Captioner, LanguagePrior, Listener
+from keras_intraspeech.recipes.job import Job, decaying_optimizer, table
+from keras_intraspeech.recipes.scoring import score_captioner
+from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar, first_named
+from keras_intraspeech.recipes.toyhouse.speech_data import (
+    DataSettings,
+    draw_labels,
+    draw_unlabeled,
+    score_wording,
+)
+from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer
+from keras_intraspeech.training.speech import ESTIMATORS
+from keras_intraspeech.worlds import SYNTHETIC
+from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
+
+
+@dataclass(frozen=True)
+class SpeechOptions:
+    """`SpeechTrainer` describes each. These values give the paper's reward, and nothing of ours."""
+
+    estimator: str = choice(*ESTIMATORS)
+    num_samples: int = setting(4, 2, 64)
+    kl_weight: float = setting(0.3, 0, 100)
+    unlabeled_weight: float = setting(1.0, 0, 100)
+    scorer_weight: float = setting(1.0, 0, 100)
+    naming_reward: float = setting(0.0, 0, 100)
+    modifier_reward: float = setting(0.0, 0, 100)
+    consistency_weight: float = setting(0.0, 0, 100)
+    guidance_weight: float = setting(0.0, 0, 100)
+    target_rate: float = setting(0.05, 0, 1)
+    temperature_bound: float = setting(0.1, 0, 10)
+    kl_bound: float = setting(0.3, 0, 100)
+
+    def trainer_options(self) -> dict[str, Any]:
+        """Returns them as keyword arguments."""
+        return {each.name: getattr(self, each.name) for each in dataclasses.fields(SpeechOptions)}
+
+
+@dataclass(frozen=True)
+class Settings(SpeechOptions, DataSettings):
+    """Training has three stages: naming, supervised and semi-supervised.
+
+    With no unlabeled frames, the last is supervised too.
+
+    Attributes:
+        start_from: The folder of a finished `captioner_toyhouse` run, to train its models further.
+        unlabeled_from: "captioned" is a control. The captioned frames stand in for the unlabeled
+            ones, which shows what the objective does with no new picture.
+        late_repeats: Is `held_out_repeats` in the last stage.
+        zoom, wear: See `kis.data.jitter`.
+        late_zoom, late_shrink: The same in the last stage. By then 150 frames are known by heart.
+        late_batch_size: Captioned frames in a batch of the last stage. `batch_size` unlabeled
+            ones go with them.
+    """
+
+    start_from: str = ""
+    unlabeled_from: str = choice("random", "captioned")
+    late_repeats: int = setting(28, 1, 100)
+    naming_steps: int = setting(14_000)
+    prior_steps: int = setting(1000)
+    supervised_steps: int = setting(3000)
+    semi_supervised_steps: int = setting(1600)
+    naming_rate: float = setting(1e-2, 0, 1)
+    supervised_rate: float = setting(4e-3, 0, 1)
+    semi_supervised_rate: float = setting(2e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    semi_supervised_decay: float = setting(0.02, 0, 10)
+    batch_size: int = setting(32, 2, 4096)
+    late_batch_size: int = setting(32, 2, 4096)
+    zoom: float = setting(0.12, 0, 0.9)
+    late_zoom: float = setting(0.3, 0, 0.9)
+    late_shrink: float = setting(0.35, 0, 0.9)
+    wear: float = setting(0.6, 0, 1)
+
+
+_SUMMARIES = {
+    "captioner_toyhouse": "Describes Toyhouse frames, trained by contrastive semi-supervision.",
+    "listener_toyhouse": "Scores how well a caption fits a Toyhouse frame.",
+    "prior_toyhouse": "A language model of Toyhouse captions.",
+}
+SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
+
+
+def toyhouse_tokenizer() -> Tokenizer:
+    """Returns a tokenizer with a piece for each word of the captions and of the first tasks."""
+    return Tokenizer.from_words([*vocabulary(tasks=DEFAULT_TASKS), *KINDS])
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the three models, saves them, and returns the captioner's scores."""
+    settings, seed, env = job.settings, job.seed, job.settings.house()
+    check_unfamiliar(settings, "start_from")
+    check_counted(settings, "start_from")
+    captioner, listener, prior = _first_models(settings.start_from, job.speed.dtype)
+    listener.backbone.trunk = captioner.backbone.trunk
+    if kinds := first_named(settings, "start_from"):
+        captioner.backbone.forget_names(captioner.preprocessor.text(kinds)[:, 0])
+    models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
+    job.begin(models[job.name])
+
+    job.tell("Drawing captioned frames")
+    labels = draw_labels(env, settings, seed)
+    labeled = labels.repeating(settings.held_out_repeats)
+    size, decay = settings.batch_size, settings.weight_decay
+
+    def batches(stage: int, count: int, unlabeled: np.ndarray | None = None) -> Any:
+        zoom, shrink = (
+            (settings.late_zoom, settings.late_shrink) if stage == 2 else (settings.zoom, 0)
+        )
+        augment = partial(jitter, zoom=zoom, shrink=shrink, wear=settings.wear)
+        options: Any = dict(unlabeled_batch_size=size, augment=augment, seed=3 * seed + stage)
+        return mix(labeled, unlabeled, count, **options)
+
+    def speech() -> ContrastiveSpeech:
+        options = settings.trainer_options()
+        return ContrastiveSpeech(captioner, listener=listener, prior=prior, **options, seed=seed)
+
+    steps, rate = settings.naming_steps, settings.naming_rate
+    job.fit("naming", NamingTrainer(captioner), batches(0, 2 * size), steps, rate, decay)
+    if steps := settings.prior_steps:
+        job.tell("Fitting the prior")
+        prior.compile(decaying_optimizer(steps, settings.supervised_rate, decay))
+        prior.fit(labeled[1], batch_size=size, steps_per_epoch=steps, verbose=0)
+    steps, rate = settings.supervised_steps, settings.supervised_rate
+    job.fit("supervised", speech(), batches(1, size), steps, rate, decay)
+    if steps := settings.semi_supervised_steps:
+        job.tell("Drawing frames without captions")
+        labeled = labels.repeating(settings.late_repeats)
+        is_control = settings.unlabeled_from == "captioned"
+        frames = labeled[0] if is_control else draw_unlabeled(env, settings, seed)
+        data = batches(2, settings.late_batch_size, frames)
+        rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
+        job.fit("semi_supervised", speech(), data, steps, rate, decay)
+
+    job.tell("Scoring")
+    saved = {name: job.save(model, _SUMMARIES[name], {}, name) for name, model in models.items()}
+    stored = Captioner.from_preset(saved["captioner_toyhouse"])
+    scores = score_captioner(stored, env, settings.scored_on, settings.scored_frames)
+    for name, model in models.items():
+        job.save(model, _SUMMARIES[name], _sections(name, settings, scores), name)
+    wording = score_wording(stored, env, settings.scored_on, settings.scored_frames)
+    return {name: share.as_dict() for name, share in scores.items()} | wording
+
+
+def _first_models(start_from: str, dtype: str) -> tuple[Captioner, Listener, LanguagePrior]:
+    if start_from:
+        folder = Path(start_from)
+        return (
+            Captioner.from_preset(folder, dtype=dtype),
+            Listener.from_preset(folder / "run" / "listener_toyhouse", dtype=dtype),
+            LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=dtype),
+        )
+    tokenizer = toyhouse_tokenizer()
+    return (
+        Captioner.from_tokenizer(tokenizer, dtype=dtype),
+        Listener.from_tokenizer(tokenizer, dtype=dtype),
+        LanguagePrior.from_tokenizer(tokenizer, dtype=dtype),
+    )
+
+
+def _sections(name: str, settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
+    unlabeled = 0 if settings.unlabeled_from == "captioned" else settings.unlabeled
+    training = (
+        f"{settings.captions:,} captioned frames of known toys, {settings.held_out_captions} of "
+        f"each held-out toy (shown {settings.held_out_repeats} times as often, and "
+        f"{settings.late_repeats} times in the last stage), and "
+        f"{unlabeled:,} frames without captions."
+    )
+    limits = "It knows only Toyhouse's words and pictures: on photographs it means nothing."
+    if name != "captioner_toyhouse":
+        training += " It was trained with `captioner_toyhouse`, whose card has the scores."
+        return {"Training": training, "Limits": f"{limits} {SYNTHETIC}"}
+    rows = [(figure, share, f"{share.total:,}") for figure, share in scores.items()]
+    method = (
+        f"Greedy captions of {settings.scored_frames:,} random {settings.scored_on} frames, with "
+        "95% intervals. Precision counts toys that show more than one pixel. `recall` and "
+        "`pair_coverage` count frames of which a toy fills 1%, and `recall_any` those in which it "
+        "shows at all."
+    )
+    return {
+        "Scores": f"{table(['Figure', 'Value', 'Out of'], rows)}\n\n{method} {SYNTHETIC}",
+        "Training": training,
+        "Limits": f"{limits} Like its labels, it names only one or two of the things in view.",
+    }

@@ -1,0 +1,83 @@
+"""`vqvae_toyhouse`."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.frames import stack
+from keras_intraspeech.experience.variety import varied_frames
+from keras_intraspeech.models import VQVAE, Captioner
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.toyhouse.image_scoring import Reconstruction, score_vqvae
+from keras_intraspeech.training import VQVAETrainer
+
+_SUMMARY = "Turns a Toyhouse frame into a grid of codes, and back."
+
+
+@dataclass(frozen=True)
+class Settings:
+    """It sees no caption.
+
+    Attributes:
+        frames: Random views, among strangers.
+        patch: The side of the square of pixels that one code stands for.
+        codebook_size, outline_weight: See `VQVAEBackbone`.
+        scored_on, scored_frames: Where the final figures come from. Tune on "validation".
+    """
+
+    frames: int = setting(40_000, 1, 300_000)
+    steps: int = setting(16_000)
+    batch_size: int = setting(8, 1, 4096)
+    learning_rate: float = setting(5e-3, 0, 1)
+    patch: int = setting(4, 1, 24)
+    codebook_size: int = setting(2048, 2, 65_536)
+    outline_weight: float = setting(0.1, 0, 100)
+    scored_on: str = choice("test", "validation")
+    scored_frames: int = setting(5000, 1, 100_000)
+
+
+SETTINGS = {"vqvae_toyhouse": Settings()}
+
+
+def build(job: Job) -> dict[str, Any]:
+    """Trains the VQ-VAE, saves it, and returns its scores."""
+    settings = job.settings
+    vqvae = VQVAE.from_sizes(
+        strides=(settings.patch,),
+        codebook_size=settings.codebook_size,
+        outline_weight=settings.outline_weight,
+        dtype=job.speed.dtype,
+    )
+    job.begin(vqvae)
+    job.tell("Drawing frames")
+    frames = stack(varied_frames(world_seeds("train", "frames", job.seed)), settings.frames)
+    data = mix(frames, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
+    job.fit("codes", VQVAETrainer(vqvae), data, settings.steps, settings.learning_rate, 0.01)
+    job.tell("Scoring")
+    stored = VQVAE.from_preset(job.save(vqvae, _SUMMARY, {}))
+    reader = Captioner.from_preset("captioner_toyhouse")
+    scores = score_vqvae(stored, reader, settings.scored_on, settings.scored_frames)
+    job.save(vqvae, _SUMMARY, _sections(settings, scores))
+    return {k: v if k == "psnr" else v.as_dict() for k, v in scores._asdict().items()}
+
+
+def _sections(settings: Settings, scores: Reconstruction) -> dict[str, str]:
+    kept = scores.reconstructed.value / (scores.original.value or math.nan)
+    rows = [
+        ("PSNR, from the squared error over all frames", f"{scores.psnr:.1f} dB"),
+        ("Codes in use", f"{scores.codes_used.hits} of {scores.codes_used.total}"),
+        ("`captioner_toyhouse`'s pair precision on the frames", scores.original),
+        ("The same on their reconstructions", scores.reconstructed),
+        ("The second, as a share of the first", f"{kept:.3f}"),
+    ]
+    return {
+        "Scores": f"{table(['Figure', 'Value'], rows)}\n\n{settings.scored_frames:,} random "
+        f"{settings.scored_on} frames, with 95% intervals.",
+        "Training": f"{settings.frames:,} random frames, without captions.",
+        "Limits": "Its codes hold Toyhouse's colours and patterns. Other pictures come back "
+        "looking like those.",
+    }

@@ -1,0 +1,185 @@
+"""Demonstrations made ready for an agent: encoded and narrated."""
+
+import tempfile
+import threading
+import weakref
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from keras_intraspeech.data.episodes import Episode, read_episodes
+from keras_intraspeech.files import replacing
+from keras_intraspeech.models import Agent, Captioner
+from keras_intraspeech.tokens import END
+
+MEMORY_LIMIT = 256 * 2**20
+"""Bytes of frames, past which they move to a file in the system's temporary folder (`TMPDIR`)."""
+
+
+class SpooledFrames(Sequence[np.ndarray]):
+    """Arrays of one shape, to which more can be added. Their file goes when they do."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_LIMIT)
+        weakref.finalize(self, self._file.close)
+        self._lock, self._count = threading.Lock(), 0
+
+    def extend(self, frames: np.ndarray) -> None:
+        """Adds `[N, ...]` at the end."""
+        if not self._count:
+            self._like = frames[0].copy()
+        if (frames.shape[1:], frames.dtype) != (self._like.shape, self._like.dtype):
+            raise ValueError(
+                f"Frames or features of {frames.dtype} {frames.shape[1:]} follow those of "
+                f"{self._like.dtype} {self._like.shape}. They must all be alike."
+            )
+        with self._lock:
+            self._file.seek(self._count * self._like.nbytes)
+            self._file.write(frames.tobytes())
+            self._count += len(frames)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        place, frame = range(self._count)[index], np.empty_like(self._like)
+        with self._lock:
+            self._file.seek(place * frame.nbytes)
+            self._file.readinto(frame.data)
+        return frame
+
+
+class JoinedFrames(Sequence[np.ndarray]):
+    """Several sets of frames as one, without a copy."""
+
+    def __init__(self, parts: Iterable[Any]) -> None:
+        self._parts = list(parts)
+        self._starts = [0, *accumulate(map(len, self._parts))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: Any) -> Any:
+        place = range(len(self))[index]
+        part = bisect_right(self._starts, place) - 1
+        return self._parts[part][place - self._starts[part]]
+
+
+_GROUP_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class NarratedEpisodes:
+    """Every step of some episodes, in order. `AgentTrainer.narrate` makes these.
+
+    Attributes:
+        frames: Each step's pixels, or its features if the agent's trunk is frozen.
+        instructions, words: The tokens that the demonstrator read, and said.
+        moves: What it did, or would have done.
+        previous_moves: The move made before each step, or -1.
+        captions: The tokens of the captioner's sample for the frame, or None.
+        lengths: Steps in each episode.
+    """
+
+    frames: Sequence[np.ndarray]
+    instructions: np.ndarray
+    words: np.ndarray
+    moves: np.ndarray
+    previous_moves: np.ndarray
+    captions: np.ndarray | None
+    lengths: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Returns several sets as one, without copying their frames."""
+        captions = [part.captions for part in parts if part.captions is not None]
+        return cls(
+            JoinedFrames(part.frames for part in parts),
+            _trimmed([part.instructions for part in parts]),
+            _trimmed([part.words for part in parts]),
+            np.concatenate([part.moves for part in parts]),
+            np.concatenate([part.previous_moves for part in parts]),
+            _trimmed(captions) if len(captions) == len(parts) else None,
+            np.concatenate([part.lengths for part in parts]),
+        )
+
+    def save(self, path: Path) -> None:
+        """Writes one file, atomically. It is a cache, and no format to keep."""
+        arrays = {name: value for name, value in vars(self).items() if value is not None}
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez(file, **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Reads what `save` wrote."""
+        with np.load(path) as file:
+            arrays: dict[str, Any] = {"captions": None, **file}
+        return cls(**arrays)
+
+
+def narrate(
+    episodes: Iterable[Any], agent: Agent, captioner: Captioner | None, seed: int
+) -> NarratedEpisodes:
+    """Reads episodes once, a few at a time, and keeps only what training needs."""
+    rng = np.random.default_rng(seed)
+    text, num_moves = agent.preprocessor.text, agent.backbone.config["num_moves"]
+    frames = SpooledFrames()
+    lengths: list[int] = []
+    instructions, words, moves, previous_moves, captions = [], [], [], [], []
+    for group in _groups(read_episodes(episodes)):
+        images = [image for episode in group for image in episode.images]
+        ready = [episode.features for episode in group if episode.features is not None]
+        if agent.backbone.trunk.trainable:
+            frames.extend(agent.preprocessor.images(images))
+        else:
+            frames.extend(
+                np.concatenate(ready) if len(ready) == len(group) else agent.features(images)
+            )
+        if captioner is not None:
+            captions.append(_trimmed([text(captioner.sample(images, rng))]))
+        for episode in group:
+            if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
+                raise ValueError(
+                    f"Episode {len(lengths)} has a move outside the agent's 0 to {num_moves - 1}."
+                )
+            instructions.append(_trimmed([text(episode.instructions)]))
+            words.append(_trimmed([text(episode.words)]))
+            moves.append(episode.moves)
+            previous_moves.append(episode.previous_moves)
+            lengths.append(len(episode.moves))
+    if not lengths:
+        raise ValueError("There is no episode with an action to learn from.")
+    return NarratedEpisodes(
+        frames,
+        _trimmed(instructions),
+        _trimmed(words),
+        np.concatenate(moves),
+        np.concatenate(previous_moves),
+        _trimmed(captions) if captions else None,
+        np.array(lengths),
+    )
+
+
+def _groups(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
+    group: list[Episode] = []
+    steps = 0
+    for episode in episodes:
+        group.append(episode)
+        steps += len(episode.moves)
+        if steps >= _GROUP_STEPS:
+            yield group
+            group, steps = [], 0
+    if group:
+        yield group
+
+
+def _trimmed(parts: list[np.ndarray]) -> np.ndarray:
+    """Joins rows of tokens, without the columns that only pad."""
+    width = max(part.shape[1] for part in parts)
+    tokens = np.concatenate([np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts])
+    return tokens[:, : (tokens == END).argmax(axis=1).max() + 1].copy()
