@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageFilter, UnidentifiedImageError
 
 from keras_intraspeech.files import files_under
@@ -144,7 +144,7 @@ def jitter(
     images: NDArray[np.uint8],
     rng: np.random.Generator,
     zoom: float = 0.12,
-    mirror: bool = True,
+    mirror: ArrayLike = True,
     shrink: float = 0.0,
     wear: float = 0.0,
 ) -> NDArray[np.uint8]:
@@ -154,12 +154,16 @@ def jitter(
         images: `[N, H, W, 3]`.
         rng: The source of randomness.
         zoom: The largest share of the width, and of the height, that is cut off.
-        mirror: Turn this off if captions say "left" or "right".
+        mirror: Whether an image may be mirrored: one bool for all of them, or one for each. Turn
+            it off for those whose captions say "left" or "right".
         shrink: Half of the images are instead made smaller by up to this share, as if seen from
             further away, and their edges are stretched to fill the frame.
         wear: The share of the images that are also blurred, compressed or made noisy. A model
             that has seen only exact renderings fails on anything that has been resized.
     """
+    if np.shape(mirror) not in ((), (len(images),)):
+        raise ValueError(f"mirror must be one bool, or one for each of the {len(images):,} images.")
+    may_mirror = np.broadcast_to(mirror, len(images))
     height, width = images.shape[1:3]
     size = np.array([width, height])
     changed = np.empty_like(images)
@@ -173,7 +177,7 @@ def jitter(
             picture = Image.fromarray(image).resize(
                 (width, height), Image.Resampling.NEAREST, (left, top, right, bottom)
             )
-        if mirror and rng.random() < 0.5:
+        if may_mirror[index] and rng.random() < 0.5:
             picture = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
         changed[index] = (
             _worn(picture, rng) if wear and rng.random() < wear else np.asarray(picture)

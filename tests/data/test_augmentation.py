@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from keras_intraspeech.data import jitter
 
@@ -19,6 +20,17 @@ def test_about_half_are_mirrored():
     same = (changed == IMAGES).all(axis=(1, 2, 3))
     np.testing.assert_array_equal(changed[~same], IMAGES[~same, :, ::-1])
     assert 0.35 < same.mean() < 0.65
+
+
+def test_only_the_chosen_images_are_mirrored():
+    chosen = np.arange(200) % 2 == 0
+    changed = jitter(IMAGES, np.random.default_rng(0), zoom=0, mirror=chosen)
+    mirrored = (changed != IMAGES).any(axis=(1, 2, 3))
+    assert not mirrored[~chosen].any() and 0.35 < mirrored[chosen].mean() < 0.65
+    each, every = (jitter(IMAGES, np.random.default_rng(0), mirror=m) for m in ([True] * 200, True))
+    np.testing.assert_array_equal(each, every)
+    with pytest.raises(ValueError, match="one for each of the 200 images"):
+        jitter(IMAGES, np.random.default_rng(0), mirror=[True])
 
 
 def test_the_generator_decides_and_the_input_is_spared():
