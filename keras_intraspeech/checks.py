@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -60,3 +60,13 @@ def setting(default: float, low: float = 0, high: float = 10_000_000) -> Any:
 def choice(default: str, *others: str) -> Any:
     """Declares one of a few words."""
     return dataclasses.field(default=default, metadata={"choices": (default, *others)})
+
+
+def check_unchanged(path: object, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """Refuses to resume the run at `path` if any setting that it recorded has changed."""
+    for key, value in now.items():
+        if earlier.get(key, value) != value:
+            raise ValueError(
+                f"{path} holds a run with {key}={earlier[key]}, not {value}. "
+                "Resume it with the same settings, or choose a new folder."
+            )
