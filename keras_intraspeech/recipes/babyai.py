@@ -19,7 +19,9 @@ from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrai
 from keras_intraspeech.worlds.babyai import COLORS, HELD_OUT, MOVES, WORDS, BabyAIEnv
 
 _SUMMARY = "An agent for two BabyAI levels, from pixels."
-_TRUNK: dict[str, Any] = dict(image_size=(56, 56), channels=(48,), strides=(8,), blocks=(0,))
+_TRUNK: dict[str, Any] = dict(
+    image_size=(56, 56), channels=(48,), strides=(8,), blocks=(0,), outlines=True
+)
 """One patch for each cell of the grid."""
 _TEXT_LENGTH = 16
 

@@ -205,6 +205,7 @@ class Job:
             self.write(_HARDWARE, list(dict.fromkeys([*self._trained_on(), hardware(dtypes)])))
             history = trainer.fit(
                 data_for(index),
+                initial_epoch=max(done, index * epochs),
                 epochs=(index + 1) * epochs,
                 steps_per_epoch=math.ceil(steps / rounds / epochs),
                 run_dir=self.folder / stage,

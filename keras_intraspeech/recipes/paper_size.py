@@ -21,7 +21,11 @@ from keras_intraspeech.models import (
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.settings import check_unfamiliar, held_out_setting, house_for
 from keras_intraspeech.recipes.toyhouse import paper_agent
-from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, draw_unlabeled
+from keras_intraspeech.recipes.toyhouse.speech_data import (
+    draw_labels,
+    draw_unlabeled,
+    toyhouse_tokenizer,
+)
 from keras_intraspeech.training import (
     AgentTrainer,
     ContrastiveSpeech,
@@ -198,4 +202,4 @@ def _tokenizer(size: int) -> Tokenizer:
         for letters in itertools.product(string.ascii_lowercase, repeat=length)
     )
     words = list(dict.fromkeys([*vocabulary(), *KINDS, *beginnings]))
-    return Tokenizer.from_words(words[: size - Tokenizer.bytes_only().vocabulary_size])
+    return toyhouse_tokenizer(words[: size - Tokenizer.bytes_only().vocabulary_size])

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.data.caption_files.collection import Collection, Picture, Warn
-from keras_intraspeech.data.text import words_of
+from keras_intraspeech.data.text import STOP_WORDS, words_of
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.data.towers import Tower, TowerPreprocessor, image_cache
 from keras_intraspeech.evaluation import caption_metrics, metric_words
@@ -39,16 +39,17 @@ def tower_of(settings: PhotoSettings) -> Tower | None:
 
 
 def new_captioner(
-    captions: Sequence[str], settings: PhotoSettings, dtype: str = "float32"
+    captions: Sequence[str], settings: PhotoSettings, dtype: str, stop_words: Iterable[str]
 ) -> Captioner:
     """Returns an untrained captioner whose tokens and length suit the captions."""
-    tokenizer = Tokenizer.train(captions, settings.vocabulary_size)
+    tokenizer = Tokenizer.train(captions, settings.vocabulary_size, stop_words)
     sizes: dict[str, Any] = dict(
         sequence_length=_length(tokenizer, captions),
         num_layers=settings.num_layers,
         hidden_dim=settings.hidden_dim,
         num_heads=4,
         intermediate_dim=2 * settings.hidden_dim,
+        outlines=settings.tower == RESNET,
     )
     captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes, dtype=dtype)
     captioner.default_sampler = "beam"
@@ -195,13 +196,14 @@ def fit_captioner(
     start: Captioner | None,
     warn: Warn,
     test: Sequence[Picture] = (),
+    stop_words: Iterable[str] = STOP_WORDS,
 ) -> Trained:
     """Runs or resumes both stages. `test` images are scored for a report, and decide nothing."""
     texts = [text for picture in collection.train for text in picture.captions]
     later = _second_stage(collection.train, collection.unlabeled)
     settings = job.settings.sized(len(texts), len(later))
     if start is None:
-        captioner = new_captioner(texts, settings, job.speed.small_dtype)
+        captioner = new_captioner(texts, settings, job.speed.small_dtype, stop_words)
     else:
         captioner = grown_captioner(start, texts, settings.vocabulary_size)
     captioner.compile()

@@ -21,6 +21,7 @@ from keras_intraspeech.data.caption_files.collection import (
 )
 from keras_intraspeech.data.caption_files.reading import read_captions
 from keras_intraspeech.data.caption_files.records import VALIDATION_SPLITS
+from keras_intraspeech.data.text import STOP_WORDS
 from keras_intraspeech.data.towers import TowerPreprocessor
 from keras_intraspeech.distribution.spread import in_first_process
 from keras_intraspeech.presets import model_card
@@ -79,6 +80,12 @@ def save_captioner(
 
 
 _ALL = 10_000_000
+_STOP_WORDS = STOP_WORDS | frozenset(
+    """
+    red orange yellow green cyan blue purple pink brown white gray grey black
+    see sees look looks looking holding carrying picked room
+    """.split()
+)
 _warn = partial(print, file=sys.stderr)
 
 
@@ -122,7 +129,7 @@ def build(job: Job) -> dict[str, Any]:
     """Trains and saves the captioner, and returns each method's development scores."""
     source = _SOURCES[job.name]
     collection = divided(_published(source), job.settings, job.seed)
-    trained = fit_captioner(job, collection, None, _warn, collection.test)
+    trained = fit_captioner(job, collection, None, _warn, collection.test, _STOP_WORDS)
     scores, kept = trained.test_scores, trained.scores["kept"]
     sections = {
         "Scores": f"{table(SCORE_HEADINGS, score_rows(scores, kept))}\n\n"

@@ -21,7 +21,7 @@ from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, Languag
 from keras_intraspeech.recipes.job import Job, table
 from keras_intraspeech.recipes.scoring import score_captioner
 from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar, listed
-from keras_intraspeech.recipes.toyhouse.speech import SpeechOptions, toyhouse_tokenizer
+from keras_intraspeech.recipes.toyhouse.speech import SpeechOptions, new_captioner
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     DataSettings,
     draw_labels,
@@ -101,7 +101,7 @@ def build(job: Job) -> dict[str, Any]:
     settings, seed, env = job.settings, job.seed, job.settings.house()
     check_unfamiliar(settings, "start_from")
     check_counted(settings, "start_from")
-    job.begin(Captioner.from_tokenizer(toyhouse_tokenizer()))
+    job.begin(new_captioner())
     folder = Path(settings.start_from or _train_baseline(job))
     baseline = Captioner.from_preset(folder)
     captioner = Captioner.from_preset(folder, dtype=job.speed.dtype)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from keras_intraspeech.checks import choice, setting
-from keras_intraspeech.data import Tokenizer, jitter, mix
+from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.distribution.spread import in_first_process
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
@@ -25,11 +25,11 @@ from keras_intraspeech.recipes.scoring import (
     score_swapped_nouns,
 )
 from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
-from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels
+from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.episodes import NarratedEpisodes
 from keras_intraspeech.worlds import SYNTHETIC
-from keras_intraspeech.worlds.toyhouse import GOALS, KINDS, MOVES, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse import GOALS, MOVES, ToyhouseEnv, vocabulary
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, lis
 
 def new_captioner(dtype: str = "float32") -> Captioner:
     """Returns an untrained captioner with a token for each word of the captions and the tasks."""
-    tokenizer = Tokenizer.from_words([*vocabulary(), *KINDS])
-    return Captioner.from_tokenizer(tokenizer, channels=(32, 48, 96), blocks=(0, 1, 1), dtype=dtype)
+    trunk: dict[str, Any] = dict(channels=(32, 48, 96), blocks=(0, 1, 1), outlines=True)
+    return Captioner.from_tokenizer(toyhouse_tokenizer(vocabulary()), **trunk, dtype=dtype)
 
 
 def train_speech(job: Job, captioner: Captioner) -> list[int]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from keras_intraspeech.checks import choice, setting
-from keras_intraspeech.data import Tokenizer, jitter, mix
+from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
 from keras_intraspeech.recipes.job import Job, decaying_optimizer, table
@@ -23,11 +23,12 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     draw_labels,
     draw_unlabeled,
     score_wording,
+    toyhouse_tokenizer,
 )
 from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer
 from keras_intraspeech.training.speech import ESTIMATORS
 from keras_intraspeech.worlds import SYNTHETIC
-from keras_intraspeech.worlds.toyhouse import KINDS, vocabulary
+from keras_intraspeech.worlds.toyhouse import vocabulary
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 
@@ -98,9 +99,10 @@ _SUMMARIES = {
 SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
 
 
-def toyhouse_tokenizer() -> Tokenizer:
-    """Returns a tokenizer with a piece for each word of the captions and of the first tasks."""
-    return Tokenizer.from_words([*vocabulary(tasks=DEFAULT_TASKS), *KINDS])
+def new_captioner(dtype: str = "float32") -> Captioner:
+    """Returns an untrained captioner with a token for each word of the captions and first tasks."""
+    tokenizer = toyhouse_tokenizer(vocabulary(tasks=DEFAULT_TASKS))
+    return Captioner.from_tokenizer(tokenizer, outlines=True, dtype=dtype)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -167,10 +169,11 @@ def _first_models(start_from: str, dtype: str) -> tuple[Captioner, Listener, Lan
             Listener.from_preset(folder / "run" / "listener_toyhouse", dtype=dtype),
             LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=dtype),
         )
-    tokenizer = toyhouse_tokenizer()
+    captioner = new_captioner(dtype)
+    tokenizer = captioner.preprocessor.tokenizer
     return (
-        Captioner.from_tokenizer(tokenizer, dtype=dtype),
-        Listener.from_tokenizer(tokenizer, dtype=dtype),
+        captioner,
+        Listener.from_tokenizer(tokenizer, outlines=True, dtype=dtype),
         LanguagePrior.from_tokenizer(tokenizer, dtype=dtype),
     )
 

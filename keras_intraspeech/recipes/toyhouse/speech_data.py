@@ -1,4 +1,4 @@
-"""The frames that Toyhouse's captioners learn from, and scores of their wording."""
+"""The words and frames that Toyhouse's captioners learn from, and scores of their wording."""
 
 import copy
 from collections.abc import Iterable
@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data import Tokenizer
+from keras_intraspeech.data.text import STOP_WORDS
 from keras_intraspeech.evaluation.metrics import cider
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import (
@@ -20,9 +22,15 @@ from keras_intraspeech.experience.frames import (
     unlabeled_frames,
 )
 from keras_intraspeech.recipes.settings import held_out_setting, house_for
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.captions import PLAIN_WORDS
 
 Pairs = tuple[np.ndarray, list[str]]
+
+
+def toyhouse_tokenizer(words: Iterable[str]) -> Tokenizer:
+    """Returns a tokenizer with a piece for each of `words` and for each kind of toy."""
+    return Tokenizer.from_words([*words, *KINDS], STOP_WORDS | PLAIN_WORDS)
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ def build(job: Job) -> dict[str, Any]:
         strides=(settings.patch,),
         codebook_size=settings.codebook_size,
         outline_weight=settings.outline_weight,
+        outlines=True,
         dtype=job.speed.dtype,
     )
     job.begin(vqvae)
