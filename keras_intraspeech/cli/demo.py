@@ -19,9 +19,7 @@ from keras_intraspeech.cli.output import (
     say,
     tell,
 )
-from keras_intraspeech.data.text import doubts_about, read_prompt
 from keras_intraspeech.files import check_folder
-from keras_intraspeech.worlds import SYNTHETIC
 
 if TYPE_CHECKING:
     from keras_intraspeech.workflows.demo import Demo
@@ -50,6 +48,7 @@ def demo(
     presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
     start_keras()
     from keras_intraspeech.workflows.demo import run_demo
+    from keras_intraspeech.worlds import SYNTHETIC
 
     with Stages() as stages:
         result = run_demo(out, episodes, presets, stages.start, stages.advance, seed)
@@ -60,6 +59,8 @@ def demo(
 
 
 def _print(result: "Demo", episodes: int) -> None:
+    from keras_intraspeech.worlds import SYNTHETIC
+
     say("No demonstration acted on a drum or a teddy. The agents are:")
     for name, description in AGENTS.items():
         say(f"  {name}: {description}")
@@ -141,6 +142,7 @@ def imagine(
 ) -> None:
     """Draw a sheet of samples for a caption."""
     from keras_intraspeech.data.sheets import check_picture, contact_sheet, write_picture
+    from keras_intraspeech.data.text import doubts_about, read_prompt
 
     plain = read_prompt(text)
     check_picture(out)

@@ -9,7 +9,6 @@ from keras_intraspeech.checks import resolve
 from keras_intraspeech.cli.loading import load_agent, load_captioner, tell_of_untaught
 from keras_intraspeech.cli.options import given_flags
 from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say, tell
-from keras_intraspeech.worlds import SYNTHETIC
 
 EPISODES, FRAMES = 200, 1000
 _ALL = "all"
@@ -35,6 +34,7 @@ def evaluate_in_toyhouse(
     """Prints the scores of the model in `folder`, or without one of the baseline `preset`."""
     from keras_intraspeech.recipes.scoring import check_tasks, trained_tasks
     from keras_intraspeech.recipes.settings import held_out_of
+    from keras_intraspeech.worlds import SYNTHETIC
     from keras_intraspeech.worlds.toyhouse import (
         FURNITURE,
         GOALS,

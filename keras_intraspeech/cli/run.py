@@ -19,7 +19,6 @@ from keras_intraspeech.cli.loading import (
 from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell
 from keras_intraspeech.files import check_file, replacing
-from keras_intraspeech.worlds import SYNTHETIC
 
 if TYPE_CHECKING:
     from keras_intraspeech.experience.program_runs import ProgramRun
@@ -59,6 +58,7 @@ def run(
     from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
+    from keras_intraspeech.worlds import SYNTHETIC
 
     worlds = list(_WORLDS) if world is None else [resolve(world, _WORLDS, "world")]
     classes = {_WORLDS[name][0]: name for name in worlds}
