@@ -7,9 +7,12 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
 
 from keras_intraspeech.experience.gridcraft_programs import (
+    WORDS,
     Mission,
     as_call,
     attempts,
@@ -20,7 +23,7 @@ from keras_intraspeech.experience.gridcraft_programs import (
 )
 from keras_intraspeech.experience.program_runs import Frame, ProgramRun, first_solvable
 from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
-from keras_intraspeech.worlds.gridcraft import ACTIONS, Worlds
+from keras_intraspeech.worlds.gridcraft import GridcraftEnv, Worlds
 from keras_intraspeech.worlds.gridcraft.rules import GOAL_SIZES
 from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK, picture
 
@@ -62,14 +65,16 @@ class History:
 class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
     """Each episode is the next subtask that a true reading of a program calls for.
 
-    Achieving it earns 1. Another deed, or 40 steps without one, starts the program again in a new
-    world, as its end does.
+    Any deed terminates the episode, and the right one earns 1. It is truncated after 40 steps
+    without a deed. The next episode begins in the same step: in the same world if the program goes
+    on, and otherwise in a new one. `info["final_obs"]` then holds the last observation of each
+    episode that ended, and `info["final_info"]["success"]` says whether it was won.
 
     Args:
-        missions: `worlds` in a row for each program, as `gridcraft_sets.missions` yields them.
-        worlds: See `missions`.
+        missions: The programs and their worlds, as `gridcraft_programs.missions` yields them.
+        worlds: How many missions in a row have the same program.
         num_envs: How many are played at once.
-        language: None shows the subtask, as `"goal"`. One of `instructions.LANGUAGES` shows the
+        language: None shows the subtask, as `"goal"`. "program" or "english" shows the
             whole program instead, as `"tokens"` and `"parents"`, and the `"history"`.
         shaping: The reward for each step by which the shortest way to the subtask shrinks.
     """
@@ -85,7 +90,6 @@ class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
         shaping: float = 0.0,
     ) -> None:
         self.num_envs, self.shaping, self._each = num_envs, shaping, worlds
-        self.single_action_space = gymnasium.spaces.Discrete(len(ACTIONS))
         self._starts = Worlds.joined([mission.world for mission in missions])
         goals = [list(map(goal_numbers, mission.reading.achieved)) for mission in missions]
         self._lengths = np.array(list(map(len, goals)))
@@ -93,6 +97,19 @@ class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
         self._goals = np.concatenate(goals)
         programs = [mission.program for mission in missions[::worlds]]
         self._texts = instruction_arrays(programs, language) if language else {}
+
+        single = GridcraftEnv()
+        shown = dict(single.observation_space.spaces)  # type: ignore[attr-defined]
+        if language:
+            length = self._texts["tokens"].shape[1]
+            del shown["goal"]
+            shown["tokens"] = Box(0, len(WORDS[language]) - 1, (length,), np.int32)
+            shown["parents"] = Box(-1, length - 1, (length,), np.int32)
+            shown["history"] = Box(0, np.inf, (HISTORY_DIM,), np.float32)
+        self.single_observation_space = gymnasium.spaces.Dict(shown)
+        self.single_action_space = single.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -102,17 +119,18 @@ class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
         self._mission, self._steps = np.zeros((2, self.num_envs), np.int64)
         self._worlds, self._history = self._starts[self._mission], History(self.num_envs)
         self._has_ended = np.ones(self.num_envs, bool)
-        return self.next_rollout(), {}
+        self._holds_programs = False
+        self._change_programs()
+        return self._observe(), {}
 
     def next_rollout(self) -> Observation:
-        """Gives a new program to each world that has ended one, and not yet got anywhere since.
+        """Changes the programs that have ended, and returns the observations.
 
-        Programs change only here, so that a network reads each once in a rollout.
+        From then until `reset`, programs change only here, so that a network need read each only
+        once in a rollout. In between, one that ends starts again in a new world.
         """
-        rows = np.flatnonzero(self._has_ended & (self._history.lengths == 0))
-        self._mission[rows] = self.np_random.integers(len(self._starts), size=len(rows))
-        self._restart(rows)
-        self._has_ended[rows] = False
+        self._holds_programs = True
+        self._change_programs()
         return self._observe()
 
     def step(self, actions: np.ndarray) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
@@ -126,13 +144,31 @@ class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
         rewards = won.astype(np.float32)
         if self.shaping:
             rewards += self.shaping * (before - worlds.plan(goals)[0]) * ~terminated
+        info = self._final_info(terminated | truncated, won)
         self._history.add(np.flatnonzero(won), deeds[won])
         self._steps[won] = 0
         is_over = self._history.lengths == self._lengths[self._mission]
         ended = np.flatnonzero(is_over | truncated | (terminated & ~won))
         self._has_ended[ended] = True
         self._restart(ended)
-        return self._observe(), rewards, terminated, truncated, {"success": won}
+        if not self._holds_programs:
+            self._change_programs()
+        return self._observe(), rewards, terminated, truncated, info
+
+    def _final_info(self, ends: np.ndarray, won: np.ndarray) -> dict[str, Any]:
+        if not ends.any():
+            return {}
+        seen, final = self._observe(), np.full(self.num_envs, None)
+        final[ends] = [{key: seen[key][row] for key in seen} for row in np.flatnonzero(ends)]
+        verdicts = {"success": won, "_success": ends}
+        return {"final_obs": final, "_final_obs": ends, "final_info": verdicts, "_final_info": ends}
+
+    def _change_programs(self) -> None:
+        """Gives a new program to each world that has ended one, and not yet got anywhere since."""
+        rows = np.flatnonzero(self._has_ended & (self._history.lengths == 0))
+        self._mission[rows] = self.np_random.integers(len(self._starts), size=len(rows))
+        self._restart(rows)
+        self._has_ended[rows] = False
 
     def _restart(self, rows: np.ndarray) -> None:
         first = self._mission[rows] // self._each * self._each

@@ -99,6 +99,49 @@ def test_practice_rewards_the_subtask_that_is_called_for_and_no_other(sets):
     assert terminated.all() and (rewards == (Oracle().act(seen) == ACTIONS.index("stop"))).all()
 
 
+@pytest.mark.parametrize("language", [None, "english"])
+def test_practice_stays_within_its_spaces_and_its_seed_repeats_it(sets, language):
+    def played(seed):
+        practice = Practice(sets["train"], 1, 6, language, shaping=0.3)
+        practice.action_space.seed(0)
+        seen = [practice.reset(seed=seed)[0]]
+        for _ in range(50):
+            after, _, terminated, truncated, info = practice.step(practice.action_space.sample())
+            seen.append(after)
+            ends = terminated | truncated
+            assert (info.get("_final_obs", False) == ends).all()
+            for row in np.flatnonzero(ends):
+                assert info["final_obs"][row] in practice.single_observation_space
+        assert all(each in practice.observation_space for each in seen)
+        return seen
+
+    np.testing.assert_equal(played(1), played(1))
+
+
+def test_a_truncated_episode_hands_over_its_last_observation(sets):
+    practice = Practice(sets["train"], 1, 8)
+    seen, _ = practice.reset(seed=0)
+    for _ in range(40):
+        before = seen
+        seen, _, terminated, truncated, info = practice.step(np.full(8, ACTIONS.index("up")))
+    assert truncated.all() and not terminated.any() and not info["final_info"]["success"].any()
+    for row, final in enumerate(info["final_obs"]):
+        np.testing.assert_equal(final, {key: rows[row] for key, rows in before.items()})
+    assert (seen["cells"] != before["cells"]).any()
+
+
+@pytest.mark.parametrize("in_rollouts", [False, True])
+def test_programs_change_as_they_end_unless_a_trainer_asks_for_rollouts(sets, in_rollouts):
+    practice = Practice(sets["train"], 1, 8, "program")
+    first, _ = practice.reset(seed=0)
+    if in_rollouts:
+        practice.next_rollout()
+    for _ in range(40):
+        seen, *_ = practice.step(np.full(8, ACTIONS.index("up")))
+    assert (seen["tokens"] == first["tokens"]).all() == in_rollouts
+    assert (practice.next_rollout()["tokens"] != first["tokens"]).any()
+
+
 def test_an_end_to_end_agent_is_not_shown_the_goal(sets):
     seen, _ = Practice(sets["train"], 1, 4, "english").reset(seed=0)
     assert set(seen) == {"cells", "position", "inventory", "tokens", "parents", "history"}
