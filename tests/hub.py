@@ -172,7 +172,8 @@ class Handler(BaseHTTPRequestHandler):
         commit, files = repository.at(revision)
         if path not in files:
             raise Refusal(404, "EntryNotFound")
-        headers = {"X-Repo-Commit": commit, "ETag": hashlib.sha1(files[path]).hexdigest()}
+        digest = hashlib.sha256 if path.endswith((".h5", ".safetensors")) else hashlib.sha1
+        headers = {"X-Repo-Commit": commit, "ETag": digest(files[path]).hexdigest()}
         self.send(files[path], headers=headers, cut=path == self.server.cut)
 
     def create(self):
@@ -208,6 +209,9 @@ class Handler(BaseHTTPRequestHandler):
         files = dict(self.repository(name).files)
         for line in self.body.splitlines():
             match json.loads(line):
+                case {"key": "header", "value": {"parentCommit": parent}}:
+                    if parent != self.repository(name).refs["main"]:
+                        raise Refusal(412, message="A commit has happened since")
                 case {"key": "file", "value": {"path": path, "content": content}}:
                     files[path] = base64.b64decode(content)
                 case {"key": "lfsFile", "value": {"path": path, "oid": oid}}:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import Json, Sampler, path
+from keras_intraspeech.cli.options import Json, Overwrite, Sampler, path
 from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
 from keras_intraspeech.presets import list_presets
 from keras_intraspeech.presets.hub import HUB
@@ -37,7 +37,14 @@ def publish(
         list[str] | None,
         typer.Argument(metavar="[PRESET]...", help="Names or folders; by default the whole zoo."),
     ] = None,
-    private: Annotated[bool, typer.Option("--private", help="Keep them private.")] = False,
+    private: Annotated[
+        bool, typer.Option("--private", help="Refuse a repository that is public already.")
+    ] = False,
+    public: Annotated[
+        bool,
+        typer.Option("--public", help="Make new repositories public; by default they are not."),
+    ] = False,
+    overwrite: Overwrite = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and list them, and contact no host.")
     ] = False,
@@ -46,6 +53,8 @@ def publish(
     """Upload presets to the Hugging Face Hub, each to OWNER/its name."""
     from keras_intraspeech.presets.publishing import hub_files, upload
 
+    if private and public:
+        raise ValueError("Choose --private or --public, not both.")
     folders = _destinations(owner, presets or list(builtin_folders()))
     # One bad preset is found before any is uploaded.
     plans = {repository: hub_files(folder, repository) for repository, folder in folders.items()}
@@ -54,7 +63,9 @@ def publish(
         commit = None
         if not dry_run:
             tell(f"Uploading {printable(HUB + repository)}...")
-            commit = upload(files, repository, private)
+            commit = upload(
+                files, repository, False if public else private or None, None, overwrite
+            )
         size = sum(map(len, files.values()))
         report.append(
             dict(address=HUB + repository, commit=commit, files=sorted(files), bytes=size)
@@ -100,6 +111,7 @@ def export(
         typer.Option(parser=path, metavar="DIR", help="A new folder, or an export to replace."),
     ],
     sampler: Sampler = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write a captioner as a TensorFlow SavedModel, which captions without this package."""
@@ -108,11 +120,11 @@ def export(
     from keras_intraspeech.models import Captioner
     from keras_intraspeech.models.export import check_export, export_captioner
 
-    check_export(out)
+    check_export(out, overwrite)
     (captioner := Captioner.from_preset(folder)).compile(sampler=sampler)
     with Stages() as stages:
         stages.start("Exporting")
-        export_captioner(captioner, out)
+        export_captioner(captioner, out, overwrite)
     size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     if as_json:
         print_json({"saved_model": str(out), "bytes": size})

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import math
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -11,19 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
+from platformdirs import user_cache_dir
 
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.files import file_digest, replacing
 
 _AT_ONCE = 32
-
-
-def cache_folder() -> Path:
-    """Returns `$INTRASPEECH_CACHE`, or else our folder in the user's cache."""
-    root = os.environ.get("INTRASPEECH_CACHE") or platformdirs.user_cache_dir("keras-intraspeech")
-    return Path(root).expanduser()
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +28,19 @@ class Cached:
     digest: str
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
-        shape, stored = self.cache.preprocessor.image_spec
-        return np.fromfile(self.cache.path(self.digest), stored).reshape(shape)
+        if (array := self.cache.read(self.digest)) is None:
+            raise OSError(
+                f"{self.cache.path(self.digest)} was damaged or deleted while it was in use. "
+                "Run the command again, and it is made anew."
+            )
+        return array
 
 
 class ImageCache:
     """Keeps what a preprocessor makes of each image: resized pixels, or a tower's features.
+
+    The files lie in `$INTRASPEECH_CACHE`, or else in the user's cache. Each holds an array's bytes
+    and then their checksum, so that a damaged one is made again.
 
     Args:
         preprocessor: Its `images` is run once for each content.
@@ -52,13 +53,24 @@ class ImageCache:
     def __init__(self, preprocessor: Preprocessor, maker: Any = None) -> None:
         self.preprocessor, self.made = preprocessor, 0
         key = json.dumps([preprocessor.image_spec, maker]).encode()
-        self._folder = str(cache_folder() / hashlib.sha256(key).hexdigest()[:16])
-        shape, dtype = preprocessor.image_spec
-        self._bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        root = os.environ.get("INTRASPEECH_CACHE") or user_cache_dir("keras-intraspeech")
+        self._folder = Path(root).expanduser() / hashlib.sha256(key).hexdigest()[:16]
 
-    def path(self, digest: str) -> str:
+    def path(self, digest: str) -> Path:
         """Returns the file of one image."""
-        return os.path.join(self._folder, digest[:2], digest[2:])
+        return self._folder / digest[:2] / digest[2:]
+
+    def read(self, digest: str) -> NDArray[Any] | None:
+        """Returns what was made of one image, or None if its file is missing or damaged."""
+        try:
+            content = bytearray(self.path(digest).read_bytes())
+        except OSError:
+            return None
+        content, checksum = content[:-4], content[-4:]
+        if checksum != _checksum(digest, content):
+            return None
+        shape, dtype = self.preprocessor.image_spec
+        return np.frombuffer(content, dtype).reshape(shape)
 
     def store(
         self, images: Iterable[Any], on_unreadable: Callable[[Exception], None] | None = None
@@ -78,9 +90,8 @@ class ImageCache:
                     found.append(None)
             if missing:
                 made = self.preprocessor.images(np.concatenate(list(missing.values())))
-                for path, array in zip(missing, made, strict=True):
-                    with replacing(Path(path)) as partial:
-                        array.tofile(partial)
+                for digest, array in zip(missing, made, strict=True):
+                    self._write(digest, array.tobytes())
                 self.made += len(missing)
             yield from found
 
@@ -91,7 +102,20 @@ class ImageCache:
             digest = file_digest(item)
         else:
             digest = hashlib.sha256(self.preprocessor.pixels([item]).tobytes()).hexdigest()
-        path = self.path(digest)
-        if not (os.path.isfile(path) and os.path.getsize(path) == self._bytes):
-            missing[path] = self.preprocessor.pixels([item])
+        if self.read(digest) is None:
+            missing[digest] = self.preprocessor.pixels([item])
         return Cached(self, digest)
+
+    def _write(self, digest: str, content: bytes) -> None:
+        try:
+            with replacing(self.path(digest)) as partial:
+                partial.write_bytes(content + _checksum(digest, content))
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"{error} INTRASPEECH_CACHE chooses another folder for this cache."
+            ) from error
+
+
+def _checksum(digest: str, content: bytes | bytearray) -> bytes:
+    # With the digest in it, the file of one image does not pass for another's.
+    return zlib.crc32(content, zlib.crc32(digest.encode())).to_bytes(4)

@@ -1,29 +1,43 @@
 """A frozen vision backbone from the Hub, which turns pixels into features."""
 
+import copy
 import json
 import math
 import threading
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import keras
-import keras_hub
 import numpy as np
 from keras import ops
 from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from keras_intraspeech.checks import check_range
 from keras_intraspeech.data.cache import Cached, ImageCache
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.presets.hub import HUB, download
+from keras_intraspeech.presets.configs import serialised_objects
+from keras_intraspeech.presets.hub import HUB, download_tower
+from keras_intraspeech.presets.limits import check_built_size, check_sizes
+from keras_intraspeech.presets.weights import count_weights
 
 DEFAULT_TOWER = "hf://facebook/dinov2-small"
-_FILES = ("config.json", "preprocessor_config.json", "image_converter.json", "metadata.json")
-_WEIGHTS = ("model.safetensors", "model.weights.h5")
+MAX_PATCHES = 20_000
+_HARMLESS = ("keras.initializers", "keras.regularizers", "keras.dtype_policies")
+_BAD_FILES = (
+    OSError,
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    SafetensorError,
+)
 _AT_ONCE = 8
 _LOCK = threading.Lock()
 """Batches are prepared in threads, and a Keras model serves one at a time."""
@@ -39,7 +53,12 @@ class Tower:
         revision: A branch, tag or commit. `pinned` fixes it.
         side: Images are stretched to a square of this many pixels.
         grid: The backbone's patches are averaged into this many rows and columns.
+
+    Attributes:
+        token: The Hub's token, which `from_preset` sets. It is no part of the config.
     """
+
+    token: str | None = None
 
     def __init__(
         self,
@@ -61,12 +80,15 @@ class Tower:
 
     def pinned(self) -> "Tower":
         """Returns this tower at the commit that its revision names now."""
-        return Tower(self.address, _folder(self.address, self.revision).name, self.side, self.grid)
+        tower = copy.copy(self)
+        tower.revision = _folder(self.address, self.revision, self.token).name
+        return tower
 
     def network(self) -> "TowerNetwork":
         """Returns the layer that maps uint8 `[B, side, side, 3]` to `[B, 1 + grid², D]`."""
         with _LOCK:
-            return _network(self.address, self.revision, self.side, self.grid)
+            folder = _folder(self.address, self.revision, self.token)
+            return _network(self.address, folder, self.side, self.grid)
 
     @property
     def dim(self) -> int:
@@ -91,6 +113,8 @@ class TowerNetwork(keras.Model):
         self.backbone = backbone
         self.scale, self.offset = np.float32(scale), np.float32(offset)
         *places, self.dim = backbone.output.shape[1:]
+        if math.prod(places) > MAX_PATCHES:
+            raise ValueError(f"it cuts an image into more than {MAX_PATCHES:,} patches.")
         self.pooling = _pooling(math.prod(places), grid)
         self.built = True
 
@@ -101,34 +125,57 @@ class TowerNetwork(keras.Model):
         return ops.einsum("pt,btd->bpd", self.pooling, x)
 
 
-@cache
-def _folder(address: str, revision: str | None) -> Path:
-    return download(address, revision, _FILES + _WEIGHTS)
+_folder = cache(download_tower)
 
 
 @cache
-def _network(address: str, revision: str | None, side: int, grid: int) -> TowerNetwork:
-    folder = _folder(address, revision)
+def _network(address: str, folder: Path, side: int, grid: int) -> TowerNetwork:
+    # This import takes seconds, which a model without a tower is spared.
+    from keras_hub.models import Backbone
+
+    load = partial(Backbone.from_preset, str(folder), image_shape=(side, side, 3), dtype="float32")
     try:
-        scaling = _scaling(folder)
-        backbone = keras_hub.models.Backbone.from_preset(
-            str(folder), image_shape=(side, side, 3), dtype="float32"
-        )
-        return TowerNetwork(backbone, *scaling, grid)
-    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-        cause = str(error).strip().splitlines()[0]
+        config = json.loads((folder / "config.json").read_bytes())
+        for entry in serialised_objects(config):
+            _check_object(entry, Backbone)
+        numbers = sum(map(_count_weights, folder.iterdir()))
+        check_sizes(config, numbers)
+        scale, offset = _scaling(folder, config)
+        check_built_size(partial(load, load_weights=False), numbers)
+        return TowerNetwork(load(), scale, offset, grid)
+    except _BAD_FILES as error:
+        cause = str(error).strip().partition("\n")[0]
         raise ValueError(
             f"{address} is no image backbone that keras-hub loads at {side} pixels: {cause}"
         ) from error
 
 
-def _scaling(folder: Path) -> tuple[Any, Any]:
+def _check_object(entry: dict[str, Any], backbone_cls: type) -> None:
+    """keras-hub gives a config to Keras's deserialiser, which can load and run what it names."""
+    name, registered = entry["class_name"], entry.get("registered_name")
+    if registered is None:
+        is_safe = entry.get("module") in _HARMLESS or name == "DTypePolicy"
+    else:
+        cls = keras.saving.get_registered_object(registered)
+        is_safe = isinstance(cls, type) and issubclass(cls, backbone_cls)
+    # Names such as "function" and "__lambda__" have meanings of their own.
+    if not (is_safe and name[:1].isupper()):
+        raise ValueError(f"its config.json holds a {name!r}, which could run code.")
+
+
+def _count_weights(path: Path) -> int:
+    if path.suffix != ".safetensors":
+        return count_weights(path)[0] if path.suffix == ".h5" else 0
+    with safe_open(path, "np") as file:
+        return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
+
+
+def _scaling(folder: Path, config: dict[str, Any]) -> tuple[Any, Any]:
     """Returns the scale and offset of pixels, which each library records in a place of its own."""
 
     def read(name: str) -> Any:
         return json.loads((folder / name).read_bytes())
 
-    config = read("config.json")
     if "registered_name" in config:
         converter = read("image_converter.json")["config"]
         return converter["scale"] or 1, converter["offset"] or 0
@@ -159,9 +206,11 @@ class TowerPreprocessor(Preprocessor):
     """Runs images through a frozen tower, which is no part of the model's weights.
 
     Args:
-        tower: The arguments of `Tower`.
+        tokenizer: Turns text into ids.
+        sequence_length: Tokens in a row, counting the end token.
+        tower: The tower's `address`, `revision`, `side` and `grid`, which `Tower` explains.
         feature_dim: The width of its features.
-        **: The others are as in `Preprocessor`.
+        punctuation: False reads punctuation and symbols as spaces.
     """
 
     def __init__(
@@ -187,7 +236,13 @@ class TowerPreprocessor(Preprocessor):
         if isinstance(images, list | tuple) and all(isinstance(x, Cached) for x in images):
             return np.array([np.asarray(x) for x in images], dtype).reshape(len(images), *shape)
         pixels = self.pixels(images)
-        return self.tower(pixels) if len(pixels) else np.empty((0, *shape), dtype)
+        if not len(pixels):
+            return np.empty((0, *shape), dtype)
+        if self.tower.dim != self.feature_dim:
+            raise ValueError(
+                f"{self.tower.address} gives {self.tower.dim} features, not {self.feature_dim}."
+            )
+        return self.tower(pixels)
 
     def cached(self, images: Any) -> Any:
         """Runs the tower on the images whose content is new to the cache, and returns stand-ins."""

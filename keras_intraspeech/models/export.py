@@ -1,7 +1,7 @@
 """A captioner as a TensorFlow SavedModel, made of TensorFlow's own operations alone."""
 
+import json
 import os
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -13,45 +13,51 @@ import sentencepiece
 
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.data.towers import TowerPreprocessor
+from keras_intraspeech.files import check_folder, check_output, file_digest, writing
 from keras_intraspeech.layers import Tensor
+from keras_intraspeech.presets.cards import export_card
+from keras_intraspeech.presets.folders import CARD, LIBRARY, to_json
 from keras_intraspeech.tokens import END, UNKNOWN
 
 _GRAPH = "saved_model.pb"
-_CONTENTS = {_GRAPH, "fingerprint.pb", "variables", "assets"}
+_RECORD = "export.json"
+"""Holds the checksum of each file that was written, by which an earlier export is known."""
+_REPLACED = (_GRAPH, "fingerprint.pb", "variables/*", CARD)
 _BITS = 22
 """Pillow's resampling weights are integers with this many bits after the point."""
 _UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
-def check_export(path: str | os.PathLike[str]) -> None:
-    """Raises unless this backend can export, and `path` is new, empty or an earlier export."""
+def check_export(path: str | os.PathLike[str], overwrite: bool = False) -> None:
+    """Raises unless this backend can export, and `path` is new, empty or our own earlier export."""
     if keras.backend.backend() != "tensorflow":
         raise ValueError(
             f"A SavedModel is written with the TensorFlow backend, not {keras.backend.backend()}. "
             "Save a preset, and run: KERAS_BACKEND=tensorflow intraspeech export PRESET --out DIR"
         )
-    folder = Path(path).expanduser().absolute()
-    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
-    if not nearest.is_dir():
-        raise ValueError(f"Cannot export to {path}: {nearest} is not a folder.")
-    names = set(os.listdir(folder)) if folder.exists() else set()
-    if names and not {_GRAPH} <= names <= _CONTENTS:
-        raise ValueError(
-            f"Will not export over {path}, which holds more than a SavedModel. Choose a new folder."
-        )
+    check_folder(folder := Path(path).expanduser().absolute())
+    check_output(
+        folder,
+        _is_our_export,
+        overwrite,
+        (),
+        "holds no unchanged export of a captioner",
+        "Choose a new folder",
+    )
 
 
-def export_captioner(captioner: Any, path: str | os.PathLike[str]) -> None:
+def export_captioner(captioner: Any, path: str | os.PathLike[str], overwrite: bool = False) -> None:
     """Writes a SavedModel that captions as `generate` does, with the tower if there is one.
 
     Its `serve` maps uint8 `[N, H, W, 3]` to N strings. Its default signature takes `images`, and
-    returns them as `captions`.
+    returns them as `captions`. Its `README.md` has the licence and credit of the captioner's card.
 
     Args:
         captioner: A `Captioner`. Its present sampler is exported with it.
         path: A new folder, an empty one, or an earlier export to replace.
+        overwrite: Write into any folder, over another SavedModel and its `README.md`.
     """
-    check_export(path)
+    check_export(path, overwrite)
     import tensorflow as tf
 
     images = [tf.TensorSpec((None, None, None, 3), tf.uint8, name="images")]
@@ -63,15 +69,45 @@ def export_captioner(captioner: Any, path: str | os.PathLike[str]) -> None:
     module.serve.__call__ = serve
     module.serve.weights = list(serve.get_concrete_function().variables)
 
+    origin, tower = captioner.origin, getattr(captioner.preprocessor, "tower", None)
+    is_changed = not (origin and origin.describes(captioner))
+    card = export_card(origin.card if origin else "", is_changed, tower and tower.address)
+
     folder = Path(path).expanduser().resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".exporting-") as staging:
-        tf.saved_model.save(module, staging, signatures=named)
-        # Without its graph a folder is no model, so a kill cannot leave a mixture that loads.
-        (folder / _GRAPH).unlink(missing_ok=True)
-        for name in sorted(os.listdir(staging), key=lambda name: name == _GRAPH):
-            shutil.rmtree(folder / name, ignore_errors=True)
-            os.replace(Path(staging, name), folder / name)
+    with writing(path):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".exporting-") as staging:
+            try:
+                tf.saved_model.save(module, staging, signatures=named)
+            except tf.errors.OpError as error:
+                raise OSError(error.message) from error
+            Path(staging, CARD).write_bytes(card.encode())
+            _move_into_place(Path(staging), folder)
+
+
+def _is_our_export(folder: Path) -> bool:
+    try:
+        written = json.loads((folder / _RECORD).read_bytes())[LIBRARY]
+        return _digests(folder).items() <= written.items()
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return False
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    """Returns the checksum of each file in a folder that an export would replace."""
+    paths = (path for pattern in _REPLACED for path in folder.glob(pattern))
+    return {path.relative_to(folder).as_posix(): file_digest(path) for path in paths}
+
+
+def _move_into_place(staging: Path, folder: Path) -> None:
+    """The graph goes first and comes last, so a kill cannot leave a mixture that loads."""
+    new = _digests(staging)
+    (staging / _RECORD).write_bytes(to_json({LIBRARY: new}))
+    for name in _digests(folder):
+        (folder / name).unlink()
+    for name in (_RECORD, *reversed(new)):
+        (folder / name).parent.mkdir(exist_ok=True)
+        os.replace(staging / name, folder / name)
 
 
 def _caption_function(captioner: Any) -> Any:

@@ -47,21 +47,16 @@ def model_card(
         has_weights: False for a preset that holds only an architecture.
         pipeline_tag: The Hub's name for the task. By default it follows from the class.
         tags: More tags for the Hub.
-        license: One of the Hub's identifiers. By default the parent's, or "apache-2.0".
+        license: One of the Hub's identifiers, such as "apache-2.0". By default there is none
+            but what `parent` passes on.
         license_name: Terms that have no identifier, such as "research-only". The licence is
             then "other".
         base_model: The tower, as "owner/repo" or "hf://owner/repo".
         parent: The card of the model that this one was trained from. Its licence and its
-            sections of credit and terms carry over, and nothing else does.
+            sections of credit and terms carry over. Apache-2.0, the zoo's own licence, leaves
+            the choice of terms to you, so it becomes a line of credit.
     """
-    sections, terms = dict(sections or {}), dict[str, Any](license="apache-2.0")
-    if parent is not None:
-        inherited, text = _parts(parent, strict=False)
-        terms = {key: inherited.get(key) for key in _LICENSE}
-        for heading, credit in _SECTION.findall(text):
-            own = sections.get(heading := heading.strip(), "")
-            if _CREDIT.fullmatch(heading) and credit.strip() not in own:
-                sections[heading] = f"{own.strip()}\n\n{credit.strip()}"
+    terms, sections = _inherited(parent or "", sections or {}, is_changed=True)
     if license_name is not None:
         if license not in (None, "other") or not re.fullmatch(r"[a-z0-9.-]+", license_name):
             raise ValueError(
@@ -77,13 +72,20 @@ def model_card(
         base_model=base_model and _repository(base_model),
         tags=["keras", *tags],
     )
-    blocks = [
-        f"# {name}",
-        summary.strip(),
-        _example(name, class_name, has_weights),
-        *(f"## {heading}\n\n{text.strip()}" for heading, text in sections.items()),
-    ]
-    return _card(data | terms, "\n\n".join(blocks))
+    opening = [f"# {name}", summary.strip(), _example(name, class_name, has_weights)]
+    return _card(data | terms, opening, sections)
+
+
+def export_card(card: str, is_changed: bool, tower: str | None) -> str:
+    """Returns the `README.md` of a SavedModel, with the terms of its captioner's `card`.
+
+    `is_changed` says that the captioner is no longer the one that the card describes.
+    """
+    holds = f"It holds a copy of {tower}, to which that model's own licence applies."
+    terms, sections = _inherited(card, {"Terms": holds} if tower else {}, is_changed)
+    summary = "`tf.saved_model.load(FOLDER).serve(images)` captions uint8 images `[N, H, W, 3]`."
+    data = dict(pipeline_tag=_PIPELINES["Captioner"], base_model=tower and _repository(tower))
+    return without_local_paths(_card(data | terms, ["# A captioner", summary], sections))
 
 
 def renamed(card: str, name: str) -> str:
@@ -104,12 +106,29 @@ def hub_card(card: str, address: str, class_name: str, has_weights: bool, tower:
     data["library_name"] = LIBRARY
     data["pipeline_tag"] = data.get("pipeline_tag") or _PIPELINES.get(class_name)
     data["base_model"] = data.get("base_model") or (tower and _repository(tower))
-    return without_local_paths(_card(data, renamed(text, address)))
+    return without_local_paths(_card(data, [renamed(text, address).strip()], {}))
 
 
 def without_local_paths(text: str) -> str:
     """Writes PATH for each absolute path, such as one in a recipe's command line."""
     return _LOCAL_PATH.sub(lambda path: f"{path['key'] or ''}PATH", text)
+
+
+def _inherited(
+    parent: str, own: Mapping[str, str], is_changed: bool
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Returns the licence that a card passes on, and `own` sections with its credit added."""
+    data, text = _parts(parent, strict=False)
+    terms, credits = {key: data.get(key) for key in _LICENSE}, _SECTION.findall(text)
+    if is_changed and terms["license"] == "apache-2.0":
+        terms = {}
+        credits.append(("Credit", "It is based on a model under the Apache License, Version 2.0."))
+    sections = dict(own)
+    for heading, credit in credits:
+        earlier = sections.get(heading := heading.strip(), "")
+        if _CREDIT.fullmatch(heading) and credit.strip() not in earlier:
+            sections[heading] = f"{earlier.strip()}\n\n{credit.strip()}"
+    return terms, sections
 
 
 def _repository(address: str) -> str:
@@ -122,8 +141,9 @@ def _example(name: str, class_name: str, has_weights: bool) -> str:
     return f"```python\nimport keras_intraspeech as kis\n\n{call}\n```"
 
 
-def _card(data: Mapping[str, Any], text: str) -> str:
-    return f"---\n{ModelCardData(**data).to_yaml()}\n---\n\n{text.strip()}\n"
+def _card(data: Mapping[str, Any], opening: Sequence[str], sections: Mapping[str, str]) -> str:
+    blocks = [*opening, *(f"## {heading}\n\n{text.strip()}" for heading, text in sections.items())]
+    return "\n\n".join([f"---\n{ModelCardData(**data).to_yaml()}\n---", *blocks]) + "\n"
 
 
 def _parts(card: str, strict: bool) -> tuple[dict[str, Any], str]:

@@ -6,171 +6,60 @@ A file can only choose among the registered classes of its own kind, and give th
 
 import base64
 import json
-import math
-import threading
-import zipfile
-import zlib
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import keras
-import numpy as np
 
-from keras_intraspeech.presets import folders
-from keras_intraspeech.presets.backbone import Backbone
+from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.hub import split_address
-
-MAX_SIDE = 2048
-MAX_CODES = 4096
-MAX_CLAIMED = 500_000_000
-MAX_KEEPSAKES = 1 << 30
-
-_MAX_CLAIMED_ARRAYS = 5_000
-_SMALL = 1 << 16
-"""So many numbers cost nothing, whatever the weights file holds."""
-_DEFAULT_SIZE, _DEFAULT_WIDTH = (72, 96), 64
-"""What the zoo's backbones take where a config is silent."""
-_COUNTING = threading.RLock()
-
-
-@dataclass(frozen=True)
-class Budget:
-    """How many arrays, and numbers in all, a preset can fill."""
-
-    arrays: int
-    numbers: int
-
-    @classmethod
-    def claimed(cls, parameters: int) -> Self:
-        """Returns the budget of a model whose size is known only from its own metadata."""
-        return cls(_MAX_CLAIMED_ARRAYS, min(parameters, MAX_CLAIMED))
-
-
-@contextmanager
-def within(budget: Budget) -> Iterator[None]:
-    """Makes this thread's layers raise, before they allocate, once they are far over `budget`."""
-    # A constructor may build a layer and then replace it with a shared one.
-    arrays, numbers = 2 * budget.arrays + 16, 2 * budget.numbers + _SMALL
-    thread = threading.get_ident()
-
-    def counted(layer: keras.Layer, *args: Any, **kwargs: Any) -> Any:
-        nonlocal arrays, numbers
-        if threading.get_ident() == thread:
-            shape = args[0] if args else kwargs.get("shape")
-            arrays -= 1
-            numbers -= abs(math.prod(map(int, () if shape is None else shape)))
-            if min(arrays, numbers) < 0:
-                raise ValueError(_too_large("the model", budget.numbers))
-        return add_weight(layer, *args, **kwargs)
-
-    # Keras has no hook for this, and only its own layers know the shapes that a config implies.
-    with _COUNTING:
-        add_weight, keras.Layer.add_weight = keras.Layer.add_weight, counted
-        try:
-            yield
-        finally:
-            keras.Layer.add_weight = add_weight
-
-
-def check_sizes(config: Any, numbers: int, name: str = "") -> None:
-    """Refuses sizes that would take memory outside the weights, where `within` cannot see it.
-
-    Args:
-        config: A constructor's arguments, or one of them.
-        numbers: How many the preset's weights hold.
-        name: The argument's.
-    """
-    if isinstance(config, dict):
-        for key, value in config.items():
-            check_sizes(value, numbers, key)
-        # Each patch's position is worked out in NumPy before its weight is made.
-        width = config.get("hidden_dim", 0 if "code_dim" in config else _DEFAULT_WIDTH)
-        if isinstance(width, int) and _patches(config) * width > numbers + _SMALL:
-            raise ValueError(_too_large("the grid of patches", numbers))
-        # An image transformer keeps a table of every pair of codes.
-        if name == "vqvae" and _patches(config) > MAX_CODES:
-            raise ValueError(f"an image transformer may write at most {MAX_CODES:,} codes.")
-    elif isinstance(config, list | tuple):
-        for value in config:
-            check_sizes(value, numbers, name)
-    elif isinstance(config, int | float):
-        if name == "image_size" and not config <= MAX_SIDE:
-            raise ValueError(f"image_size may be at most {MAX_SIDE:,} a side, not {config}.")
-        if "seed" not in name and not abs(config) <= numbers + _SMALL:
-            raise ValueError(_too_large(f"{name}={config}", numbers))
-
-
-def check_keepsakes(path: Path) -> None:
-    """Refuses all but a `.npz` file of plain arrays, from their headers alone."""
-    size = 0
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for name in archive.namelist():
-                with archive.open(name) as member:
-                    if np.lib.format.read_magic(member) != (1, 0):
-                        raise ValueError(f"{name} is not a simple array.")
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-                if dtype.hasobject:
-                    raise ValueError(f"{name} is a pickle, which could run code.")
-                size += abs(math.prod(shape)) * dtype.itemsize
-        if size > MAX_KEEPSAKES:
-            raise ValueError(f"it unpacks to {size:,} bytes; the limit is {MAX_KEEPSAKES:,}.")
-    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"{path} is no NumPy archive of plain arrays: {error}") from error
-
-
-def _patches(config: dict[str, Any]) -> int:
-    """Returns how many vectors a trunk makes of an image, or 0 if `config` describes none."""
-    try:
-        if config.get("features"):
-            return int(config["features"][0]) ** 2
-        if "strides" not in config and "hidden_dim" not in config:
-            return 0
-        stride = math.prod(map(int, config.get("strides", ())))
-        size = config.get("image_size", _DEFAULT_SIZE if "strides" in config else [0])
-        return math.prod(math.ceil(side / stride) for side in size)
-    except (LookupError, TypeError, ValueError, ZeroDivisionError):
-        return 0
-
-
-def _too_large(what: str, numbers: int) -> str:
-    return f"{what} does not fit the preset's {numbers:,} weights: it would need far more."
-
+from keras_intraspeech.presets.limits import MAX_CLAIMED, check_built_size, check_sizes
+from keras_intraspeech.presets.weights import count_weights, load_weights_file
 
 # These describe one live object or one of its parts, rather than the architecture.
 _NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer", "proto")
-# By name, since these classes live in a folder above this one.
+# For each file: the module whose import registers the zoo's classes, and their base. They are
+# given by name, since they live in folders above this one.
 _KINDS = {
-    folders.TOKENIZER: "keras_intraspeech>Tokenizer",
-    folders.PREPROCESSOR: "keras_intraspeech>Preprocessor",
+    folders.TASK: ("models", "PresetModel"),
+    folders.CONFIG: ("models", "Backbone"),
+    folders.PREPROCESSOR: ("models", "Preprocessor"),
+    folders.TOKENIZER: ("data.tokenizer", "Tokenizer"),
 }
 
 
-def config_files(model: keras.Model) -> dict[str, bytes]:
-    """Returns the files that describe a `PresetModel`, by their paths inside a preset."""
-    files = {}
-    backbone = _describe(model.backbone, model.backbone.get_config())
-    entries = {folders.CONFIG: backbone}
-    preprocessor = None
-    if model.preprocessor is not None:
-        tokenizer = _describe(
-            model.preprocessor.tokenizer, model.preprocessor.tokenizer.get_config()
-        )
-        config = model.preprocessor.get_config()
-        preprocessor = _describe(model.preprocessor, config, tokenizer=tokenizer)
-        entries |= {folders.TOKENIZER: tokenizer, folders.PREPROCESSOR: preprocessor}
-        files[folders.VOCABULARY] = model.preprocessor.tokenizer.proto
-    entries[folders.TASK] = _describe(
-        model, model.get_config(), backbone=backbone, preprocessor=preprocessor
+def config_files(model: keras.Model, modules: Mapping[str, str] | None = None) -> dict[str, bytes]:
+    """Returns the files that describe a `PresetModel`, by their paths inside a preset.
+
+    `modules` gives, by a class's name, a module to write in place of the one that defines it.
+    """
+
+    def entry(part: Any, **inner: Any) -> dict[str, Any]:
+        cls = type(part)
+        return {
+            "module": (modules or {}).get(cls.__name__, cls.__module__),
+            "class_name": cls.__name__,
+            "config": _arguments(part.get_config()) | inner,
+            "registered_name": keras.saving.get_registered_name(cls),
+        }
+
+    files, entries = {}, {folders.CONFIG: entry(model.backbone)}
+    if (preprocessor := model.preprocessor) is not None:
+        files[folders.VOCABULARY] = preprocessor.tokenizer.proto
+        entries[folders.TOKENIZER] = entry(preprocessor.tokenizer)
+        entries[folders.PREPROCESSOR] = entry(preprocessor, tokenizer=entries[folders.TOKENIZER])
+    entries[folders.TASK] = entry(
+        model, backbone=entries[folders.CONFIG], preprocessor=entries.get(folders.PREPROCESSOR)
     )
-    return files | {name: folders.to_json(entry) for name, entry in entries.items()}
+    return files | {name: folders.to_json(content) for name, content in entries.items()}
 
 
 def check_loadable(model: keras.Model) -> None:
-    """Raises if `build_model` would refuse what `config_files` returns for a `PresetModel`."""
+    """Raises if a `Reader` would refuse what `config_files` returns for a `PresetModel`."""
     parts = [model, model.backbone]
     if model.preprocessor is not None:
         parts += [model.preprocessor, model.preprocessor.tokenizer]
@@ -183,97 +72,145 @@ def check_loadable(model: keras.Model) -> None:
         check_sizes(_arguments(part.get_config()), model.backbone.count_params())
 
 
-def build_model(
-    cls: type, folder: Path, metadata: Mapping[str, Any], dtype: Any, budget: Budget
+def load_tokenizer(
+    preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
 ) -> Any:
-    """Returns the `PresetModel` that a preset describes, with fresh weights.
+    """Returns the `Tokenizer` of a preset, which is a name, a folder or "hf://owner/repo"."""
+    return Reader(preset, False, revision, token).tokenizer()
+
+
+class Reader:
+    """Builds the parts of a preset, and checks each file as it reads it.
 
     Args:
-        cls: The class that was asked for. The preset's class must be it, a parent or a child.
-        folder: The preset.
-        metadata: Its `metadata.json`.
-        dtype: The dtype policy of every layer.
-        budget: The most weights that the configs may ask for.
+        preset: A built-in name, a folder or "hf://owner/repo[@revision]".
+        load_weights: False leaves the weights file unread, and the backbone's weights random.
+        revision: A branch, tag or commit on the Hub.
+        token: The Hub's token, for the preset and for its tower.
+
+    Attributes:
+        numbers: How many weights the preset holds. Its configs may not ask for far more.
+        stored_dtype: The type of the floats in its weights file.
     """
 
-    def read(name: str) -> tuple[Any, dict[str, Any]]:
-        return _read(folders.checked_file(folder, name, metadata), budget)
-
-    saved_cls, arguments = read(folders.TASK)
-    if issubclass(saved_cls, cls):
-        cls = saved_cls
-    elif not issubclass(cls, saved_cls):
-        raise ValueError(
-            f"{folder} is a preset for {saved_cls.__name__}, not {cls.__name__}. "
-            f"Load it with {saved_cls.__name__}.from_preset()."
-        )
-    backbone_cls, backbone_arguments = read(folders.CONFIG)
-    if not issubclass(backbone_cls, Backbone):
-        raise ValueError(f"{folder / folders.CONFIG} names {backbone_cls.__name__}, no backbone.")
-    has_preprocessor = folders.PREPROCESSOR in metadata["checksums"]
-    if has_preprocessor:
-        tokenizer_cls, words = read(folders.TOKENIZER)
-        proto = folders.checked_file(folder, folders.VOCABULARY, metadata).read_bytes()
-        preprocessor_cls, options = read(folders.PREPROCESSOR)
-    try:
-        preprocessor = None
-        if has_preprocessor:
-            preprocessor = preprocessor_cls(
-                tokenizer=tokenizer_cls.from_config({**words, "proto": base64.b64encode(proto)}),
-                **options,
+    def __init__(
+        self,
+        preset: str | os.PathLike[str],
+        load_weights: bool,
+        revision: str | None,
+        token: str | None,
+    ) -> None:
+        self.preset, self.token = preset, token
+        self.folder = zoo.preset_folder(preset, revision, token)
+        self.metadata = folders.read_metadata(self.folder)
+        if load_weights and not self.metadata["has_weights"]:
+            raise ValueError(
+                f"The preset {preset} holds an architecture and no weights. "
+                "Pass load_weights=False to start from random ones."
             )
-        with within(budget):
-            backbone = backbone_cls.from_config({**backbone_arguments, "dtype": dtype})
-        return cls(backbone, preprocessor, **arguments)
-    except ValueError as error:
-        raise ValueError(f"The configs in {folder} are not valid: {error}") from error
-    except (TypeError, ArithmeticError, LookupError, AttributeError, MemoryError) as error:
-        raise ValueError(f"The configs in {folder} do not fit this release: {error}") from error
+        self._weights = self.file(folders.WEIGHTS) if load_weights else None
+        claimed = min(self.metadata["parameter_count"], MAX_CLAIMED), "float32"
+        self.numbers, self.stored_dtype = count_weights(self._weights) if self._weights else claimed
 
+    def has(self, name: str) -> bool:
+        """Says whether the preset was saved with this file."""
+        return name in self.metadata["checksums"]
 
-def _describe(instance: Any, config: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
-    cls = type(instance)
-    return {
-        "module": cls.__module__,
-        "class_name": cls.__name__,
-        "config": _arguments(config) | parts,
-        "registered_name": keras.saving.get_registered_name(cls),
-    }
+    def file(self, name: str) -> Path:
+        """Returns the path of a file, if it is still as it was saved."""
+        return folders.checked_file(self.folder, name, self.metadata)
 
+    def model(self, cls: type, dtype: Any) -> Any:
+        """Returns the `PresetModel`, as `cls` or the child of it that was saved."""
+        cls, arguments = self._read(folders.TASK, cls)
+        preprocessor = self._preprocessor() if self.has(folders.PREPROCESSOR) else None
+        backbone = self.backbone(None, dtype)
+        with self._building():
+            return cls(backbone, preprocessor, **arguments)
 
-def _read(path: Path, budget: Budget) -> tuple[type, dict[str, Any]]:
-    match json.loads(path.read_bytes()):
-        case {"registered_name": str(name), "config": dict(config)}:
-            cls, arguments = keras.saving.get_registered_object(name), _arguments(config)
-        case _:
-            raise ValueError(f"{path} is damaged: it needs a 'registered_name' and a 'config'.")
-    if not isinstance(cls, type):
-        raise ValueError(f"{path} needs the class {name!r}. Import the module that defines it.")
-    if kind := _KINDS.get(path.name):
-        if kind not in map(keras.saving.get_registered_name, cls.__mro__):
-            raise ValueError(f"{path} names {cls.__name__}, no {path.stem}.")
-    try:
-        if _holds_object(arguments):
-            raise ValueError("it holds a serialised object, but only plain values are loaded.")
-        check_sizes(arguments, budget.numbers)
+    def backbone(self, cls: type | None, dtype: Any) -> Any:
+        """Returns the backbone, with `dtype` as the policy of every layer."""
+        saved, arguments = self._read(folders.CONFIG, cls)
+        config = {**arguments, "dtype": keras.dtype_policies.get(dtype or "float32")}
+        with self._building():
+            check_built_size(lambda: saved.from_config(config), self.numbers)
+            backbone = saved.from_config(config)
+        if self._weights:
+            load_weights_file(backbone, self._weights, self.numbers)
+            backbone.card = folders.read_card(self.folder)
+        return backbone
+
+    def tokenizer(self) -> Any:
+        """Returns the tokenizer."""
+        if not self.has(folders.TOKENIZER):
+            raise ValueError(f"The preset {self.preset} has no tokenizer.")
+        cls, arguments = self._read(folders.TOKENIZER)
+        proto = base64.b64encode(self.file(folders.VOCABULARY).read_bytes())
+        with self._building():
+            return cls.from_config({**arguments, "proto": proto})
+
+    def _preprocessor(self) -> Any:
+        tokenizer, (cls, arguments) = self.tokenizer(), self._read(folders.PREPROCESSOR)
+        with self._building():
+            preprocessor = cls(tokenizer=tokenizer, **arguments)
         if "tower" in arguments:
-            _check_tower(arguments["tower"])
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is refused: {error}") from error
-    return cls, arguments
+            preprocessor.tower.token = self.token
+        return preprocessor
+
+    def _read(self, name: str, wanted: type | None = None) -> tuple[Any, dict[str, Any]]:
+        """Returns the class that a file names, or `wanted` if that is its child, and arguments."""
+        path, (module, base) = self.file(name), _KINDS[name]
+        import_module(f"keras_intraspeech.{module}")
+        match json.loads(path.read_bytes()):
+            case {"registered_name": str(registered), "config": dict(config)}:
+                cls, arguments = keras.saving.get_registered_object(registered), _arguments(config)
+            case _:
+                raise ValueError(f"{path} is damaged: it needs a 'registered_name' and a 'config'.")
+        if not isinstance(cls, type):
+            raise ValueError(
+                f"{path} needs the class {registered!r}. Import the module that defines it."
+            )
+        if wanted and issubclass(wanted, cls):
+            cls = wanted
+        elif wanted and not issubclass(cls, wanted):
+            raise ValueError(
+                f"{self.preset} is a preset for {cls.__name__}, not {wanted.__name__}. "
+                f"Load it with {cls.__name__}.from_preset()."
+            )
+        ours = (c.__name__ for c in cls.__mro__ if c.__module__.startswith("keras_intraspeech."))
+        if base not in ours:
+            raise ValueError(f"{path} names {cls.__name__}, no {base.lower()}.")
+        try:
+            if any(serialised_objects(arguments)):
+                raise ValueError("it holds a serialised object, but only plain values are loaded.")
+            check_sizes(arguments, self.numbers)
+            if "tower" in arguments:
+                tower = arguments["tower"] if isinstance(arguments["tower"], dict) else {}
+                split_address(tower.get("address"), tower.get("revision"))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} is refused: {error}") from error
+        return cls, arguments
+
+    @contextmanager
+    def _building(self) -> Iterator[None]:
+        configs = f"The configs in {self.folder}"
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"{configs} are not valid: {error}") from error
+        except (TypeError, ArithmeticError, LookupError, AttributeError, MemoryError) as error:
+            raise ValueError(f"{configs} do not fit this release: {error}") from error
 
 
-def _check_tower(tower: Any) -> None:
-    if not isinstance(tower, dict):
-        raise ValueError(f"its tower must have an address on the Hub, but is {tower!r}.")
-    split_address(tower.get("address"), tower.get("revision"))
+def serialised_objects(value: Any) -> Iterator[dict[str, Any]]:
+    """Yields each part of some JSON from which Keras's deserialiser would make an object."""
+    if isinstance(value, dict):
+        if "class_name" in value:
+            yield value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from serialised_objects(item)
 
 
 def _arguments(config: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key not in _NOT_ARGUMENTS}
-
-
-def _holds_object(value: Any) -> bool:
-    if isinstance(value, dict):
-        return "class_name" in value or any(map(_holds_object, value.values()))
-    return isinstance(value, list) and any(map(_holds_object, value))

@@ -11,9 +11,12 @@ import os
 import re
 import shutil
 import uuid
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from keras_intraspeech.files import check_folder, replacing, writing
 
 LIBRARY = "keras-intraspeech"
 FORMAT_VERSION = 1
@@ -92,10 +95,10 @@ def checked_file(folder: Path, name: str, metadata: Mapping[str, Any]) -> Path:
     return path
 
 
-def read_card(folder: Path) -> bytes:
+def read_card(folder: Path, errors: str = "replace") -> str:
     """Returns a preset's card as it is now, edited or not, or nothing if it has none."""
     path = _current(folder, CARD)
-    return path.read_bytes() if path.is_file() else b""
+    return path.read_text("utf-8-sig", errors) if path.is_file() else ""
 
 
 def declared_tower(files: Mapping[str, bytes]) -> str | None:
@@ -106,18 +109,22 @@ def declared_tower(files: Mapping[str, bytes]) -> str | None:
     return None
 
 
-def has_edited_card(folder: Path) -> bool:
-    """Says whether a preset has a card other than the one that it was saved with."""
-    card = _current(folder, CARD)
-    return card.is_file() and not _is_intact(card, read_metadata(folder)["checksums"].get(CARD))
+def altered_files(folder: Path) -> list[str]:
+    """Returns those of a preset's files that have been added or changed since it was saved."""
+    checksums = read_metadata(folder)["checksums"] if is_preset(folder) else {}
+    paths = {name: _current(folder, name) for name in (*MODEL_FILES, CARD)}
+    return [n for n, p in paths.items() if p.is_file() and not _is_intact(p, checksums.get(n))]
+
+
+def holds_model(folder: Path, files: Mapping[str, bytes]) -> bool:
+    """Says whether a preset was saved with just these files, whatever its card is."""
+    saved = read_metadata(folder)["checksums"]
+    return {n: saved[n] for n in saved if n != CARD} == {n: checksum(n, files[n]) for n in files}
 
 
 def check_destination(folder: str | os.PathLike[str]) -> None:
     """Raises unless a preset may be saved here: in a new folder, an empty one or a preset."""
-    path = Path(folder).expanduser()
-    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
-    if not nearest.is_dir():
-        raise ValueError(f"Cannot save a preset to {path}: {nearest} is not a folder.")
+    check_folder(path := Path(folder).expanduser())
     if path.exists() and any(not entry.name.startswith(_STAGING) for entry in path.iterdir()):
         try:
             read_metadata(path)
@@ -134,7 +141,7 @@ def check_destination(folder: str | os.PathLike[str]) -> None:
 
 
 def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str, Any]) -> None:
-    """Saves a preset atomically.
+    """Saves a preset atomically. An edited card that it replaces is kept under another name.
 
     Args:
         folder: A place that `check_destination` accepts.
@@ -143,26 +150,45 @@ def write_preset(folder: Path, files: Mapping[str, bytes], metadata: Mapping[str
     """
     check_destination(folder)
     files = with_metadata(files, metadata)
-    if folder.exists():
+    with writing(folder):
+        if not folder.exists():
+            return _write_folder(folder, files)
         _move_into_place(folder)
         for abandoned in folder.glob(f"{_STAGING}*"):
             shutil.rmtree(abandoned)
+        if CARD in files and CARD in altered_files(folder):
+            _set_card_aside(folder)
         _write_folder(folder / _COMMITTED, files)
         _move_into_place(folder)
-    else:
-        _write_folder(folder, files)
 
 
 def with_metadata(files: Mapping[str, bytes], metadata: Mapping[str, Any]) -> dict[str, bytes]:
     """Returns `files` and the `metadata.json` that holds their checksums."""
-    checksums = {name: _checksum(name, content) for name, content in sorted(files.items())}
+    checksums = {name: checksum(name, content) for name, content in sorted(files.items())}
     header = {"library": LIBRARY, "format_version": FORMAT_VERSION}
     return {**files, METADATA: to_json({**header, **metadata, "checksums": checksums})}
+
+
+def checksum(name: str, content: bytes) -> str:
+    """Returns a file's digest, whatever Git or an editor has made of its line ends."""
+    if name.endswith(".json"):
+        content = to_json(json.loads(content))
+    elif name == CARD:
+        content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()
 
 
 def to_json(value: Any) -> bytes:
     """Returns the content of a JSON file."""
     return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def _set_card_aside(folder: Path) -> None:
+    content = (folder / CARD).read_bytes()
+    copy = folder / f"README.edited-{checksum(CARD, content)[:8]}.md"
+    with replacing(copy) as partial:
+        partial.write_bytes(content)
+    warnings.warn(f"{folder} gets a new card. The one that you edited is now {copy}.", stacklevel=1)
 
 
 def _write_folder(target: Path, files: Mapping[str, bytes]) -> None:
@@ -224,17 +250,8 @@ def _is_hub_blob(snapshot: Path, target: Path) -> bool:
     )
 
 
-def _is_intact(path: Path, checksum: str | None) -> bool:
+def _is_intact(path: Path, expected: str | None) -> bool:
     try:
-        return _checksum(path.name, path.read_bytes()) == checksum
+        return checksum(path.name, path.read_bytes()) == expected
     except (ValueError, RecursionError):
         return False
-
-
-def _checksum(name: str, content: bytes) -> str:
-    # Git and editors change the line ends of text files, which does them no harm.
-    if name.endswith(".json"):
-        content = to_json(json.loads(content))
-    elif name == CARD:
-        content = content.replace(b"\r\n", b"\n")
-    return hashlib.sha256(content).hexdigest()

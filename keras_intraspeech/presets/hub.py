@@ -3,24 +3,32 @@
 The client takes a while to import, and `--help` imports this module, so functions import it.
 """
 
+import errno
+import json
+import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+from keras_intraspeech.files import file_digest
 from keras_intraspeech.presets import folders
 
 HUB = "hf://"
 
 # The client makes a path of a revision, and a stranger's preset chooses its tower's.
 _REVISION = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*")
-_WEIGHTS = (".safetensors", ".h5")
-_LOG_IN = "set HF_TOKEN, or run `hf auth login`"
+_TOWER_CONFIGS = ("config.json", "preprocessor_config.json", "image_converter.json")
+_TOWER_WEIGHTS = ("model.safetensors", "model.weights.h5")
+_TOWER_INDEXES = ("model.safetensors.index.json", "model.weights.json")
+_SHARD = re.compile(r"\w[\w.-]*\.(safetensors|h5)")
+_LOG_IN = "pass token=, set HF_TOKEN, or run `hf auth login`"
 
 
 def split_address(address: object, revision: object = None) -> tuple[str, str | None]:
-    """Returns the "owner/repo" of "hf://owner/repo[@revision]", and `revision` or else its own."""
+    """Splits "hf://[models/]owner/repo[@revision]" in two. `revision` wins over its own."""
     from huggingface_hub.utils import validate_repo_id
 
     malformed = (
@@ -30,6 +38,8 @@ def split_address(address: object, revision: object = None) -> tuple[str, str | 
         raise ValueError(malformed)
     repository, at, own = address.removeprefix(HUB).partition("@")
     repository = repository.removesuffix("/")
+    if repository.count("/") == 2:
+        repository = repository.removeprefix("models/")
     if repository.count("/") != 1:
         raise ValueError(malformed)
     try:
@@ -44,36 +54,48 @@ def split_address(address: object, revision: object = None) -> tuple[str, str | 
     return repository, revision
 
 
-def download(address: str, revision: str | None, patterns: Sequence[str] | None = None) -> Path:
-    """Returns the cached folder of "hf://owner/repo", with the files that fit `patterns`.
-
-    The folder is named after the commit. Any failure is a `ValueError` or an `OSError`.
-    """
-    repository, revision = split_address(address, revision)
-    with _fetching(repository, revision, patterns):
-        return _snapshot(repository, revision, patterns, _has_config_and_weights)
-
-
-def download_preset(address: str, revision: str | None) -> Path:
+def download_preset(address: str, revision: str | None, token: str | None = None) -> Path:
     """Returns the cached folder of a preset. Of any other model, only the metadata is fetched."""
     _, own = split_address(address)
     if own and revision not in (None, own):
         raise ValueError(f"{address} names a revision, and revision={revision!r} names another.")
     repository, revision = split_address(address, revision)
-
-    def fetch(revision: str | None, needed: Sequence[str], *optional: str) -> Path:
-        def is_whole(folder: Path) -> bool:
-            return all((folder / name).is_file() for name in needed)
-
-        return _snapshot(repository, revision, [*needed, *optional], is_whole)
-
     with _fetching(repository, revision, folders.FILES):
-        folder = fetch(revision, [folders.METADATA])
+        folder = _snapshot(repository, revision, token, [folders.METADATA])
         try:
             listed = folders.read_metadata(folder)["checksums"]
         except ValueError as error:
             raise ValueError(str(error).replace(str(folder), address)) from error
-        return fetch(folder.name, [n for n in folders.MODEL_FILES if n in listed], folders.CARD)
+        needed = [name for name in folders.MODEL_FILES if name in listed]
+        return _snapshot(repository, folder.name, token, needed, [folders.CARD])
+
+
+def download_tower(address: str, revision: str | None, token: str | None = None) -> Path:
+    """Returns the cached folder, named after its commit, of a tower's configs and weights."""
+    repository, revision = split_address(address, revision)
+    weights = _TOWER_WEIGHTS + _TOWER_INDEXES
+    with _fetching(repository, revision, _TOWER_CONFIGS + weights):
+        folder = _snapshot(
+            repository,
+            revision,
+            token,
+            _TOWER_CONFIGS[:1],
+            _TOWER_CONFIGS[1:] + weights,
+            lambda folder: any((folder / name).is_file() for name in weights),
+        )
+    shards: set[str] = set()
+    for index in filter(Path.is_file, (folder / name for name in _TOWER_INDEXES)):
+        try:
+            for names in json.loads(index.read_bytes())["weight_map"].values():
+                shards.update(names if isinstance(names, list) else [names])
+            if not all(map(_SHARD.fullmatch, shards)):
+                raise ValueError("it may name only files of weights that lie beside it")
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise ValueError(f"The {index.name} of {address} is refused: {error}.") from error
+    if shards:
+        with _fetching(repository, folder.name, sorted(shards)):
+            _snapshot(repository, folder.name, token, sorted(shards))
+    return folder
 
 
 @contextmanager
@@ -127,10 +149,8 @@ def explained(repository: str, revision: str | None, verb: str) -> Iterator[None
 
 
 @contextmanager
-def _fetching(
-    repository: str, revision: str | None, patterns: Sequence[str] | None
-) -> Iterator[None]:
-    from huggingface_hub import errors, is_offline_mode
+def _fetching(repository: str, revision: str | None, names: Sequence[str]) -> Iterator[None]:
+    from huggingface_hub import constants, errors, is_offline_mode
 
     with explained(repository, revision, "read"):
         try:
@@ -142,7 +162,7 @@ def _fetching(
             why = "HF_HUB_OFFLINE is set" if is_offline_mode() else "the Hub cannot be reached"
             revision = revision or "main"
             command = ["hf", "download", repository, "--revision", revision]
-            command += [word for pattern in patterns or () for word in ("--include", pattern)]
+            command += [word for name in names for word in ("--include", name)]
             raise FileNotFoundError(
                 f"{HUB}{repository} at revision {revision} is not in the cache, or not all of it, "
                 f"and {why}. Where there is a network, download it with:\n\n"
@@ -150,6 +170,11 @@ def _fetching(
                 "If that is another machine, copy its ~/.cache/huggingface/hub to this one."
             ) from error
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise OSError(
+                    f"There is no room for {HUB}{repository} in {constants.HF_HUB_CACHE}. Free "
+                    "some, or set HF_HUB_CACHE to a folder on another disk."
+                ) from error
             if not str(error).startswith("Consistency check failed"):
                 raise
             raise ConnectionError(
@@ -160,39 +185,64 @@ def _fetching(
 def _snapshot(
     repository: str,
     revision: str | None,
-    patterns: Sequence[str] | None,
-    is_whole: Callable[[Path], bool],
+    token: str | None,
+    needed: Sequence[str],
+    optional: Sequence[str] = (),
+    is_enough: Callable[[Path], bool] = Path.is_dir,
 ) -> Path:
-    """`is_whole` judges a cached snapshot that lacks the list of its commit's files."""
-    from huggingface_hub import HfApi, errors, get_cached_repo_tree, snapshot_download
+    """Returns the cached folder of a commit, with those of the named files that the commit has.
 
-    commit = HfApi().resolve_revision(repository, revision=revision).resolved
-    wanted = None if patterns is None else list(patterns)
+    An older client cached no list of a commit's files. Without the Hub, its folder counts as whole
+    if it has all that are `needed`, and `is_enough` accepts it.
+    """
+    from huggingface_hub import HfApi, errors, get_cached_repo_tree
 
-    def fetch(cached: bool) -> Path:
+    api, names = HfApi(token=token), [*needed, *optional]
+    try:
+        commit = api.resolve_revision(repository, revision=revision).resolved
+    except errors.HfHubHTTPError as error:
+        # The client falls back on its cache when the Hub is down, but not when it is busy.
+        if error.response.status_code != 429:
+            raise
+        try:
+            commit = api.resolve_revision(
+                repository, revision=revision, local_files_only=True
+            ).resolved
+        except errors.RevisionResolutionError:
+            raise error from None
+
+    def fetch(names: list[str], **options: Any) -> Path:
         return Path(
-            snapshot_download(
-                repository, revision=commit, allow_patterns=wanted, local_files_only=cached
-            )
+            api.snapshot_download(repository, revision=commit, allow_patterns=names, **options)
         )
 
     def is_listed() -> bool:
-        try:
-            get_cached_repo_tree(repository, revision=commit)
-        except errors.CachedRepoTreeNotFoundError:
-            return False
-        return True
+        with suppress(errors.CachedRepoTreeNotFoundError):
+            return get_cached_repo_tree(repository, revision=commit) is not None
+        return False
 
-    # Asked in the usual way, the client draws progress bars even for files that it has.
-    if is_listed():
-        with suppress(errors.LocalEntryNotFoundError):
-            return fetch(cached=True)
-    folder = fetch(cached=False)
-    if not is_listed() and not is_whole(folder):
+    try:
+        # Asked in the usual way, the client draws progress bars even for files that it has.
+        folder = fetch(names, local_files_only=is_listed())
+    except errors.LocalEntryNotFoundError:
+        if not is_listed():
+            raise
+        folder = fetch(names)
+    if not (is_listed() or (all((folder / n).is_file() for n in needed) and is_enough(folder))):
         raise errors.LocalEntryNotFoundError(f"{folder} is incomplete.")
+    for name in names:
+        if _is_damaged(folder / name):
+            try:
+                api.hf_hub_download(repository, name, revision=commit, force_download=True)
+            except (ValueError, OSError) as error:
+                raise OSError(
+                    f"{folder / name} is damaged, and could not be downloaded again. Check the "
+                    "network and try again."
+                ) from error
     return folder
 
 
-def _has_config_and_weights(folder: Path) -> bool:
-    weights = (path for path in folder.iterdir() if path.suffix in _WEIGHTS)
-    return (folder / folders.CONFIG).is_file() and any(map(Path.is_file, weights))
+def _is_damaged(path: Path) -> bool:
+    """The cache keeps a large file under the name of its SHA-256, and never checks it."""
+    blob = Path(os.readlink(path)).name if path.is_symlink() else ""
+    return len(blob) == 64 and file_digest(path) != blob

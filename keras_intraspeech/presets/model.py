@@ -5,25 +5,31 @@ import json
 import os
 import tempfile
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import keras
-import keras_hub
 
 from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.backbone import Backbone
 from keras_intraspeech.presets.cards import model_card, renamed
-from keras_intraspeech.presets.configs import (
-    Budget,
-    build_model,
-    check_keepsakes,
-    check_loadable,
-    config_files,
-)
+from keras_intraspeech.presets.configs import Reader, check_loadable, config_files
 from keras_intraspeech.presets.hub import HUB
+from keras_intraspeech.presets.limits import check_keepsakes
 from keras_intraspeech.presets.publishing import hub_files, repository_of, upload
-from keras_intraspeech.presets.weights import inspect_weights, load_weights_file, pack_weights
+from keras_intraspeech.presets.weights import pack_weights
+
+_KEEPSAKES = Path(folders.KEEPSAKES).name
+_ORIGIN = "origin.json"
+_FINGERPRINTED_MODULES = {
+    "AgentBackbone": "keras_intraspeech.models.agent_backbone",
+    "EndToEndAgent": "keras_intraspeech.models.end_to_end",
+    "EndToEndBackbone": "keras_intraspeech.models.end_to_end",
+    "GroundedBackbone": "keras_intraspeech.models.grounded_backbone",
+    "TowerPreprocessor": "keras_intraspeech.data.features",
+}
+"""A `.keras` file stores a fingerprint of the configs, in which these classes have these homes."""
 
 
 @dataclass(frozen=True)
@@ -38,41 +44,30 @@ class Origin:
     """
 
     card: str
-    description: str
-    dtype: str
-    fingerprint: str
+    description: str = ""
+    dtype: str = "float32"
+    fingerprint: str = ""
 
     @classmethod
     def read(cls, folder: Path, model: Any, dtype: str) -> Self:
         """Records that the preset in `folder` holds `model`, as that is now."""
-        card = folders.read_card(folder).decode("utf-8-sig", errors="replace")
         description = str(folders.read_metadata(folder).get("description", ""))
         # Variables of another type are a rounding of what was stored and scored.
-        is_exact = model.variable_dtype in ("float32", dtype)
-        fingerprint = _fingerprint(model) if is_exact else ""
-        return cls(card.replace("\r\n", "\n"), description, dtype, fingerprint)
+        fingerprint = _fingerprint(model) if model.variable_dtype in ("float32", dtype) else ""
+        return cls(folders.read_card(folder), description, dtype, fingerprint)
 
-    def suits(self, dtype: str | None, description: str) -> bool:
-        """Says whether there is a card to keep when the model is saved with these arguments."""
-        is_exact = dtype in (None, "float32", self.dtype)
-        return bool(self.card) and is_exact and description in ("", self.description)
-
-    def describes(self, model: Any) -> bool:
-        """Says whether the weights, the tokenizer and the settings are all still the same."""
-        return self.fingerprint == _fingerprint(model)
+    def describes(self, model: Any, dtype: str | None = None) -> bool:
+        """Says whether the weights, stored as `dtype`, the tokens and the settings are the same."""
+        return dtype in (None, "float32", self.dtype) and self.fingerprint == _fingerprint(model)
 
 
 def _fingerprint(model: Any) -> str:
     digest = hashlib.sha256(model.keepsakes)
-    for content in config_files(model).values():
+    for content in config_files(model, _FINGERPRINTED_MODULES).values():
         digest.update(content)
     for weight in model.backbone.weights:
         digest.update(keras.ops.convert_to_numpy(weight).tobytes())
     return digest.hexdigest()
-
-
-_KEEPSAKES = Path(folders.KEEPSAKES).name
-_ORIGIN = "origin.json"
 
 
 class _BuiltinPresets:
@@ -89,7 +84,7 @@ class PresetModel(keras.Model):
 
     A subclass sets `backbone_cls`, is registered with `register_keras_serializable`, and keeps all
     its weights in the backbone. If it takes more arguments, it adds them to `get_config` as JSON
-    values. Its module must import the preprocessor's, since loading imports nothing.
+    values. Its module must be imported before its presets are loaded.
 
     Args:
         backbone: The network, a `backbone_cls`.
@@ -116,7 +111,7 @@ class PresetModel(keras.Model):
         self.backbone = backbone
         self.preprocessor = preprocessor
         self.keepsakes = b""
-        self.origin: Origin | None = None
+        self.origin = Origin(backbone.card) if backbone.card else None
         self.built = True
 
     @classmethod
@@ -126,6 +121,7 @@ class PresetModel(keras.Model):
         load_weights: bool = True,
         dtype: str | keras.DTypePolicy | None = None,
         revision: str | None = None,
+        token: str | None = None,
     ) -> Self:
         """Loads a model. A preset that is damaged, incomplete or too new is a `ValueError`.
 
@@ -135,25 +131,15 @@ class PresetModel(keras.Model):
             dtype: A policy such as "mixed_bfloat16". The default is float32, however the
                 weights were stored.
             revision: A branch, tag or commit, for a preset on the Hub.
+            token: For a private preset or tower. By default `HF_TOKEN`, or the one that
+                `hf auth login` stored. It is never saved with the model.
         """
-        policy = keras.dtype_policies.get(dtype or "float32")
-        folder = zoo.preset_folder(preset, revision)
-        metadata = folders.read_metadata(folder)
-        if load_weights and not metadata["has_weights"]:
-            raise ValueError(
-                f"The preset {preset} holds an architecture and no weights. "
-                "Pass load_weights=False to start from random ones."
-            )
-        if not load_weights:
-            budget = Budget.claimed(metadata["parameter_count"])
-            return build_model(cls, folder, metadata, policy, budget)
-        path = folders.checked_file(folder, folders.WEIGHTS, metadata)
-        stored = inspect_weights(path)
-        model = build_model(cls, folder, metadata, policy, Budget(stored.arrays, stored.numbers))
-        load_weights_file(model.backbone, path, stored)
-        if folders.KEEPSAKES in metadata["checksums"]:
-            model._load_keepsakes(folders.checked_file(folder, folders.KEEPSAKES, metadata))
-        model.origin = Origin.read(folder, model, stored.dtype)
+        reader = Reader(preset, load_weights, revision, token)
+        model = reader.model(cls, dtype)
+        if load_weights:
+            if reader.has(folders.KEEPSAKES):
+                model._load_keepsakes(reader.file(folders.KEEPSAKES))
+            model.origin = Origin.read(reader.folder, model, reader.stored_dtype)
         return model
 
     def save_to_preset(
@@ -171,36 +157,41 @@ class PresetModel(keras.Model):
             folder: A new folder, an empty one, or a preset to replace. Other files that you
                 keep in a preset's folder stay there.
             dtype: How to store the weights: "float32", the default, or "float16".
-            card: The text of `README.md`. By default, one that you have edited in the folder
-                stays, and an unchanged model keeps the card of its `origin`. Otherwise a short
-                one is written, with the origin's licence and credit but not its scores.
+            card: The text of `README.md`. By default an unchanged model keeps its card, with your
+                edits. Any other gets a short one, with the old card's terms and credit but not
+                its scores. An edited card that is replaced stays as `README.edited-*.md`.
             weights: False stores only the architecture and the tokenizer.
             description: One line for `.presets` and for a new short card.
         """
         path = Path(folder).expanduser()
         self._save(path, dtype, card, weights, description)
-        # A card that was edited for earlier weights says nothing certain of these.
-        if weights and not folders.has_edited_card(path):
+        if weights:
             self.origin = Origin.read(path, self, dtype or "float32")
 
     def push_to_hub(
         self,
         repository: str,
-        private: bool = False,
+        private: bool | None = None,
         token: str | None = None,
         *,
         dtype: str | None = None,
         card: str | None = None,
         description: str = "",
+        overwrite: bool = False,
     ) -> str:
         """Uploads the model as a preset, and returns its address: "hf://owner/repo@commit".
 
         Args:
-            repository: "owner/repo". It is created, or the preset that it holds is replaced.
-            private: Create it as private, and refuse to upload if it exists and is public.
+            repository: "owner/repo". It is created, or gets a new version of the preset that it
+                holds, if that is of the same class and nobody has edited it there.
+            private: A new repository is private unless this is False. True refuses one that is
+                public already, and so does the default if the model holds frames of its lessons.
             token: By default `HF_TOKEN`, or the one that `hf auth login` stored.
             dtype: By default "float32", but an unchanged model is stored as it was before.
-            card, description: As in `save_to_preset`.
+            card: The text of `README.md`. By default an unchanged model keeps its card, and any
+                other gets a short one with the old card's terms.
+            description: One line for the metadata and for a new short card.
+            overwrite: Replace another model, someone's own files or a card edited on the Hub.
         """
         repository = repository_of(repository)
         if dtype is None and self.origin and self.origin.describes(self):
@@ -209,7 +200,7 @@ class PresetModel(keras.Model):
             folder = Path(scratch, repository)
             self._save(folder, dtype, card, True, description)
             files = hub_files(folder, repository)
-        return f"{HUB}{repository}@{upload(files, repository, private, token)}"
+        return f"{HUB}{repository}@{upload(files, repository, private, token, overwrite)}"
 
     def _save(
         self, path: Path, dtype: str | None, card: str | None, weights: bool, description: str
@@ -227,12 +218,8 @@ class PresetModel(keras.Model):
             files[folders.WEIGHTS] = pack_weights(self.backbone, dtype or "float32")
             if self.keepsakes:
                 files[folders.KEEPSAKES] = self.keepsakes
-        if card is None and not folders.has_edited_card(path):
-            name, origin = path.resolve().name, self.origin
-            if weights and origin and origin.suits(dtype, description) and origin.describes(self):
-                card, description = renamed(origin.card, name), origin.description
-            else:
-                card = self._short_card(name, description, weights, folders.declared_tower(files))
+        if card is None:
+            card, description = self._card(path, files, dtype, description)
         if card is not None:
             files[folders.CARD] = card.encode()
         metadata = {
@@ -241,17 +228,36 @@ class PresetModel(keras.Model):
             "parameter_count": self.backbone.count_params(),
             "has_weights": bool(weights),
             "keras_version": keras.version(),
-            "keras_hub_version": keras_hub.version(),
+            "keras_hub_version": version("keras-hub"),
         }
         folders.write_preset(path, files, metadata)
 
-    def _short_card(self, name: str, description: str, weights: bool, tower: str | None) -> str:
-        class_name, parameters = type(self).__name__, self.backbone.count_params()
-        summary = f"{description}\n\n{class_name} with {parameters:,} parameters."
-        parent = self.origin.card if self.origin else None
-        return model_card(
-            name, class_name, summary, has_weights=weights, base_model=tower, parent=parent or None
-        )
+    def _card(
+        self, path: Path, files: dict[str, bytes], dtype: str | None, description: str
+    ) -> tuple[str | None, str]:
+        """Returns the card for `files`, or None to leave the one in `path`, and the description."""
+        origin, name, has_weights = self.origin, path.resolve().name, folders.WEIGHTS in files
+        parent = origin.card if origin else ""
+        is_same = False
+        if origin and parent and has_weights and description in ("", origin.description):
+            if is_same := origin.describes(self, dtype):
+                description = origin.description
+        if folders.CARD in folders.altered_files(path):
+            edited = folders.read_card(path)
+            if folders.holds_model(path, files) or (is_same and edited == parent):
+                return None, description
+            # The terms that the user wrote into this model's card outlive its scores.
+            unedited = folders.read_metadata(path)["checksums"].get(folders.CARD)
+            if not parent or unedited == folders.checksum(folders.CARD, parent.encode()):
+                if is_same:
+                    return None, description
+                parent = edited
+        if is_same:
+            return renamed(parent, name), description
+        kind, tower = type(self).__name__, folders.declared_tower(files)
+        summary = f"{description}\n\n{kind} with {self.backbone.count_params():,} parameters."
+        options: Any = dict(has_weights=has_weights, base_model=tower, parent=parent)
+        return model_card(name, kind, summary, **options), description
 
     def _load_keepsakes(self, path: Path) -> None:
         check_keepsakes(path)

@@ -3,7 +3,6 @@
 import math
 import tempfile
 import warnings
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,15 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_intraspeech.presets.folders import WEIGHTS
-
-
-@dataclass(frozen=True)
-class Stored:
-    """What a weights file holds: how many arrays, how many numbers, and floats of which type."""
-
-    arrays: int
-    numbers: int
-    dtype: str
 
 
 def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
@@ -37,8 +27,8 @@ def pack_weights(backbone: keras.Model, dtype: str) -> bytes:
         return packed.read_bytes()
 
 
-def inspect_weights(path: Path) -> Stored:
-    """Counts a file's weights without reading them, and refuses all but plain arrays inside it."""
+def count_weights(path: Path) -> tuple[int, str]:
+    """Returns a file's count of numbers and their dtype, and refuses all but plain arrays in it."""
     try:
         with h5py.File(path) as file:
             arrays = _datasets(file).values()
@@ -48,15 +38,14 @@ def inspect_weights(path: Path) -> Stored:
             numbers = sum(math.prod(array.shape) for array in arrays)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise ValueError(f"{path} is no plain file of weights: {error}") from error
-    return Stored(len(arrays), numbers, "float16" if is_half else "float32")
+    return numbers, "float16" if is_half else "float32"
 
 
-def load_weights_file(backbone: keras.Model, path: Path, stored: Stored) -> None:
-    """Sets every weight of `backbone` from a file that `inspect_weights` has passed, or raises."""
+def load_weights_file(backbone: keras.Model, path: Path, numbers: int) -> None:
+    """Sets every weight of `backbone` from a file that `count_weights` has passed, or raises."""
     try:
-        needed = sum(math.prod(weight.shape) for weight in backbone.weights)
-        if stored.numbers != needed:
-            raise ValueError(f"it holds {stored.numbers:,} numbers, and the model has {needed:,}.")
+        if numbers != (needed := backbone.count_params()):
+            raise ValueError(f"it holds {numbers:,} numbers, and the model has {needed:,}.")
         with warnings.catch_warnings():
             # Keras only warns when it leaves a nested list of layers at random.
             warnings.filterwarnings("error", message="Skipping nested container")

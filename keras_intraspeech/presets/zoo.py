@@ -30,18 +30,21 @@ def list_presets() -> list[dict[str, Any]]:
     ]
 
 
-def preset_folder(preset: str | os.PathLike[str], revision: str | None = None) -> Path:
+def preset_folder(
+    preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
+) -> Path:
     """Returns a preset's folder, after downloading it if it is on the Hub.
 
     Args:
         preset: A built-in name, a folder, or "hf://owner/repo[@revision]". A built-in name wins
             over a folder of that name; write "./name" or pass a `Path` for the folder.
         revision: A branch, tag or commit on the Hub.
+        token: For a private preset. By default `HF_TOKEN`, or what `hf auth login` stored.
     """
     if not isinstance(preset, str | os.PathLike) or preset == "":
         raise ValueError(f"A preset is a name, a folder or 'hf://owner/repo', not {preset!r}.")
     if isinstance(preset, str) and preset.startswith(HUB):
-        return download_preset(preset, revision)
+        return download_preset(preset, revision, token)
     if revision is not None:
         raise ValueError(f"revision= applies only to {HUB} presets, not to {preset}.")
     builtin = builtin_folders()
@@ -57,6 +60,8 @@ def preset_folder(preset: str | os.PathLike[str], revision: str | None = None) -
     raise FileNotFoundError(f"There is no preset folder at {folder}.")
 
 
-def preset_metadata(preset: str | os.PathLike[str], revision: str | None = None) -> dict[str, Any]:
+def preset_metadata(
+    preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
+) -> dict[str, Any]:
     """Returns a preset's `class`, `parameter_count`, `has_weights` and `description`, and more."""
-    return read_metadata(preset_folder(preset, revision))
+    return read_metadata(preset_folder(preset, revision, token))

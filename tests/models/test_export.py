@@ -5,11 +5,13 @@ import sys
 import keras
 import numpy as np
 import pytest
+from huggingface_hub import ModelCard
 from PIL import Image
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
-from keras_intraspeech.models.export import export_captioner, resized, spelled
+from keras_intraspeech.models.export import check_export, export_captioner, resized, spelled
+from keras_intraspeech.presets import model_card
 from keras_intraspeech.tokens import END
 from tests import tiny
 
@@ -41,30 +43,63 @@ def learned(captioner):
 
 
 @on_tensorflow
-def test_it_captions_as_generate_does_without_this_package(hub, hub_tower, tmp_path):
+@pytest.mark.parametrize(
+    "samplers", [["greedy"], pytest.param(["beam", "random"], marks=pytest.mark.slow)], ids=str
+)
+def test_it_captions_as_generate_does_without_this_package(hub_tower, tmp_path, samplers):
     rng, (images, _) = np.random.default_rng(0), tiny.pictures(8, seed=3)
     noise = rng.integers(0, 256, (5, 6, 5, 3), np.uint8)
     batches = [images[:4], images.repeat(9, 1).repeat(5, 2), noise, images[:1], images[:0]]
     np.savez(tmp_path / "images.npz", *batches)
 
-    plain = learned(tiny.model("Captioner", sequence_length=7))
     sizes = tiny.TEXT | dict(sequence_length=7)
-    towered = kis.Captioner.from_tokenizer(tiny.TOKENIZER, tower=hub_tower, **sizes)
-    cases = {"greedy": plain, "beam": learned(towered), "random": tiny.model("Captioner")}
+    cases = {
+        "beam": lambda: learned(tiny.model("Captioner", sequence_length=7)),
+        "greedy": lambda: learned(kis.Captioner.from_tokenizer(tiny.TOKENIZER, hub_tower, **sizes)),
+        "random": lambda: tiny.model("Captioner"),
+    }
     expected = []
-    for sampler, captioner in cases.items():
+    for sampler in samplers:
+        captioner = cases[sampler]()
         captioner.compile(sampler=sampler)
         export_captioner(captioner, tmp_path / sampler)
         if sampler == "random":
             expected.append([[captioner.generate([x])[0] for x in batch] for batch in batches])
         else:
             expected.append([captioner.generate(batch) for batch in batches])
-    assert expected[0][0] == expected[1][0] == CAPTIONS
+    assert expected[0][0] == CAPTIONS
+    card = (tmp_path / samplers[0] / "README.md").read_text()
+    assert (hub_tower.address in card) == (samplers == ["greedy"])
 
-    command = [sys.executable, "-c", STANDALONE, "images.npz", *cases]
+    command = [sys.executable, "-c", STANDALONE, "images.npz", *samplers]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == expected
+
+
+@on_tensorflow
+def test_it_carries_the_terms_and_replaces_only_itself(tmp_path):
+    sections = {"Scores": "CIDEr-D 0.61.", "Data": "Photos by Ada Field."}
+    captioner, out = tiny.model("Captioner"), tmp_path / "out"
+    card = model_card("mine", "Captioner", "", sections, license_name="research-only")
+    captioner.save_to_preset(tmp_path / "mine", card=card)
+    captioner.export(out)
+    card = ModelCard.load(out / "README.md")
+    assert card.data.license_name == "research-only"
+    assert "Ada Field" in card.text and "0.61" not in card.text
+
+    (out / "notes.txt").write_text("Mine")
+    captioner.export(out)
+    assert (out / "notes.txt").read_text() == "Mine"
+    for name in ("saved_model.pb", "README.md", "variables/variables.index"):
+        ours = (out / name).read_bytes()
+        (out / name).write_text("Put here since")
+        with pytest.raises(ValueError, match="overwrite=True"):
+            captioner.export(out)
+        assert (out / name).read_text() == "Put here since"
+        (out / name).write_bytes(ours)
+    (out / "saved_model.pb").unlink()  # As a kill would leave it.
+    check_export(out)
 
 
 @on_tensorflow

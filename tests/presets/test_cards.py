@@ -10,7 +10,6 @@ def test_the_hub_client_reads_the_card():
     card = ModelCard(model_card("mine", "Captioner", "Says what it sees.", sections, tags=["a: b"]))
     assert card.data.to_dict() == {
         "library_name": "keras-intraspeech",
-        "license": "apache-2.0",
         "pipeline_tag": "image-to-text",
         "tags": ["keras", "a: b"],
     }
@@ -35,6 +34,14 @@ def test_a_parents_credit_joins_the_new_data():
     assert card.text.endswith(
         "```\n\n## Data\n\nMine.\n\nTheirs.\n\n### Terms\n\nAsk.\n\n## Citation\n\nCite.\n"
     )
+
+
+def test_the_zoos_licence_is_credited_and_not_imposed():
+    card = model_card("old", "Agent", "", license="apache-2.0")
+    for name in ("child", "grandchild"):
+        card = model_card(name, "Agent", "", parent=card)
+        assert ModelCard(card).data.license is None
+        assert card.count("Apache License") == 1
 
 
 @pytest.mark.parametrize("front", ["", "---\ntags: [\n---\n", "---\n- a\n---\n"])

@@ -38,7 +38,9 @@ def files(folder):
     return {p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()}
 
 
-@pytest.mark.parametrize("start", ["preset", "empty", "absent"])
+@pytest.mark.parametrize(
+    "start", ["preset", *(pytest.param(s, marks=pytest.mark.slow) for s in ("empty", "absent"))]
+)
 def test_a_kill_at_any_moment_leaves_the_old_or_the_new(tmp_path, start):
     folder, seen = tmp_path / "preset", []
     mine = {"notes.txt", "assets/mine.txt"} if start == "preset" else set()
@@ -71,7 +73,7 @@ def test_a_full_disk_leaves_the_old_preset(tmp_path, monkeypatch):
 
     folders.write_preset(tmp_path, OLD, METADATA)
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=f"{tmp_path.name}: No space"):
         folders.write_preset(tmp_path, NEW, METADATA)
     assert read(tmp_path) == OLD
     assert files(tmp_path) == {*OLD, folders.METADATA}

@@ -1,5 +1,7 @@
 """Downloading, with the real client and no Keras."""
 
+import errno
+import json
 import re
 import shlex
 import shutil
@@ -10,12 +12,11 @@ from pathlib import Path
 import pytest
 
 from keras_intraspeech.presets import folders, preset_folder
-from keras_intraspeech.presets.hub import download
+from keras_intraspeech.presets.hub import download_tower
 from tests.hub import READER
 
 METADATA = {"class": "Tiny", "parameter_count": 1, "has_weights": True}
 TOWER = {"config.json": b"{}", "model.safetensors": b"w" * 1000, "pytorch_model.bin": b"pickle"}
-WANTED = ["config.json", "model.safetensors", "model.weights.h5"]
 
 
 def preset(weights=b"w" * 1000):
@@ -23,14 +24,14 @@ def preset(weights=b"w" * 1000):
     return folders.with_metadata(files, METADATA)
 
 
-def weights(address, revision=None):
-    folder = preset_folder(address, revision)
+def weights(address, revision=None, token=None):
+    folder = preset_folder(address, revision, token)
     return folders.checked_file(folder, folders.WEIGHTS, folders.read_metadata(folder)).read_bytes()
 
 
 def test_the_folder_is_named_after_the_commit_and_holds_what_was_asked(hub):
     commit = hub.add("lab/tower", TOWER)
-    folder = download("hf://lab/tower", None, WANTED)
+    folder = download_tower("hf://lab/tower", None)
     assert folder.name == commit and folder.is_relative_to(hub.cache)
     assert {path.name for path in folder.iterdir()} == {"config.json", "model.safetensors"}
 
@@ -56,6 +57,8 @@ def test_a_revision_is_pinned_in_either_way(hub):
     assert weights("hf://me/mine") == b"first"
     hub.add("me/mine", preset(b"second"))
     assert weights("hf://me/mine") == weights("hf://me/mine/") == b"second"
+    assert weights("hf://models/me/mine") == b"second"
+    assert weights("hf://models/me/mine@v1.0") == b"first"
     for revision in (first, "v1.0", "refs/pr/1"):
         assert weights("hf://me/mine", revision) == weights(f"hf://me/mine@{revision}") == b"first"
     with pytest.raises(ValueError, match="names another"):
@@ -65,7 +68,7 @@ def test_a_revision_is_pinned_in_either_way(hub):
 @pytest.mark.parametrize(
     "rest",
     ["", "mine", "me/", "/me/mine", "me/mine/sub", "../mine", "me/my model", "me/mine@"]
-    + ["me/mine@../../x", "me/mine@/x", "me/mine@a b"],
+    + ["me/mine@../../x", "me/mine@/x", "datasets/me/mine", "me/mine@a b"],
 )
 def test_a_malformed_address_contacts_nothing(hub, rest):
     with pytest.raises(ValueError, match="no address on the Hub|no branch, tag or commit"):
@@ -97,6 +100,7 @@ def test_a_private_repository_needs_a_good_token(hub, monkeypatch):
         with pytest.raises(PermissionError, match="refused the token") as refusal:
             preset_folder("hf://me/mine", revision)
         assert "hf_expired" not in str(refusal.value)
+    assert weights("hf://me/mine", token=READER) == b"secret"
     monkeypatch.delenv("HF_TOKEN")
     (hub.cache.parent / "token").write_text(READER)
     assert weights("hf://me/mine") == b"secret"
@@ -105,7 +109,7 @@ def test_a_private_repository_needs_a_good_token(hub, monkeypatch):
 def test_a_gated_repository(hub):
     hub.add("lab/tower", TOWER, gated=True)
     with pytest.raises(PermissionError, match="gated. Accept its terms"):
-        download("hf://lab/tower", None, WANTED)
+        download_tower("hf://lab/tower", None)
 
 
 def test_a_cut_download_is_one_error_and_a_retry_succeeds(hub, caplog):
@@ -126,6 +130,7 @@ OUTAGES = {
     "offline": lambda hub: hub.offline(),
     "unplugged": lambda hub: hub.unplug(),
     "down": lambda hub: setattr(hub, "status", 503),
+    "busy": lambda hub: setattr(hub, "status", 429),
 }
 
 
@@ -136,20 +141,65 @@ def test_without_the_hub(hub, monkeypatch, outage, is_pinned, cached):
     commit = hub.add("lab/tower", TOWER)
     revision = commit if is_pinned else None
     if cached != "nothing":
-        download("hf://lab/tower", revision, WANTED if "all" in cached else WANTED[:1])
+        folder = download_tower("hf://lab/tower", revision)
+    if "half" in cached:
+        (folder / "model.safetensors").resolve().unlink()
     if "unlisted" in cached:
         # As in a cache that an older client filled.
         shutil.rmtree(hub.cache / "models--lab--tower" / "trees")
         monkeypatch.setattr("huggingface_hub._tree_cache._IN_MEMORY_TREE_CACHE", {})
     OUTAGES[outage](hub)
     if "all" in cached:
-        assert download("hf://lab/tower", revision, WANTED).name == commit
+        assert download_tower("hf://lab/tower", revision).name == commit
+        return
+    if outage == "busy":
+        with pytest.raises(OSError, match="hf://lab/tower.*(429|not in the cache)"):
+            download_tower("hf://lab/tower", revision)
         return
     with pytest.raises(FileNotFoundError) as error:
-        download("hf://lab/tower", revision, WANTED)
+        download_tower("hf://lab/tower", revision)
     assert ("HF_HUB_OFFLINE" if outage == "offline" else "cannot be reached") in str(error.value)
-    files = " ".join(f"--include {name}" for name in WANTED)
-    assert f"hf download lab/tower --revision {revision or 'main'} {files}\n" in str(error.value)
+    assert f"hf download lab/tower --revision {revision or 'main'} --include " in str(error.value)
+    assert all(f"--include {n} " in str(error.value) for n in ("config.json", "model.safetensors"))
+
+
+@pytest.mark.parametrize("outage", OUTAGES)
+def test_a_cached_preset_outlasts_the_hub(hub, outage):
+    hub.add("me/mine", preset(b"kept"))
+    preset_folder("hf://me/mine")
+    OUTAGES[outage](hub)
+    assert weights("hf://me/mine") == b"kept"
+
+
+def test_damaged_weights_in_the_cache_are_fetched_again(hub):
+    commit = hub.add("lab/tower", TOWER)
+    path = download_tower("hf://lab/tower", commit) / "model.safetensors"
+    path.write_bytes(bytes(1000))
+    hub.offline()
+    with pytest.raises(OSError, match="model.safetensors is damaged"):
+        download_tower("hf://lab/tower", commit)
+    hub.offline(False)
+    download_tower("hf://lab/tower", commit)
+    assert path.read_bytes() == TOWER["model.safetensors"]
+
+
+def test_a_full_disk_names_the_cache(hub, monkeypatch):
+    def full(*arguments, **options):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    hub.add("me/mine", preset())
+    monkeypatch.setattr("huggingface_hub.file_download.http_get", full)
+    with pytest.raises(OSError, match=re.escape(f"no room for hf://me/mine in {hub.cache}")):
+        preset_folder("hf://me/mine")
+
+
+@pytest.mark.parametrize("shard", ["../other.safetensors", "*.safetensors", "pytorch_model.bin", 1])
+def test_an_index_names_only_weights_beside_it(hub, shard):
+    index = json.dumps({"weight_map": {"a": shard}}).encode()
+    hub.add("lab/tower", TOWER | {"model.safetensors.index.json": index})
+    with pytest.raises(ValueError, match="index.json of hf://lab/tower is refused"):
+        download_tower("hf://lab/tower", None)
+    assert "pytorch_model.bin" not in hub.downloads()
 
 
 def test_the_command_in_the_message_fills_the_cache(hub):

@@ -3,16 +3,18 @@ import shutil
 import time
 
 import h5py
-import huggingface_hub
 import keras
-import keras_hub
 import numpy as np
 import pytest
+from huggingface_hub import ModelCard
 
+import keras_intraspeech as kis
 from keras_intraspeech.data import Preprocessor, Tokenizer
-from keras_intraspeech.presets import Backbone, PresetModel, folders, list_presets, zoo
+from keras_intraspeech.presets import Backbone, PresetModel, folders, list_presets, model_card, zoo
+from keras_intraspeech.presets.configs import load_tokenizer
 
 register = keras.saving.register_keras_serializable(package="preset_tests")
+SECTIONS = {"Scores": "CIDEr-D 0.61.", "Data": "Photos by Ada Field."}
 X = np.random.default_rng(0).normal(size=(8, 4)).astype("float32")
 
 
@@ -67,7 +69,7 @@ def edit(folder, name, change):
     change(value)
     (folder / name).write_text(json.dumps(value))
     if name != "metadata.json":
-        checksum = folders._checksum(name, (folder / name).read_bytes())
+        checksum = folders.checksum(name, (folder / name).read_bytes())
         edit(folder, "metadata.json", lambda m: m["checksums"].update({name: checksum}))
 
 
@@ -99,6 +101,8 @@ def test_round_trip_keeps_outputs_and_preprocessing(model, saved):
 
 
 def test_presets_load_beside_keras_hubs_own_networks(model, saved):
+    import keras_hub
+
     keras_hub.models.GPT2Backbone(8, 1, 1, 4, 4)
     np.testing.assert_array_equal(output(Tiny.from_preset(saved)), output(model))
 
@@ -154,6 +158,7 @@ def test_models_that_share_a_layer_each_save_whole(tmp_path):
     first, second = tiny(), tiny()
     second.backbone.trunk = first.backbone.trunk
     assert second.count_params() == first.count_params()
+    assert any(weight is first.backbone.trunk.kernel for weight in second.weights)
     for name, model in {"first": first, "second": second}.items():
         model.save_to_preset(tmp_path / name)
         np.testing.assert_array_equal(output(Tiny.from_preset(tmp_path / name)), output(model))
@@ -242,17 +247,86 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path):
     assert not contents(tmp_path)
 
 
-def test_an_edited_card_is_kept_unless_a_new_one_is_given(model, saved):
-    card = saved / "README.md"
-    tiny().save_to_preset(saved, card="Scores of older weights")
-    model.save_to_preset(saved)
-    assert huggingface_hub.ModelCard(card.read_text()).data.library_name == "keras-intraspeech"
-    card.write_text("My notes")
-    model.save_to_preset(saved)
-    model.save_to_preset(saved)
-    assert card.read_text() == "My notes"
-    model.save_to_preset(saved, card="New")
-    assert card.read_text() == "New"
+def edited(folder):
+    card = model_card("tiny", "Tiny", "My notes.", SECTIONS, license="mit")
+    (folder / "README.md").write_text(card)
+    return card
+
+
+@pytest.mark.parametrize("is_reloaded", [False, True])
+def test_an_edited_card_stays_while_it_is_true_and_is_then_set_aside(tmp_path, is_reloaded):
+    model = tiny()
+    model.save_to_preset(tmp_path, "float16")
+    mine = edited(tmp_path)
+    model = Tiny.from_preset(tmp_path) if is_reloaded else model
+    for dtype in ("float16", "float32", "float32"):
+        model.save_to_preset(tmp_path, dtype)
+        assert [path.read_text() for path in tmp_path.glob("*.md")] == [mine]
+
+    model.backbone.scale.assign(2.0)
+    with pytest.warns(UserWarning, match="README.edited"):
+        model.save_to_preset(tmp_path)
+    card = ModelCard.load(tmp_path / "README.md")
+    assert "0.61" not in card.text and "Ada Field" in card.text and card.data.license == "mit"
+    assert [path.read_text() for path in tmp_path.glob("README.edited-*.md")] == [mine]
+
+
+def test_a_given_card_loses_no_edit(model, saved):
+    for notes in ("First notes", "Second notes"):
+        (saved / "README.md").write_text(notes)
+        with pytest.warns(UserWarning, match="README.edited"):
+            model.save_to_preset(saved, card="New")
+    model.save_to_preset(saved, card="Newer")
+    assert {path.read_text() for path in saved.glob("*.md")} == {
+        "First notes",
+        "Second notes",
+        "Newer",
+    }
+
+
+def test_a_users_own_model_has_no_licence(saved):
+    assert ModelCard.load(saved / "README.md").data.license is None
+
+
+def test_a_backbone_loads_alone_and_brings_its_terms(model, saved, tmp_path):
+    edited(saved)
+    backbone = TinyBackbone.from_preset(saved)
+    np.testing.assert_array_equal(output(backbone), output(model))
+    Tiny(backbone).save_to_preset(tmp_path / "built")
+    card = (tmp_path / "built" / "README.md").read_text()
+    assert "Ada Field" in card and "0.61" not in card
+    fresh = Backbone.from_preset(saved, load_weights=False, dtype="mixed_bfloat16")
+    assert (type(fresh), fresh.top.compute_dtype) == (TinyBackbone, "bfloat16")
+    assert not np.allclose(output(fresh), output(model), atol=0.01)
+    with pytest.raises(ValueError, match=r"not PriorBackbone.*TinyBackbone\.from_preset"):
+        kis.models.PriorBackbone.from_preset(saved)
+    with pytest.raises(ValueError, match="cannot be quantized"):
+        backbone.quantize("int8")
+
+
+def test_a_tokenizer_loads_alone(model, saved):
+    assert load_tokenizer(saved).get_config() == model.preprocessor.tokenizer.get_config()
+    with pytest.raises(ValueError, match="has no tokenizer"):
+        load_tokenizer("program_agent_gridcraft")
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("agent_babyai", "d14a2215a494aafc"),
+        ("agent_toyhouse_paper", "dd66008e6f543573"),
+        ("captioner_flickr8k", "d7115da9407ae49d"),
+        ("image_transformer_toyhouse", "6f0eab7ce56ca955"),
+        ("listener_toyhouse", "97f005de223e0662"),
+        ("program_agent_gridcraft", "43d050f721171d44"),
+    ],
+)
+def test_fingerprints_are_those_that_version_1_stored_in_keras_files(name, fingerprint):
+    assert PresetModel.from_preset(name).origin.fingerprint.startswith(fingerprint)
+
+
+def test_every_shipped_file_matches_its_checksum():
+    assert not any(map(folders.altered_files, zoo.builtin_folders().values()))
 
 
 def test_builtin_names(model, saved, monkeypatch):

@@ -3,8 +3,8 @@
 import io
 import json
 import pickle
+import random
 import shutil
-import threading
 import zipfile
 
 import h5py
@@ -14,7 +14,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
-from keras_intraspeech.presets import PresetModel, configs, folders
+from keras_intraspeech.presets import PresetModel, folders, limits
 from keras_intraspeech.presets.publishing import hub_files
 from tests import tiny
 
@@ -45,7 +45,7 @@ def put(preset, name, content=None):
     if content is not None:
         (preset / name).write_bytes(content)
     metadata = json.loads((preset / folders.METADATA).read_bytes())
-    metadata["checksums"][name] = folders._checksum(name, (preset / name).read_bytes())
+    metadata["checksums"][name] = folders.checksum(name, (preset / name).read_bytes())
     (preset / folders.METADATA).write_bytes(folders.to_json(metadata))
 
 
@@ -240,12 +240,13 @@ def test_keepsakes_are_plain_arrays(preset, content, message):
         dict(vocabulary_size=60_000, hidden_dim=1000),
         dict(num_layers=60_000, hidden_dim=2, intermediate_dim=1),
         dict(blocks=[10**10]),
+        dict(channels=[1] * 2000, strides=[1] * 2000, blocks=[0] * 2000),
         dict(image_size=[2000, 2000], strides=[1]),
         dict(image_size=[2000, 2000], strides=[1], without=["hidden_dim"]),
         dict(channels=[1], strides=[1], hidden_dim=20_000, without=["image_size"]),
         dict(features=[3000, 1, 1]),
     ],
-    ids=str,
+    ids=lambda sizes: str(sizes)[:60],
 )
 def test_sizes_far_beyond_the_weights_are_refused_unbuilt(preset, monkeypatch, sizes, load_weights):
     def small(*arguments, meshgrid=np.meshgrid, **options):
@@ -253,19 +254,15 @@ def test_sizes_far_beyond_the_weights_are_refused_unbuilt(preset, monkeypatch, s
         return meshgrid(*arguments, **options)
 
     monkeypatch.setattr(np, "meshgrid", small)
-    # Many thin layers are built until the count is spent, which is slow without a file's own.
-    monkeypatch.setattr(configs, "_MAX_CLAIMED_ARRAYS", 50)
-    add_weight = keras.Layer.add_weight
     configure(preset, folders.CONFIG, **sizes)
-    refused(preset, "would need far more", load_weights=load_weights)
-    assert keras.Layer.add_weight is add_weight
+    refused(preset, "would need far more|at most 1,000 layers", load_weights=load_weights)
 
 
 def test_sizes_that_cost_no_weights_have_limits_of_their_own(preset):
     configure(preset, folders.PREPROCESSOR, image_size=[50_000, 50_000])
     refused(preset, "at most 2,048 a side")
     with pytest.raises(ValueError, match="at most 4,096 codes"):
-        configs.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
+        limits.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
 
 
 def test_what_would_be_refused_is_not_saved(tmp_path):
@@ -275,10 +272,27 @@ def test_what_would_be_refused_is_not_saved(tmp_path):
         model.save_to_preset(tmp_path / "wide")
 
 
-def test_a_budget_binds_only_its_own_thread():
-    layer = keras.layers.Dense(1000)
-    with configs.within(configs.Budget(arrays=0, numbers=0)):
-        builder = threading.Thread(target=layer.build, args=[(None, 1000)])
-        builder.start()
-        builder.join()
-    assert layer.count_params() == 1001 * 1000
+@pytest.mark.parametrize("is_read", [False, True])
+def test_weights_are_counted_without_being_made_then_or_later(is_read):
+    add_weight = keras.Layer.add_weight
+
+    def build():
+        assert keras.Layer.add_weight is add_weight
+        layer = keras.Layer()
+        weight = layer.add_weight(shape=(1000, 1000), initializer=lambda *_, **__: pytest.fail())
+        return weight.value if is_read else layer
+
+    with pytest.raises(ValueError, match="would need far more"):
+        limits.check_built_size(build, 1000)
+    with keras.StatelessScope():
+        pass  # Leaving one makes every variable that this thread has put off.
+
+
+def test_counting_spends_no_seed_and_allows_variables_made_from_arrays():
+    def build():
+        keras.layers.Dense(2).build((None, 2))
+        return keras.Variable(np.ones(2))
+
+    state = random.getstate()
+    limits.check_built_size(build, 10)
+    assert random.getstate() == state
