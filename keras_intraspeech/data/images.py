@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pi_heif
 from numpy.typing import ArrayLike, NDArray
 from PIL import ExifTags, Image, ImageFilter, UnidentifiedImageError
 
@@ -15,11 +16,13 @@ from keras_intraspeech.files import files_under
 
 MAX_PIXELS = 150_000_000
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "JPEG2000", "TIFF", "BMP", "GIF")
+# JPEG XL cannot be read. It is listed so that such a photo is reported, and not passed over.
 _EXTENSIONS = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng"}
-    | {".webp", ".avif", ".tif", ".tiff", ".bmp", ".gif"}
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .webp .avif .avifs .heic .heics .heif .heifs .hif .jp2 "
+    ".j2k .jxl .tif .tiff .bmp .gif".split()
 )
+_ARCHIVES = (".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".zip")
 # Pillow's decoders report damage in all of these ways.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 _TURNS = {
@@ -32,12 +35,15 @@ _TURNS = {
     8: Image.Transpose.ROTATE_90,
 }
 
+pi_heif.register_heif_opener()
+
 
 def read_image(path: str | os.PathLike[str]) -> NDArray[np.uint8]:
     """Returns the pixels `[H, W, 3]`: upright, on white, and the first frame of an animation.
 
     Args:
-        path: A JPEG, PNG, WebP, AVIF, TIFF, BMP or GIF file of at most `MAX_PIXELS` pixels.
+        path: A JPEG, PNG, WebP, AVIF, HEIC, JPEG 2000, TIFF, BMP or GIF file, of at most
+            `MAX_PIXELS` pixels.
     """
     if not os.path.exists(path):
         raise FileNotFoundError(f"There is no image at {path}.")
@@ -112,7 +118,11 @@ def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
             raise FileNotFoundError(f"There is no file or folder at {path}.")
         images = sorted(_images_under(path)) if path.is_dir() else [path]
         if not images:
-            raise ValueError(f"The folder {path} holds no images ({', '.join(_FORMATS)}).")
+            refuse_archives(files := sorted(files_under(path)))
+            fault = f"The folder {path} holds no images ({', '.join(_FORMATS)})."
+            if any(file.suffix.lower() == ".parquet" for file in files):
+                fault += " Save any that are embedded in a Parquet file as files of their own."
+            raise ValueError(fault)
         found += images
     return found
 
@@ -134,6 +144,15 @@ def holds_images(path: str | os.PathLike[str]) -> bool:
 def is_image_name(name: str) -> bool:
     """Whether a file name ends in an image's extension."""
     return os.path.splitext(name)[1].lower() in _EXTENSIONS
+
+
+def refuse_archives(files: Iterable[Path]) -> None:
+    """Raises an error that says to unpack it, if one of these is an archive or a tar shard."""
+    for file in files:
+        if file.suffix.lower() in _ARCHIVES:
+            raise ValueError(
+                f"{file} is an archive. Unpack it, as `tar -xf` does a shard, and give the folder."
+            )
 
 
 def _images_under(folder: Path) -> Iterator[Path]:
@@ -160,6 +179,9 @@ def jitter(
             further away, and their edges are stretched to fill the frame.
         wear: The share of the images that are also blurred, compressed or made noisy. A model
             that has seen only exact renderings fails on anything that has been resized.
+
+    >>> kis.data.jitter(images, np.random.default_rng(0), mirror=False).shape == images.shape
+    True
     """
     if np.shape(mirror) not in ((), (len(images),)):
         raise ValueError(f"mirror must be one bool, or one for each of the {len(images):,} images.")

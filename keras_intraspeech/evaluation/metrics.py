@@ -1,6 +1,7 @@
 """The usual caption metrics, on raw text. They need neither Java nor Keras."""
 
 import math
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -12,27 +13,61 @@ import regex
 from keras_intraspeech.evaluation.intervals import mean_interval
 
 LONGEST_GRAM = 4
+LENGTH_SPREAD = 6.0
+METRIC_NAMES = {
+    "cider": "CIDEr-D",
+    **{f"bleu_{size}": f"BLEU-{size}" for size in (1, 2, 3, 4)},
+    "rouge_l": "ROUGE-L",
+}
 
+Words = Sequence[str]
 Grams = Counter[tuple[str, ...]]
 
-_BRACKETS = dict(zip("()[]{}", "-lrb- -rrb- -lsb- -rsb- -lcb- -rcb-".split(), strict=True))
-_SPELLINGS = str.maketrans(
-    {"’": "'", "‐": "-", "\u00ad": "", **{mark: f" {name} " for mark, name in _BRACKETS.items()}}
+# The COCO evaluation adds these to each ratio's two sides, which shows on a small set.
+_ABOVE, _BELOW = 1e-15, 1e-9
+_RECALL_WEIGHT = 1.2**2
+
+_BRACKETS = str.maketrans(
+    dict(zip("()[]{}", "-lrb- -rrb- -lsb- -rsb- -lcb- -rcb-".split(), strict=True))
 )
-_ABBREVIATIONS = "mr|mrs|ms|dr|prof|jr|sr|st|ave|blvd|rd|mt|ft|inc|ltd|co|corp|bros|vs|etc"
+_SPELLINGS = str.maketrans(
+    {"’": "'", "‐": "-", "⁄": "/", "\u00ad": "", "€": "$", "£": " # ", "¢": " cents "}
+)
+_ABBREVIATIONS = (
+    r"mr|mrs|ms|dr|prof|jr|sr|st|ste|ave|blvd|rd|mt|ft|sq|inc|ltd|co|corp|bros|vs|etc|gen|sgt|capt"
+    r"|lt|col|gov|rev|sen|rep|pres|dept|univ|bldg|est|ph\.d|jan|feb|mar|apr|jun|jul|aug|sept?|oct"
+    r"|nov|dec|mon|tues?|wed|thu|thurs|fri|calif|fla"
+)
 # Line_Break=SA is Thai, Lao, Khmer, Burmese and their kin.
 _UNSPACED = r"[[\p{L}\p{Nl}]&&[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Line_Break=SA}]]"
 _FIRST = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _RUN = rf"{_FIRST}[{_FIRST}\p{{M}}\u200c\u200d]*+"
-_CLITIC = regex.compile(r"(?<=\w)(n't|'(?:s|d|m|re|ll|ve)|(?<=\bcan)not)\b(?![-'])")
+_PART = rf"(?:[dDoOlL]'(?=\w\w))?{_RUN}"
+_CONTRACTION = re.compile(
+    r"(?i)\b(can(?=not\b)|(gon|wan)(?=na\b)|got(?=ta\b)|(lem|gim)(?=me\b))(?!\w+-)"
+    r"|\w(?=n't\b)|(?<!\w)'t(?=(is|was)\b)"
+)
+_INITIALS = re.compile(r"\b[a-z]{1,2}(?:[&+][a-z]{1,2})+\b")
+# In order: plain words; tags, addresses, clitics, "5.5-inch" and abbreviations; AT&T; numbers;
+# "O'Neil" and "ma'am"; "a.com"; words with hyphens or slashes; characters; and symbols.
 _WORD = regex.compile(
     rf"""
-      -[lr][rsc]b-
-    | '(?:s|d|m|re|ll|ve)(?![\w'-])
-    | (?:(?:[a-z]\.){{1,9}}|(?:{_ABBREVIATIONS})\.)(?![\w.])
-    | {_RUN}(?:(?:[-./&'_]|(?<=\d)[:,](?=\d)){_RUN})*+
+      [A-Za-z]++(?!\S)
+    | (?i: -[lr][rsc]b- | [:;=]-?(?:[()dp]|-[lr]rb-)(?!\w) | </?[a-z]\w*+/?>
+        | https?://[^\s"<>()]*[^\s"<>().!?,-] | \w[\w.]{{0,63}}+@\w++(?:\.\w++)*+
+        | (?:n't|'(?:s|d|m|re|ll|ve|em|till?|cause|[2-9]0s)|c'mon|c'est|o'o|c\+\+|c\#)(?!\w)
+        | 'n' | '(?:n|\d\d)(?!\S) | 't(?=\ (?:is|was)\b) | (?:ol|[yj])'(?!(?:s|d|m|re|ll|ve)\b)
+        | [a-z\d][a-z\d.,]{{0,30}}+(?<=[.,]\w*)(?:-[a-z\d]++)++
+        | (?:(?:[a-z]\.){{1,9}}|(?:{_ABBREVIATIONS})\.)(?!\p{{L}}|\.\.) | no\.(?=\ ?\d)
+        | [\#@][a-z]\w*+ | us\$ )
+    | [A-Z]++(?:[&+][A-Z]++)++
+    | [-+]?\d*+(?:[.:,]\d++)++ | (?<!-)[-+]\d++
+    | (?:[A-HJ-XZn]'(?=\p{{L}}{{2}})|\p{{L}}++(?<=\w[aeiouy])'(?=[aeiou]))
+        (?!(?i:re|ll|ve|em)\b){_RUN}
+    | (?=\p{{L}}){_RUN}(?:[.!?](?=\p{{L}}){_RUN})++
+    | {_PART}(?:(?:[-/_]|'(?=[^\0-\u024f])){_PART})*+
     | {_UNSPACED}\p{{M}}*
-    | [[\p{{S}}/&%\#@*]--[`]]
+    | [!?]{{2,}} | \*++ | \#++ | _++ | [[\p{{S}}/\\&%@()\[\]{{}}]--[`]]
     """,
     regex.VERBOSE | regex.VERSION1,
 )
@@ -41,22 +76,25 @@ _WORD = regex.compile(
 def metric_words(text: str) -> list[str]:
     """Returns a caption's words in lower case, without punctuation.
 
-    English is divided as by the COCO evaluation's Penn Treebank tokeniser: "don't" is "do" and
-    "n't". In scripts that have no spaces, such as Chinese and Japanese, each character is a word.
+    English is divided as by the COCO evaluation's Penn Treebank tokeniser, and text from that
+    tokeniser is left as it is. In scripts that have no spaces, such as Chinese and Japanese, each
+    character is a word.
+
+    >>> kis.evaluation.metric_words("It's gonna be -3, in black&white.")
+    ['it', "'s", 'gon', 'na', 'be', '-3', 'in', 'black', '&', 'white']
     """
-    text = unicodedata.normalize("NFKC", text).lower().translate(_SPELLINGS)
-    return _WORD.findall(_CLITIC.sub(r" \1", text) if "'" in text or "cannot" in text else text)
+    text = unicodedata.normalize("NFKC", text).translate(_SPELLINGS).replace("&amp;", "&")
+    # The tokeniser keeps AT&T whole for its capitals, which text that it has written has lost.
+    if text.islower() and not text.endswith("."):
+        text = _INITIALS.sub(lambda initials: initials[0].upper(), text)
+    words = _WORD.findall(_CONTRACTION.sub(r"\g<0> ", text))
+    return " ".join(words).lower().translate(_BRACKETS).split()
 
 
 def grams_of(words: Sequence[str]) -> list[Grams]:
     """Counts the n-grams of each size, from single words up."""
     tails = [words[start:] for start in range(LONGEST_GRAM)]
     return [Counter(zip(*tails[:size], strict=False)) for size in range(1, LONGEST_GRAM + 1)]
-
-
-LENGTH_SPREAD = 6.0
-
-Words = Sequence[str]
 
 
 def cider(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> float:
@@ -107,11 +145,6 @@ def _pairs(words: Words) -> int:
     return max(len(words) - 1, 0)
 
 
-# The COCO evaluation adds these to each ratio's two sides, which shows on a small set.
-_ABOVE, _BELOW = 1e-15, 1e-9
-_RECALL_WEIGHT = 1.2**2
-
-
 def bleu(candidates: Sequence[Words], references: Sequence[Sequence[Words]]) -> list[float]:
     """Returns BLEU-1 to BLEU-4 of the whole set, which is not a mean over its images."""
     right, said = [0] * LONGEST_GRAM, [0] * LONGEST_GRAM
@@ -154,13 +187,6 @@ def _longest_common(first: Words, second: Words) -> int:
     return len(first) - row.bit_count()
 
 
-METRIC_NAMES = {
-    "cider": "CIDEr-D",
-    **{f"bleu_{size}": f"BLEU-{size}" for size in (1, 2, 3, 4)},
-    "rouge_l": "ROUGE-L",
-}
-
-
 def caption_metrics(
     candidates: Sequence[str], references: Sequence[Sequence[str]], interval: bool = False
 ) -> dict[str, float]:
@@ -191,7 +217,8 @@ def evaluate_captioner(
     Args:
         captioner: A `kis.Captioner`.
         images: Whatever its `generate` takes, with each image once.
-        references, interval: As for `caption_metrics`.
+        references: A list of one or more captions for each image.
+        interval: Also return `cider_low` and `cider_high`, a 95% bootstrap interval over images.
     """
     check_references(references, len(images))
     return caption_metrics(captioner.generate(images), references, interval)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from keras_intraspeech.checks import resolve
-from keras_intraspeech.data.caption_files.image_names import folded
+from keras_intraspeech.data.caption_files.image_names import folded, local_name
 from keras_intraspeech.data.caption_files.reading import read_captions
 from keras_intraspeech.data.caption_files.records import TEST_SPLITS, VALIDATION_SPLITS, Caption
 from keras_intraspeech.data.images import is_image_name
@@ -126,7 +126,7 @@ def _read_candidates(path: Path, image_column: str | None, column: str | None) -
 def _by_image(captions: Iterable[Caption]) -> dict[str, list[str]]:
     texts = defaultdict(list)
     for caption in captions:
-        texts[str(PurePosixPath(caption.image.replace("\\", "/")))].append(caption.text)
+        texts[str(PurePosixPath(local_name(caption.image).replace("\\", "/")))].append(caption.text)
     return texts
 
 

@@ -1,14 +1,19 @@
 import json
+import shutil
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from keras_intraspeech.evaluation import caption_metrics
+from keras_intraspeech.evaluation import caption_metrics, metric_words
+from keras_intraspeech.evaluation.metrics import cider
 
 
 def coco_metrics(candidates, references):
@@ -80,3 +85,90 @@ def test_no_framework_is_loaded():
     code = "import keras_intraspeech as k, sys; k.evaluation.caption_metrics; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert loaded & {"regex", "keras", "tensorflow", "jax"} == {"regex"}
+
+
+def test_it_agrees_with_the_coco_evaluation(shared_data):
+    oracle = json.loads((shared_data / "metric-oracle" / "ptb_tokenized.json").read_bytes())
+    references = oracle["references"]
+    candidates = [oracle["candidates"][image][0] for image in references]
+    assert cider(candidates, list(references.values())) == pytest.approx(1.2346054374, abs=1e-9)
+
+
+def test_a_copy_scores_ten_and_silence_nothing():
+    references = [["a red ball on grass"], ["two dogs in the snow"]]
+    assert cider([texts[0] for texts in references], references) == pytest.approx(10)
+    assert cider(["", ""], references) == 0
+    with pytest.raises(ValueError, match="at least one reference"):
+        cider(["a ball"], [[]])
+
+
+@pytest.mark.parametrize(
+    "text, words",
+    [
+        ('A "Stop" sign -- red, on\nMain St.', "a stop sign red on main st."),
+        (
+            "It doesn’t fit; the man's dogs' T.V. cannot.",
+            "it does n't fit the man 's dogs t.v. can not",
+        ),
+        (
+            "A two-door (red/blue) at 6:30, $1,000...",
+            "a two-door -lrb- red/blue -rrb- at 6:30 $ 1,000",
+        ),
+        (unicodedata.normalize("NFD", "Un CAFÉ, à côté!"), "un café à côté"),
+        ("«Собака» бежит.", "собака бежит"),
+        ("कुत्ता दौड़ रहा है।", "कुत्ता दौड़ रहा है"),
+        ("كلبٌ يركض، بسرعة", "كلبٌ يركض بسرعة"),
+        ("강아지가 뛴다.", "강아지가 뛴다"),
+        ("一只狗，在跑。", "一 只 狗 在 跑"),
+        ("犬がボールとTVを１２回", "犬 が ボ ー ル と tv を 12 回"),
+        ("สุนัข", "สุ นั ข"),
+        (" ? ! ", ""),
+    ],
+)
+def test_words_in_any_script(text, words):
+    assert metric_words(text) == metric_words(words) == words.split()
+
+
+def test_the_tokenised_oracle_is_left_as_it_is(shared_data):
+    oracle = json.loads((shared_data / "metric-oracle" / "ptb_tokenized.json").read_bytes())
+    texts = [text for side in oracle.values() for texts in side.values() for text in texts]
+    assert len(texts) == 30_010
+    assert [text for text in texts if metric_words(text) != text.split()] == []
+
+
+# Each raw text, and what pycocoevalcap's tokeniser makes of it.
+TREEBANK = {
+    "I'm gonna, wanna, gotta; lemme, wannabe.": "i 'm gon na wan na got ta lem me wannabe",
+    "black&white": "black & white",
+    "A b&w photo of AT&T &amp; M&M's.": "a b & w photo of at&t & m&m 's",
+    "It is -3, not +3.5 or .5 or 3-4 or a-3.": "it is -3 not +3.5 or .5 or 3-4 or a-3",
+    "At 5:30pm, a 3.5mm plug, a 5.5-inch fan": "at 5:30 pm a 3.5 mm plug a 5.5-inch fan",
+    "'Tis rock'n'roll of the '90s, ma'am": "'t is rock 'n' roll of the '90s ma'am",
+    "Get 'em at 5 o'clock, y'all!!": "get 'em at 5 o'clock y' all !!",
+    "He shouldn't've, O'Neil's dogs'": "he should n't 've o'neil 's dogs",
+    "a man's/woman's": "a man 's / woman 's",
+    "No. 5 costs US$5 or 50¢ in Jan. now": "no. 5 costs us$ 5 or 50 cents in jan. now",
+    "At #hash <unk> :)": "at #hash <unk> :-rrb-",
+    "See www.a.com, a@b.com or http://a.com/b?c=1.": "see www.a.com a@b.com or http://a.com/b?c=1",
+}
+
+
+@pytest.mark.parametrize(("text", "words"), TREEBANK.items())
+def test_english_is_divided_as_in_the_treebank_and_only_once(text, words):
+    assert metric_words(text) == words.split()
+    # In lower case, a spaced "b & w" and a joined "at&t" both stay as they are.
+    assert metric_words(words) == words.split()
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="pycocoevalcap's tokeniser needs Java")
+def test_the_expected_words_are_those_of_the_coco_tokeniser():
+    found = PTBTokenizer().tokenize({text: [{"caption": text}] for text in TREEBANK})
+    assert found == {text: [words] for text, words in TREEBANK.items()}
+
+
+def test_a_series_is_read_by_position():
+    texts = ["a red ball on grass", "two dogs in the snow", "a man rides a horse", "a tall tree"]
+    frame = pd.DataFrame({"said": texts, "right": [[text] for text in texts]}).iloc[[3, 0, 2]]
+    for references in (frame.right, list(frame.right), frame.right.map(np.array)):
+        assert caption_metrics(frame.said, references)["rouge_l"] == 1
+        assert cider(frame.said, references) == cider(list(frame.said), list(frame.right))

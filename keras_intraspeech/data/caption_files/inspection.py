@@ -13,9 +13,16 @@ from keras_intraspeech.data.caption_files.image_names import (
     ImageFolder,
     resolve_images,
 )
-from keras_intraspeech.data.caption_files.reading import read_captions
-from keras_intraspeech.data.caption_files.records import Caption
-from keras_intraspeech.data.images import holds_images, read_image
+from keras_intraspeech.data.caption_files.reading import read_captions, read_with
+from keras_intraspeech.data.caption_files.records import (
+    TEST_SPLITS,
+    TRAINING_SPLITS,
+    Caption,
+    Chosen,
+    Columns,
+)
+from keras_intraspeech.data.caption_files.splits import splits_of, with_splits
+from keras_intraspeech.data.images import holds_images, read_image, refuse_archives
 
 LONG_WORDS, LONG_CHARACTERS = 50, 400
 """A caption with more than either is over-long: training reads at most 64 tokens, and cuts it."""
@@ -32,7 +39,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Spread:
+class Extent:
     """The smallest, the middle and the largest of some counts."""
 
     min: int
@@ -74,21 +81,25 @@ class Inspection:
     """What `inspect_captions` found. `dataclasses.asdict` makes it JSON.
 
     Attributes:
-        captions: All of them. Empty ones count here and in `splits`, but not in the spreads.
+        captions: All of them. Empty ones count here and in `splits`, but not in the extents.
         images: Those that the captions name. Two names of one file count once.
         words, characters: In a caption; None if all are empty.
+        columns: Those that were read. Rows with different keys give several choices.
+        same_caption: The one caption of all the images, if several have that and no other.
         folder: None if no images were checked.
     """
 
     captions: int
     images: int
     splits: list[Split]
-    captions_per_image: Spread | None
-    words: Spread | None
-    characters: Spread | None
+    captions_per_image: Extent | None
+    words: Extent | None
+    characters: Extent | None
     empty: list[Finding]
     over_long: list[Finding]
     in_two_splits: list[Finding]
+    columns: list[Chosen]
+    same_caption: str | None
     folder: FolderReport | None
 
 
@@ -102,17 +113,22 @@ def inspect_captions(
     """Counts a file's captions and lists their faults. It raises only if it cannot read them.
 
     Args:
-        path, image_column, text_column: See `read_captions`.
+        path: A caption file, or a folder with captions.
         images: A folder, every image of which is opened. By default it is `path`, if that is a
             folder with images.
+        image_column, text_column: The columns to read, where they have no usual names.
         track: Wraps the files as they are opened, as a progress bar does.
     """
     if images is not None and not os.path.isdir(images):
         raise ValueError(f"There is no folder at {images}.")
-    captions = read_captions(path, image_column, text_column)
+    captions = read_with(Path(path), columns := Columns(image_column, text_column))
     if images is None and holds_images(path):
         images = path
     folder, files = (None, {}) if images is None else _check_folder(Path(images), captions, track)
+    if images is not None:
+        inner = {name: file.relative_to(images).as_posix() for name, file in files.items()}
+        splits = splits_of(inner.values())
+        captions = with_splits(captions, {name: splits[inner[name]] for name in inner})
     by_image: dict[Path | str, list[Caption]] = defaultdict(list)
     by_split: dict[str | None, list[Path | str]] = defaultdict(list)
     for caption in captions:
@@ -120,22 +136,26 @@ def inspect_captions(
         by_image[image].append(caption)
         by_split[caption.split].append(image)
     texts = [caption.text for caption in captions if caption.text]
+    counts = [sum(bool(caption.text) for caption in own) for own in by_image.values()]
+    all_same = len({text.casefold() for text in texts}) == 1 and sum(map(bool, counts)) > 1
     return Inspection(
         captions=len(captions),
         images=len(by_image),
         splits=[Split(name, len(own), len(set(own))) for name, own in by_split.items()],
-        captions_per_image=_spread([sum(bool(c.text) for c in own) for own in by_image.values()]),
-        words=_spread([len(text.split()) for text in texts]),
-        characters=_spread([len(text) for text in texts]),
+        captions_per_image=_extent(counts),
+        words=_extent([len(text.split()) for text in texts]),
+        characters=_extent([len(text) for text in texts]),
         empty=[Finding(c.image, "The caption is empty.") for c in captions if not c.text],
         over_long=list(filter(None, map(_over_long, captions))),
         in_two_splits=list(filter(None, map(_in_two_splits, by_image.values()))),
+        columns=list(columns.chosen),
+        same_caption=texts[0] if all_same else None,
         folder=folder,
     )
 
 
-def _spread(counts: list[int]) -> Spread | None:
-    return Spread(min(counts), statistics.median(counts), max(counts)) if counts else None
+def _extent(counts: list[int]) -> Extent | None:
+    return Extent(min(counts), statistics.median(counts), max(counts)) if counts else None
 
 
 def _over_long(caption: Caption) -> Finding | None:
@@ -157,7 +177,8 @@ def _check_folder(
 ) -> tuple[FolderReport, dict[str, Path]]:
     """Also returns the file of each name that has one."""
     report, files = FolderReport(str(path)), {}
-    folder = ImageFolder(path) if holds_images(path) else None
+    if not (folder := ImageFolder(path) if holds_images(path) else None):
+        refuse_archives(path.iterdir())
     for name in dict.fromkeys(caption.image for caption in captions):
         try:
             if folder and (file := folder.find(name)):
@@ -171,7 +192,7 @@ def _check_folder(
     present = set(folder.images if folder else ())
     report.images = len(present)
     report.uncaptioned = len(present - {files.get(c.image) for c in captions if c.text})
-    # A caption may name a file that is not listed as an image, such as a.heic.
+    # A caption may name a file that is not listed as an image, such as a.dng.
     for file in track(sorted(present.union(files.values()))):
         try:
             read_image(file)
@@ -192,12 +213,12 @@ def read_lesson(
 ) -> Lesson:
     """Returns a lesson's captions and their images, every one of which can be read.
 
-    Empty captions are left out, and splits are ignored.
+    Empty captions are left out. So is a test split, if there is also a training split.
 
     Args:
         folder: Images and their captions, in any layout that `read_captions` takes. Or a caption
             file, with the images in its folder.
-        image_column, text_column: See `read_captions`.
+        image_column, text_column: The columns to read, where they have no usual names.
 
     Raises:
         ValueError: If the folder is missing or empty or has no captions, or if an image is missing
@@ -206,9 +227,9 @@ def read_lesson(
     if not os.path.exists(folder):
         raise ValueError(f"There is no folder at {folder}.")
     path = Path(folder)
-    captions = [
-        caption for caption in read_captions(path, image_column, text_column) if caption.text
-    ]
+    captions = [c for c in read_captions(path, image_column, text_column) if c.text]
+    if any(caption.split in TRAINING_SPLITS for caption in captions):
+        captions = [caption for caption in captions if caption.split not in TEST_SPLITS]
     if not captions:
         raise ValueError(f"Every caption in {folder} is empty.")
     images = resolve_images(captions, path if path.is_dir() else path.parent)

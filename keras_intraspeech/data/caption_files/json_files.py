@@ -1,40 +1,73 @@
-"""Captions in JSON: COCO's and Karpathy's files, JSON Lines, and plain lists and mappings."""
+"""Captions in JSON, as data sets, pandas and labelling tools shape it, and in Parquet."""
 
+import csv
+import io
 import json
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from keras_intraspeech.data.caption_files.records import Caption, Columns, captions_of
-from keras_intraspeech.data.images import is_image_name
+from keras_intraspeech.data.caption_files.image_names import names_image
+from keras_intraspeech.data.caption_files.records import INDEX, KEY, Caption, Columns, Row
+from keras_intraspeech.data.caption_files.splits import ROLES
+from keras_intraspeech.data.caption_files.table_files import table_captions
+
+MAX_PARQUET_ROWS = 10_000_000
 
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 
 
 def json_captions(text: str, path: Path, columns: Columns) -> Iterator[Caption]:
     """Yields the captions in one JSON document, or in one after another."""
-    for line, document in _documents(text, path):
+    found = list(documents(text, path))
+    rows: list[Row] = []
+    for where, document in found:
         match document:
             case {"images": list(images), "annotations": list(annotations)}:
-                yield from _coco(images, annotations, path, columns)
-            case {"images": [dict(), *_] as rows} | {"annotations": list(rows)} | list(rows):
-                for number, row in enumerate(rows, 1):
-                    yield from _row(row, f"{path}, entry {number}", columns)
-            case dict() if document and all(map(is_image_name, document)):
-                for name, value in document.items():
-                    where = f"{path}, entry {name!r}"
-                    if isinstance(value, dict):
-                        yield from _row({**value, "file_name": name}, where, columns)
-                    else:
-                        yield from captions_of(name, value, None, where)
+                rows += _coco(images, annotations, path)
+                columns = replace(columns, image=columns.image or "file_name")
+                columns = replace(columns, text=columns.text or "caption")
+            case [list(), *_] if len(found) == 1 and all(isinstance(x, list) for x in document):
+                csv.writer(table := io.StringIO(), lineterminator="\n").writerows(document)
+                return table_captions(table.getvalue(), path, columns)
             case _:
-                yield from _row(document, f"{path}, line {line}", columns)
+                entries = _entries(document, columns, alone=len(found) == 1)
+                rows += [_row(where, document)] if entries is None else _numbered(entries, path)
+    return _read(rows, path, columns)
 
 
-def _documents(text: str, path: Path) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+def parquet_captions(path: Path, columns: Columns) -> Iterator[Caption]:
+    """Yields the captions in a Parquet file, without reading any pixels that it holds."""
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            if file.metadata.num_rows > MAX_PARQUET_ROWS:
+                raise ValueError(f"it has more than the limit of {MAX_PARQUET_ROWS:,} rows")
+            kinds = {
+                leaf.path: (leaf.physical_type, leaf.logical_type.type) for leaf in file.schema
+            }
+            kept = [name for name, kind in kinds.items() if kind != ("BYTE_ARRAY", "NONE")]
+            rows = file.read(kept).to_pylist()
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise ValueError(f"Cannot read {path} as Parquet: {error}") from error
+    rows = [{key: cell for key, cell in row.items() if cell != {"path": None}} for row in rows]
+    if len(kept) < len(kinds) and rows and not columns.images(rows[0], rows[:1]):
+        raise ValueError(
+            f"{path} has its images embedded, with no file names. Save each as a file, and list "
+            "their names and captions in a metadata.csv."
+        )
+    return _read(_numbered(rows, path), path, columns)
+
+
+def documents(text: str, path: Path) -> Iterator[tuple[str, Any]]:
+    """Yields where each JSON document starts, and the document. NaN, an empty cell, is None."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_constant=lambda _: None)
     line, start, end = 1, 0, 0
     while found := _NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
@@ -47,11 +80,10 @@ def _documents(text: str, path: Path) -> Iterator[tuple[int, Any]]:
                 f"{path}, line {error.lineno}, column {error.colno} is not valid JSON{begun}: "
                 f"{error.msg.removesuffix(' at')}."
             ) from error
-        except RecursionError:
-            raise ValueError(f"{path}, line {line}: the JSON is nested too deeply.") from None
-        except ValueError as error:
-            raise ValueError(f"{path}, in the JSON that starts on line {line}: {error}.") from error
-        yield line, document
+        except (ValueError, RecursionError) as error:
+            fault = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            raise ValueError(f"{path}, in the JSON that starts on line {line}: {fault}.") from error
+        yield f"{path}, line {line}", document
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -62,49 +94,126 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _row(row: Any, where: str, columns: Columns) -> Iterator[Caption]:
-    if not isinstance(row, dict):
-        raise ValueError(f"{where} must be an object with an image and a caption, not {row!r:.60}.")
-    if isinstance(sentences := row.get("sentences"), list):
-        row = {**row, "sentences": [_sentence(sentence) for sentence in sentences]}
-        # In Karpathy's files this is the image's folder.
-        if "filename" in row:
-            row.pop("filepath", None)
-    yield from columns.layout(list(row), where).read(list(row.values()), where)
+def _entries(document: Any, columns: Columns, alone: bool) -> list[Any] | None:
+    """Returns the rows that a document holds, or None if it is itself one row."""
+    if not isinstance(document, dict) or not document:
+        return document if isinstance(document, list) else None
+    if all(map(names_image, document)):
+        return _keyed(document.items())
+    values = list(document.values())
+    kinds, named = set(map(type, values)), columns.texts(document)
+    match document:
+        case {"data": dict(), "annotations": list()}:
+            return None
+        case _ if any(isinstance(value, str) and names_image(value) for value in values):
+            return None
+        case {"columns": list(names), "data": list(rows)} if all(type(r) is list for r in rows):
+            rows = [dict(zip(map(str, names), row, strict=False)) for row in rows]
+            index = document.get("index")
+            whole = isinstance(index, list) and len(index) == len(rows)
+            return _keyed(zip(document["index"], rows, strict=True)) if whole else rows
+        case (
+            {"images": [dict(), *_] as rows}
+            | {"annotations": list(rows)}
+            | {"data": list(rows)}
+            | {"captions": [dict(), *_] as rows}
+        ) if not columns.images(document.keys() - {"images", "name", "id"}):
+            if not named or any(isinstance(row, dict) and columns.texts(row) for row in rows[:1]):
+                return rows
+        case _ if kinds == {list} and all(key.lower() in ROLES for key in document):
+            return [
+                {"split": key} | r if type(r) is dict else r
+                for key in document
+                for r in document[key]
+            ]
+    if not alone:
+        return None
+    if kinds == {dict}:
+        if columns.texts(values[0]) or not (named or all(map(str.isdigit, values[0]))):
+            return _keyed(document.items())
+        index = dict.fromkeys(key for cells in values for key in cells)
+        return _keyed((i, {name: cells.get(i) for name, cells in document.items()}) for i in index)
+    if named or columns.images(document, [document]) or columns.image or columns.text:
+        in_columns = kinds == {list} and len(set(map(len, values))) == 1
+        if not in_columns or any(isinstance(cell, dict) for cells in values for cell in cells):
+            return None
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    return _keyed(document.items()) if kinds <= {str, list, type(None)} else None
 
 
-def _sentence(sentence: Any) -> Any:
-    match sentence:
-        case {"raw": raw}:
-            return raw
-        case {"tokens": list(tokens)}:
-            return " ".join(map(str, tokens))
-    return sentence
+def _keyed(pairs: Iterable[tuple[Any, Any]]) -> list[dict[str, Any]]:
+    """Makes a column of a mapping's keys, which may name the images or only number the rows."""
+    rows = [(str(key), row if isinstance(row, dict) else {"caption": row}) for key, row in pairs]
+    keys = [key for key, _ in rows]
+    name = INDEX if all(map(str.isdigit, keys)) else KEY
+    name = "file_name" if all(map(names_image, keys)) else name
+    return [{**row, name: key} for key, row in rows]
 
 
-def _coco(
-    images: list[Any], annotations: list[Any], path: Path, columns: Columns
-) -> Iterator[Caption]:
-    by_id: dict[str, tuple[Any, Any]] = {}
-    name_key = columns.image or "file_name"
-    for number, image in enumerate(images, 1):
-        where = f"{path}, image {number}"
-        key = str(_field(image, "id", where))
-        entry = _field(image, name_key, where), image.get("split")
-        if by_id.setdefault(key, entry) != entry:
-            raise ValueError(f"{where} has the id {key}, which an earlier image has too.")
-    for number, annotation in enumerate(annotations, 1):
-        where = f"{path}, annotation {number}"
-        if (key := str(_field(annotation, "image_id", where))) not in by_id:
-            raise ValueError(f'{where} has the image_id {key}, which is not among the "images".')
-        name, split = by_id[key]
-        text = _field(annotation, columns.text or "caption", where)
-        yield from captions_of(name, text, split, where)
-
-
-def _field(entry: Any, key: str, where: str) -> Any:
+def _row(where: str, entry: Any) -> Row:
     if not isinstance(entry, dict):
-        raise ValueError(f"{where} must be an object, not {entry!r:.60}.")
-    if key not in entry:
-        raise ValueError(f"{where} has no {key!r}. Its keys are: {', '.join(entry) or 'none'}.")
-    return entry[key]
+        raise ValueError(f"{where} must be an object with an image and a caption: {entry!r:.60}.")
+    return where, entry
+
+
+def _numbered(entries: list[Any], path: Path, noun: str = "entry") -> list[Row]:
+    return [_row(f"{path}, {noun} {number}", entry) for number, entry in enumerate(entries, 1)]
+
+
+def _coco(images: list[Any], annotations: list[Any], path: Path) -> Iterator[Row]:
+    by_id: dict[str, dict[str, Any]] = {}
+    for where, image in _numbered(images, path, "image"):
+        if by_id.setdefault(key := str(image.get("id")), image) != image:
+            raise ValueError(f"{where} has the id {key}, which an earlier image has too.")
+    for where, annotation in _numbered(annotations, path, "annotation"):
+        if (key := str(annotation.get("image_id"))) not in by_id:
+            raise ValueError(f'{where} has the image_id {key}, which is not among the "images".')
+        yield where, {**by_id[key], **annotation, "id": key}
+
+
+def _read(rows: list[Row], path: Path, columns: Columns) -> Iterator[Caption]:
+    """Brings up to each row's top level what some formats keep further down, and reads the rows."""
+    _join_folders([row for _, row in rows if {"filepath", "filename"} <= row.keys()], path.parent)
+    written = {name for _, row in rows for name in _lift_annotations(row)}
+    for _, row in rows:
+        parts = _inside(row.get("messages"), "content")
+        shown = [image for part in parts if (image := part.get("image") or part.get("image_url"))]
+        if shown and not (row.get("image") or row.get("images")):
+            row["images"] = shown
+    if len(written) == 1 and columns.text is None:
+        columns = replace(columns, text=written.pop())
+    return columns.read(rows)
+
+
+def _join_folders(rows: list[dict[str, Any]], beside: Path) -> None:
+    """Karpathy's "filepath" is a folder, which many users have since emptied into another."""
+    rows = [row for row in rows if not names_image(str(row["filepath"]))]
+    pairs = [(str(row.pop("filepath") or "."), str(row["filename"])) for row in rows]
+    folders = {folder for folder, _ in pairs}
+    places = [top / name for top in (beside, beside / "images", beside / "..") for name in folders]
+    if len(set(pairs)) > len({name for _, name in pairs}) or any(map(os.path.isdir, places)):
+        for row, pair in zip(rows, pairs, strict=True):
+            row["filename"] = Path(*pair).as_posix()
+
+
+def _lift_annotations(row: dict[str, Any]) -> list[str]:
+    """Makes columns of a Label Studio task's data and text areas, and names the latter."""
+    if not isinstance(row.get("data"), dict) or not isinstance(row.get("annotations"), list):
+        return []
+    done = [a for a in row["annotations"] if isinstance(a, dict) and not a.get("was_cancelled")]
+    texts: dict[str, list[Any]] = {}
+    for result in _inside(done, "result"):
+        if result.get("type") == "textarea":
+            texts.setdefault(str(result.get("from_name", "caption")), []).append(
+                result.get("value")
+            )
+    data = row["data"]
+    row.clear()
+    row.update({**data, **texts, "annotation_id": None})
+    return list(texts)
+
+
+def _inside(entries: Any, key: str) -> Iterator[dict[str, Any]]:
+    for entry in entries if isinstance(entries, list) else ():
+        if isinstance(entry, dict) and isinstance(entry.get(key), list):
+            yield from (inner for inner in entry[key] if isinstance(inner, dict))

@@ -3,62 +3,40 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from keras_intraspeech.data.caption_files.image_names import folded
-from keras_intraspeech.data.caption_files.json_files import json_captions
-from keras_intraspeech.data.caption_files.records import (
-    TEST_SPLITS,
-    TRAINING_SPLITS,
-    VALIDATION_SPLITS,
-    Caption,
-    Columns,
-    captions_of,
+from keras_intraspeech.data.caption_files.image_names import folded, local_name
+from keras_intraspeech.data.caption_files.json_files import (
+    documents,
+    json_captions,
+    parquet_captions,
+)
+from keras_intraspeech.data.caption_files.records import Caption, Columns, Row
+from keras_intraspeech.data.caption_files.splits import (
+    listed_splits,
+    split_in,
+    split_of_list,
+    splits_of,
+    with_splits,
 )
 from keras_intraspeech.data.caption_files.table_files import table_captions
-from keras_intraspeech.data.images import is_image_name
+from keras_intraspeech.data.images import holds_images, is_image_name, refuse_archives
 from keras_intraspeech.files import files_under
-
-_LIST = re.compile(r"flickr_?8k\.(train|dev|test)images\.txt", re.IGNORECASE)
-
-
-def split_of_list(path: Path) -> str | None:
-    """Returns the split whose images a file of this name lists, or None for any other file."""
-    found = _LIST.fullmatch(path.name)
-    return found[1].lower() if found else None
-
-
-def with_listed_splits(captions: Iterable[Caption], lists: Mapping[Path, str]) -> Iterator[Caption]:
-    """Gives each caption that has no split that of its image. `lists` holds each list's text."""
-    listed_in: dict[str, Path] = {}
-    for path, text in lists.items():
-        for key in filter(None, map(_key, text.split("\n"))):
-            if (other := listed_in.setdefault(key, path)) != path:
-                raise ValueError(
-                    f"The image {key[:200]!r} is in both {other} and {path.name}. Keep it in one."
-                )
-    splits = {key: split_of_list(path) for key, path in listed_in.items()}
-    for caption in captions:
-        yield replace(caption, split=caption.split or splits.get(_key(caption.image)))
-
-
-def _key(name: str) -> str:
-    """A name without its folders and its extension, which either file may leave out."""
-    name = folded(name).strip(' \t",;').replace("\\", "/").rpartition("/")[2]
-    return name.rpartition(".")[0] if is_image_name(name) else name
-
 
 MAX_FILE_BYTES = 1_000_000_000
 
-_JSON = (".json", ".jsonl", ".ndjson")
-_TABLES = (".csv", ".tsv")
-_SUFFIXES = (*_JSON, *_TABLES, ".txt", ".token")
-_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{)')
-_NOT_CAPTIONS = re.compile(r"(readme|licen[cs]e|copying|credits|notice|notes?)\b.*", re.IGNORECASE)
+_JSON, _SIDECARS = (".json", ".jsonl", ".ndjson"), (".txt", ".caption")
+_SUFFIXES = (*_JSON, ".csv", ".tsv", ".parquet", ".txt", ".token")
+_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _USUAL_STEMS = ("captions", "metadata", "flickr8k.token")
-_SPLIT_FOLDERS = TRAINING_SPLITS + VALIDATION_SPLITS + TEST_SPLITS
+_STARTS_AS_JSON = re.compile(r'\s*(\{\s*"|\[\s*\{)')
+_NOT_CAPTIONS = re.compile(r"(?i)(readme|licen[cs]e|copying|credits|notice|notes?)\b.*")
+_IMAGE_FOLDER = re.compile("(?i)((jpeg)?image|img|photo|pic|picture|frame|jpe?g|png)s?")
+_TEXT_FOLDER = re.compile("(?i)(caption|text|txt|description|annotation|label)s?")
+_BOX = re.compile(r"\d+( [\d.]+){4,}")
 
 
 def read_captions(
@@ -67,36 +45,48 @@ def read_captions(
     """Returns a record for each caption, in the file's order. It opens no image.
 
     Args:
-        path: A UTF-8 file: COCO or Karpathy JSON, JSON Lines, CSV, TSV, or Flickr8k's or
-            Flickr30k's text file. Or a folder that holds one, or a `.txt` beside each image.
-            Flickr8k's lists of images, if they lie beside the file, give the splits.
+        path: A caption file: JSON, JSON Lines, CSV, TSV, Parquet, or Flickr8k's or Flickr30k's
+            text file. Or a folder that holds one, one for each split, or one for each image.
         image_column: The column or key of the images' names, where it is not a usual one.
         text_column: That of the captions.
 
     Raises:
         ValueError: If the file is malformed or ambiguous, or holds no captions.
+
+    >>> from pathlib import Path
+    >>> _ = Path("captions.csv").write_text("image,caption\\ntest/a.jpg,a red kite")
+    >>> kis.data.read_captions("captions.csv")
+    [Caption(image='test/a.jpg', text='a red kite', split='test')]
     """
+    return read_with(Path(path), Columns(image_column, text_column))
+
+
+def read_with(path: Path, columns: Columns) -> list[Caption]:
+    """Returns what `read_captions` does, and leaves in `columns` the choices that it made."""
     if not os.path.exists(path):
         raise FileNotFoundError(f"There is no caption file or folder at {path}.")
-    path, columns = Path(path), Columns(image_column, text_column)
-    captions = list(_in_folder(path, columns) if path.is_dir() else _in_file(path, columns))
+    try:
+        captions = list((_in_folder if path.is_dir() else _in_file)(path, columns))
+    except RecursionError:
+        raise ValueError(f"{path} has a cell that is nested too deeply.") from None
     if not captions:
         raise ValueError(f"{path} holds no captions.")
-    return captions
+    return with_splits(captions, splits_of({caption.image for caption in captions}))
 
 
-def _in_file(path: Path, columns: Columns) -> Iterator[Caption]:
+def _in_file(path: Path, columns: Columns) -> list[Caption]:
+    refuse_archives([path])
     if split_of_list(path):
         raise ValueError(f"{path} only lists a split's images. Give the caption file beside it.")
-    text, suffix = _read_text(path), path.suffix.lower()
-    if not text or text.isspace():
+    if path.suffix.lower() == ".parquet" and path.is_file():
+        captions = list(parquet_captions(path, columns))
+    elif (text := _read_text(path)).strip():
+        is_json = path.suffix.lower() in _JSON or _STARTS_AS_JSON.match(text)
+        captions = list((json_captions if is_json else table_captions)(text, path, columns))
+    else:
         raise ValueError(f"{path} is empty: it holds no captions.")
-    is_json = suffix in _JSON or _STARTS_AS_JSON.match(text)
-    captions = (json_captions if is_json else table_captions)(text, path, columns)
-    lists = {
-        file: _read_text(file) for file in sorted(filter(split_of_list, path.parent.iterdir()))
-    }
-    return with_listed_splits(captions, lists) if lists else captions
+    lists = {p: _read_text(p) for p in sorted(filter(split_of_list, path.parent.iterdir()))}
+    return with_splits(captions, listed_splits({c.image for c in captions if lists}, lists))
 
 
 def _read_text(path: Path) -> str:
@@ -118,82 +108,104 @@ def _read_text(path: Path) -> str:
 
 
 def _in_folder(folder: Path, columns: Columns) -> Iterator[Caption]:
-    files = sorted(files_under(folder))
-    if not files:
+    if not (files := sorted(files_under(folder))):
         raise ValueError(f"The folder {folder} is empty.")
-    files = [file for file in files if not split_of_list(file)]
-    texts = [file for file in files if file.suffix.lower() in _SUFFIXES]
-    metadata = [file for file in texts if file.name.lower() in ("metadata.jsonl", "metadata.csv")]
-    if metadata:
-        return _in_metadata(folder, metadata, columns)
-    at_top = [
-        file for file in texts if file.parent == folder and not _NOT_CAPTIONS.fullmatch(file.stem)
-    ]
+    files = [f for f in files if not split_of_list(f)]
+    tables = [f for f in files if f.suffix.lower() in _SUFFIXES and not _is_note(f)]
+    if metadata := [file for file in tables if file.name.lower() in _METADATA]:
+        # A file further up already speaks for the images below it.
+        places = {file.parent for file in metadata}
+        metadata = [file for file in metadata if places.isdisjoint(file.parent.parents)]
+        for place in places:
+            _check_one([file for file in metadata if file.parent == place], folder)
+        return _in_files(metadata, folder, columns)
+    at_top = [file for file in tables if file.parent == folder]
     named = [file for file in at_top if file.stem.lower() in _USUAL_STEMS]
-    if not named and (sidecars := _sidecars(folder, files)):
-        return _in_sidecars(sidecars)
-    if at_top:
-        return _in_file(_only(named or at_top), columns)
-    raise ValueError(
-        f"The folder {folder} holds no captions. It needs a metadata.jsonl or a metadata.csv with "
-        "a file_name and a text for each image, or a .txt file beside each image."
-    )
-
-
-def _only(files: list[Path]) -> Path:
-    if len(files) > 1:
-        names = ", ".join(file.name for file in files[:5]) + ", ..." * (len(files) > 5)
+    if not named and (rows := _sidecars(folder, files, columns)):
+        return replace(columns, image="file name").read(rows)
+    found = named or at_top or [file for file in tables if file.suffix.lower() != ".txt"]
+    if len(found) != 1 and not holds_images(folder):
+        refuse_archives(files)
+    if not found:
         raise ValueError(
-            f"The captions in {files[0].parent} could be in any of {names}. "
+            f"The folder {folder} holds no captions. It needs a metadata.jsonl or a metadata.csv "
+            "with a file_name and a text for each image, or a .txt file beside each image."
+        )
+    each_a_split = all(split_in(file.relative_to(folder).parts) for file in found)
+    if not each_a_split or len({file.suffix for file in found}) > 1:
+        _check_one(found, folder)
+    return _in_files(found, folder, columns)
+
+
+def _is_note(file: Path) -> bool:
+    return bool(_NOT_CAPTIONS.fullmatch(file.stem))
+
+
+def _check_one(files: list[Path], folder: Path) -> None:
+    if len(files) > 1:
+        names = ", ".join(str(file.relative_to(folder)) for file in files[:5])
+        raise ValueError(
+            f"The captions in {folder} could be in any of {names}{', ...' * (len(files) > 5)}. "
             "Keep one, or give its path instead of the folder's."
         )
-    return files[0]
 
 
-def _in_metadata(folder: Path, files: list[Path], columns: Columns) -> Iterator[Caption]:
-    by_folder = defaultdict(list)
+def _in_files(files: list[Path], folder: Path, columns: Columns) -> Iterator[Caption]:
     for file in files:
-        by_folder[file.parent].append(file)
-    for parent, rivals in by_folder.items():
-        # A file further up already speaks for these images.
-        if any(above in by_folder for above in parent.parents):
-            continue
-        inner = parent.relative_to(folder)
-        split = _split_of_folder(inner)
-        for caption in _in_file(_only(rivals), columns):
-            name = (inner / caption.image).as_posix() if inner.parts else caption.image
+        inner = file.parent.relative_to(folder)
+        # A file among images names them from there. One in annotations/ names them from the top.
+        among = inner.parts and (file.name.lower() in _METADATA or holds_images(file.parent))
+        for caption in _in_file(file, columns):
+            name, folders = caption.image, inner.parts
+            if among and local_name(name) == name and not os.path.isabs(name):
+                name, folders = (inner / name).as_posix(), (inner / name).parent.parts
+            named = split_in([file.name]) if len(files) > 1 else None
+            split = split_in(folders) if split_in(inner.parts) else named
             yield Caption(name, caption.text, caption.split or split)
 
 
-def _split_of_folder(inner: Path) -> str | None:
-    return next((part.lower() for part in inner.parts if part.lower() in _SPLIT_FOLDERS), None)
-
-
-def _sidecars(folder: Path, files: list[Path]) -> dict[Path, str]:
-    """Returns each `.txt` file's image, or nothing if none of them has one."""
+def _sidecars(folder: Path, files: list[Path], columns: Columns) -> list[Row]:
+    """Returns a row for each image that has a file of its own, with a column for each kind."""
+    files = [file.relative_to(folder) for file in files]
     images = defaultdict(list)
-    for file in files:
-        if is_image_name(file.name):
-            for name in (file.stem, file.name):
-                images[file.parent, folded(name)].append(file)
-    sidecars, paired = {}, False
-    for file in (file for file in files if file.suffix.lower() == ".txt"):
-        beside = images.get((file.parent, folded(file.stem)), [])
-        beside = [image for image in beside if file.stem in (image.stem, image.name)] or beside
-        if len(beside) > 1:
-            raise ValueError(
-                f"{file} could belong to {' or '.join(image.name for image in beside)}. "
-                f"Name it after one of them, as {beside[0].name}.txt."
-            )
-        paired = paired or bool(beside)
+    for file in (file for file in files if is_image_name(file.name)):
+        for name in (file.stem, file.name):
+            images[_place(file), folded(name)].append(file)
+    texts = [file for file in files if file.suffix.lower() in _SIDECARS]
+    jsons = [file for file in files if file.suffix.lower() == ".json"]
+    own = {file: _image_of(file, images, folder) for file in texts}
+    # The images may all be elsewhere, if this is a folder called captions.
+    apart = not images and len(texts) > 1 and _TEXT_FOLDER.fullmatch(folder.resolve().name)
+    rows: dict[Path, tuple[str, dict[str, Any]]] = {}
+    if (apart or any(own.values())) and (columns.texts(_SIDECARS) or not jsons):
         # A caption whose image is gone is kept, so that the image is reported as missing.
-        if beside or not _NOT_CAPTIONS.fullmatch(file.stem):
-            image = beside[0] if beside else file.with_suffix("")
-            sidecars[file] = image.relative_to(folder).as_posix()
-    return sidecars if paired else {}
+        for file in (file for file in texts if own[file] or not _is_note(file)):
+            lines = [line for line in _read_text(folder / file).split("\n") if line.strip()]
+            if lines and _BOX.fullmatch(lines[0].strip()):
+                raise ValueError(f"{folder / file} holds the numbers of boxes, not captions.")
+            image = own[file] or file.with_suffix("")
+            rows.setdefault(image, (str(folder / file), {}))[1][file.suffix.lower()] = lines
+    else:
+        for file in jsons:
+            if found := _image_of(file, images, folder):
+                for where, cells in documents(_read_text(folder / file), folder / file):
+                    rows[found] = where, cells if isinstance(cells, dict) else {"caption": cells}
+    return [(where, {**row, "file name": i.as_posix()}) for i, (where, row) in rows.items()]
 
 
-def _in_sidecars(sidecars: dict[Path, str]) -> Iterator[Caption]:
-    for file, image in sidecars.items():
-        lines = [line for line in _read_text(file).split("\n") if line.strip()]
-        yield from captions_of(image, lines, _split_of_folder(Path(image).parent), str(file))
+def _place(file: Path) -> tuple[str, ...]:
+    """A file's folders, but for those that only keep captions/a.txt apart from images/a.jpg."""
+    parts = file.parent.parts
+    return tuple(p for p in parts if not (_IMAGE_FOLDER.fullmatch(p) or _TEXT_FOLDER.fullmatch(p)))
+
+
+def _image_of(file: Path, images: dict[Any, list[Path]], folder: Path) -> Path | None:
+    fits = images.get((_place(file), folded(file.stem)), [])
+    fits = [image for image in fits if image.parent == file.parent] or fits
+    fits = [image for image in fits if file.stem in (image.stem, image.name)] or fits
+    if len(fits) > 1:
+        raise ValueError(
+            f"{folder / file} could belong to {' or '.join(map(str, fits))}. "
+            f"Put it beside one of them, as {fits[0].name}{file.suffix}."
+        )
+    return fits[0] if fits else None

@@ -1,35 +1,44 @@
-"""What a caption file holds, and which of its columns hold it."""
+"""From a file's rows to captions: which columns hold them, and what a cell may hold."""
 
+import ast
+import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 
 from keras_intraspeech.checks import unknown_name
+from keras_intraspeech.data.caption_files.image_names import folded, names_image
 
 MAX_CAPTION_LENGTH = 100_000
 
 TRAINING_SPLITS = ("train", "training", "restval")
 VALIDATION_SPLITS = ("val", "valid", "validation", "dev", "development")
-TEST_SPLITS = ("test", "testing")
+TEST_SPLITS = ("test", "testing", "eval", "evaluation")
 
-# The second set of each pair counts only where no column has a name from the first.
-_IMAGE_NAMES = (
-    re.compile(
-        "(image|img|photo|picture|file|frame)(name|file|filename|path|filepath)?|images|path"
-    ),
-    re.compile("(image|img|photo|file)?id|name"),
+KEY, INDEX = "(key)", "(index)"
+"""The columns that hold the keys of a JSON mapping: names, or else numbers."""
+
+_IMAGE = "(image|img|photo|picture|file|frame)(name|file|filename|path|filepath)?|images|path"
+_IMAGE_ID, _ID = "(image|img|photo|file)id", r"id|name|\(key\)"
+_TEXT = r"(image)?(caption|text|sentence|description|comment)(s?(text)?|\d+)|raw|alttext|txt"
+_CHAT = "conversations?|messages"
+_ANSWER = rf"(model)?(response|answer|output|completion|reply|assistant)(s|text|\d*)|{_CHAT}"
+
+_LABEL_STUDIO = re.compile(r"/data/(upload|local-files)/")
+_PROSE = re.compile(r"[^\W\d] [a-z]{2}|[^\0-\u024f]{2}")
+_PRINTED = re.compile(
+    r"""(?s)\[\]|((array\()?[\[(]\s*(["'{]|np\.str_|None|nan)|\{["'](text|bytes|path)\b).*[])}]"""
 )
-_TEXT_NAMES = (
-    re.compile("(image)?(caption|text|sentence|description|comment)s?(text)?|raw|alttext"),
-    re.compile("prompt|alt"),
+_PRINTED_ITEM = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\}|None|\.\.\.)(\s+(?=[^\s,:]))?"""
+    r"|np\.str_|array|nan,?|,\s*+dtype=[^)]*"
 )
-_SPLIT_NAMES = (re.compile("split"), re.compile("set|subset|partition"))
-_NUMBERED_TEXT = re.compile(r"(caption|text|sentence|description|comment)\d*")
-_NO_BREAK_SPACE = re.compile("[\u00a0\u2007\u202f]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+
+Row = tuple[str, dict[str, Any]]
+"""Where a row is, in the words of an error message, and its cells by column."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +48,7 @@ class Caption:
     Attributes:
         image: The image's name, as the file gives it.
         text: The caption, without surrounding spaces. It may be empty.
-        split: Such as "train" or "val", in lower case; None where the file gives none.
+        split: Such as "train" or "val", in lower case. It is None where nothing names one.
     """
 
     image: str
@@ -47,126 +56,190 @@ class Caption:
     split: str | None = None
 
 
-def captions_of(image: Any, texts: Any, split: Any, where: str) -> Iterator[Caption]:
-    """Checks one entry of a file, and yields a record for its text, or each in a list of them."""
-    if type(image) not in (str, int) or not (name := str(image).strip()):
-        raise ValueError(f"{where} names no image.")
-    if split is not None and type(split) not in (str, int):
-        raise ValueError(f"{where}: the split must be a name, not {split!r:.60}.")
-    if split is not None:
-        split = unicodedata.normalize("NFKC", str(split)).strip().rstrip(".").lower() or None
-    for text in (texts or [""]) if isinstance(texts, list) else [texts]:
-        if not isinstance(text, str | None):
-            raise ValueError(f"{where}: a caption must be text, not {text!r:.60}.")
-        text = _NO_BREAK_SPACE.sub(" ", text or "").strip()
-        if len(text) > MAX_CAPTION_LENGTH:
-            raise ValueError(
-                f"{where}: the caption has {len(text):,} characters, "
-                f"and the limit is {MAX_CAPTION_LENGTH:,}."
-            )
-        if _SURROGATE.search(text):
-            raise ValueError(f"{where}: the caption holds half of a Unicode character.")
-        yield Caption(name, text, split)
+@dataclass(frozen=True)
+class Chosen:
+    """The columns that were read. A series such as `caption_1`, `caption_2` gives several texts."""
 
-
-class Layout(NamedTuple):
-    """The positions of the columns that matter."""
-
-    image: int
-    texts: tuple[int, ...]
-    split: int | None = None
-
-    def read(self, values: Sequence[Any], where: str) -> Iterator[Caption]:
-        """Yields the captions of one row."""
-        split = None if self.split is None else values[self.split]
-        filled = [values[i] for i in self.texts if values[i] not in (None, "")]
-        for texts in filled or [""]:
-            yield from captions_of(values[self.image], texts, split, where)
+    image: str
+    text: tuple[str, ...]
+    split: str | None
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns that the user asked for. None stands for any of the usual names."""
+    """Reads captions from the columns that the user named, or else from those with usual names.
+
+    Attributes:
+        image, text: The user's names for the two columns, or None.
+        chosen: Its keys are the different choices that `read` has made.
+    """
 
     image: str | None = None
     text: str | None = None
+    chosen: dict[Chosen, None] = field(default_factory=dict)
 
-    def count_in(self, names: Sequence[str]) -> int:
+    def read(self, rows: Sequence[Row]) -> Iterator[Caption]:
+        """Yields the rows' captions. Where two columns would do, it raises and names them."""
+        names = list(dict.fromkeys(name for _, row in rows for name in row))
+        sample = [row for _, row in rows[:100]]
+        texts = self.texts(names, sample)
+        images = self.images([name for name in names if name not in texts], sample if texts else [])
+        others = [name for name in names if name not in images + texts]
+        splits = _like("split", others) or _like("set|subset|partition", others)
+        keys = {_key(name) for name in texts}
+        is_series = len(keys) == len(texts) > 1 and len({k.rstrip("0123456789") for k in keys}) == 1
+        is_chat = bool(_like(_CHAT, texts))
+        for where, row in rows:
+            # Sets of conversations also hold some that are about no image.
+            if is_chat and images and all(row.get(name) in (None, "", []) for name in images):
+                continue
+            image = _one("image", images, row, self.image, where)
+            # Label Studio leaves the caption's key out of a task that was skipped.
+            if is_series or (texts and "annotation_id" in row and row.keys().isdisjoint(texts)):
+                own = texts
+            else:
+                own = [_one("text", texts, row, self.text, where)]
+            split = _one("split", splits, row, None, where) if row.keys() & splits else None
+            self.chosen[Chosen(image, tuple(own), split)] = None
+            name, part = _name(row[image], where), _split(row[split] if split else None, where)
+            cells = [row[column] for column in own if row.get(column) not in (None, "")]
+            for text in [text for cell in cells for text in _texts(_unprinted(cell))] or [""]:
+                yield Caption(name, _checked(text, where), part)
+
+    def count_in(self, names: Collection[str]) -> int:
         """How many of the two needed columns are among these names."""
-        images, texts = self._matches(names)
-        return bool(images) + bool(texts)
+        return bool(self.images(names)) + bool(self.texts(names))
 
-    def layout(self, names: Sequence[str], where: str) -> Layout:
-        """Finds the columns among `names`, or raises an error that says how to choose them."""
-        try:
-            return _layout(self, tuple(names))
-        except ValueError as error:
-            raise ValueError(f"{where}: {error}") from None
+    def texts(self, names: Collection[str], sample: Sequence[dict[str, Any]] = ()) -> list[str]:
+        """Returns the columns that may hold the captions, given their names and some rows."""
+        if self.text is not None:
+            return _named(self.text, names)
+        names = [name for name in names if _key(name) != _key(self.image or "")]
+        texts = _like(_TEXT, names)
+        # Beside an answer, a column called "text" is as likely to hold the question.
+        if found := texts if _like(".*caption.*", texts) else texts + _like(_ANSWER, names):
+            return found
+        # A prompt is a caption if it made the image, but not if it asked for another column's text.
+        found = _like("prompt|alt", names)
+        others = [name for name in names if "prompt" not in _key(name) and name not in found]
+        prose = _holding(lambda cell: _PROSE.search(cell) and not names_image(cell), others, sample)
+        return found + (prose or _like("label|target", others)) if _like("prompt", found) else found
 
-    def _matches(self, names: Sequence[str]) -> tuple[list[int], list[int]]:
-        images = _named(names, self.image) if self.image is not None else None
-        texts = _named(names, self.text) if self.text is not None else None
-        keys = [_key(name) for name in names]
-        for taken in (images or []) + (texts or []):
-            keys[taken] = ""
-        if images is None:
-            images = _usual(keys, _IMAGE_NAMES)
-        if texts is None:
-            numbered = _usual(keys, [_NUMBERED_TEXT])
-            texts = sorted({*numbered, *_usual(keys, _TEXT_NAMES[: 1 if numbered else 2])})
-        return images, texts
-
-
-# Each row of JSON Lines brings its own names, nearly always the same ones.
-@lru_cache(maxsize=64)
-def _layout(columns: Columns, names: tuple[str, ...]) -> Layout:
-    images, texts = columns._matches(names)
-    keys = [_key(name) for name in names]
-    _check_one("image", images, names, columns.image)
-    if not _is_series([keys[i] for i in texts]):
-        _check_one("text", texts, names, columns.text)
-    if images == texts:
-        raise ValueError(f"the column {names[images[0]]!r} cannot hold both image and caption.")
-    splits = [i for i in _usual(keys, _SPLIT_NAMES) if i not in images + texts]
-    if len(splits) > 1:
-        raise ValueError(f"{_listed(names, splits)} could each be the split. Rename all but one.")
-    return Layout(images[0], tuple(texts), splits[0] if splits else None)
-
-
-def _is_series(keys: list[str]) -> bool:
-    """Whether these are `caption_1`, `caption_2` and so on."""
-    return len(set(keys)) == len(keys) > 1 and len({key.rstrip("0123456789") for key in keys}) == 1
-
-
-def _check_one(role: str, found: list[int], names: Sequence[str], wanted: str | None) -> None:
-    if len(found) == 1:
-        return
-    if wanted is not None:
-        if not found:
-            raise unknown_name(f"{role} column", wanted, filter(None, names))
-        raise ValueError(f"{len(found)} columns are named {wanted!r}. Rename all but one.")
-    if found:
-        fault = f"{_listed(names, found)} could each be the {role} column"
-    else:
-        fault = f"no {role} column was found among {_listed(names, range(len(names)))}"
-    raise ValueError(f"{fault}. Choose it with --{role}-column ({role}_column= in Python).")
-
-
-def _listed(names: Sequence[str], positions: Sequence[int]) -> str:
-    return ", ".join(repr(names[i][:60]) for i in positions[:20] if names[i]) or "the names"
+    def images(self, names: Collection[str], sample: Sequence[dict[str, Any]] = ()) -> list[str]:
+        """Returns the columns that may name the images, given their names and some rows."""
+        if self.image is not None:
+            return _named(self.image, names)
+        usual, files = _like(_IMAGE, names), _holding(names_image, names, sample)
+        return (
+            [name for name in usual if name in files]
+            or usual
+            # In Label Studio's exports, "id" numbers the tasks.
+            or (
+                files if "annotation_id" in names else _holding(_LABEL_STUDIO.search, files, sample)
+            )
+            or _like(f"{_IMAGE_ID}|{_ID}", files)
+            or _like(_IMAGE_ID, names)
+            or _like(_ID, names) + files
+            or _like(re.escape(INDEX), names)
+        )
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_\-#.:\ufeff]", "", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"[\s_\-#.:\ufeff]", "", folded(name))
 
 
-def _named(names: Sequence[str], wanted: str) -> list[int]:
-    exact = [i for i, name in enumerate(names) if name == wanted]
-    return exact or [i for i, name in enumerate(names) if _key(name) == _key(wanted)]
+def _like(pattern: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if re.fullmatch(pattern, _key(name))]
 
 
-def _usual(keys: Sequence[str], patterns: Sequence[re.Pattern[str]]) -> list[int]:
-    for pattern in patterns:
-        if found := [i for i, key in enumerate(keys) if pattern.fullmatch(key)]:
-            return found
-    return []
+def _named(wanted: str, names: Collection[str]) -> list[str]:
+    exact = [name for name in names if name.strip() == wanted]
+    return exact or _like(re.escape(_key(wanted)), names)
+
+
+def _holding(test: Any, names: Iterable[str], sample: Sequence[dict[str, Any]]) -> list[str]:
+    return [name for name in names if any(test(str(row.get(name, ""))) for row in sample)]
+
+
+def _one(role: str, fits: list[str], row: dict[str, Any], wanted: str | None, where: str) -> str:
+    found = [name for name in fits if name in row]
+    if found and all(row[name] == row[found[0]] for name in found[1:]):
+        return found[0]
+    names = [name.strip()[:60] for name in found or row if name.strip()]
+    listed = ", ".join(map(repr, names[:20]))
+    advice = f"Choose it with --{role}-column ({role}_column= in Python)."
+    if found:
+        advice = "Rename all but one." if role == "split" or wanted else advice
+        raise ValueError(f"{where}: {listed} could each be the {role} column. {advice}")
+    if wanted is not None:
+        raise ValueError(f"{where}: {unknown_name(f'{role} column', wanted, names)}")
+    raise ValueError(f"{where}: no {role} column was found among {listed or 'none'}. {advice}")
+
+
+def _unprinted(cell: Any) -> Any:
+    """A data frame saves a list or an array in one cell, as JSON or as Python prints it."""
+    if isinstance(cell, str) and _PRINTED.fullmatch(cell):
+        with suppress(ValueError):
+            return json.loads(cell)
+        # NumPy puts no commas between items, and Python would read them as one string.
+        source = _PRINTED_ITEM.sub(lambda item: (item[1] or "") + "," * bool(item[2]), cell)
+        with suppress(ValueError, TypeError, SyntaxError, MemoryError):
+            if isinstance(value := ast.literal_eval(source), list | tuple | dict):
+                return value
+    return cell
+
+
+def _name(cell: Any, where: str) -> str:
+    match _unprinted(cell):
+        case [inner] | {"path": inner} | {"file_name": inner} | {"url": inner}:
+            return _name(inner, where)
+        case [_, _, *_]:
+            raise ValueError(f"{where} names several images. Give each a row of its own.")
+        case name if type(name) in (str, int) and str(name).strip():
+            return str(name).strip()
+    raise ValueError(f"{where} names no image.")
+
+
+def _split(cell: Any, where: str) -> str | None:
+    if cell is not None and type(cell) not in (str, int):
+        raise ValueError(f"{where}: the split must be a name, not {cell!r:.60}.")
+    name = "" if cell is None else unicodedata.normalize("NFKC", str(cell))
+    return name.strip().rstrip(".").lower() or None
+
+
+def _texts(cell: Any) -> list[Any]:
+    match cell:
+        case [{"from": _} | {"role": _}, *_] if all(isinstance(turn, dict) for turn in cell):
+            return _first_reply(cell)
+        # A list within a list may hold one caption's words, so it is not taken apart.
+        case [*items] if not any(isinstance(item, list) for item in items):
+            return [text for item in items for text in _texts(item)]
+        case {"raw": inner} | {"caption": inner} | {"text": inner} | {"assistant": inner}:
+            return _texts(inner)
+        case {"tokens": list(tokens)}:
+            return [" ".join(map(str, tokens))]
+    return [cell]
+
+
+def _first_reply(turns: Sequence[dict[str, Any]]) -> list[Any]:
+    """The reply to the image is its caption. Later replies answer further questions."""
+    shown = next((i for i, turn in enumerate(turns) if "<image>" in str(turn)), 0)
+    for turn in turns[shown:]:
+        if str(turn.get("from", turn.get("role"))).lower() in ("gpt", "assistant", "model", "bot"):
+            texts = _texts(turn.get("value", turn.get("content")))
+            return [t.replace("<image>", "") if isinstance(t, str) else t for t in texts]
+    return [turns]
+
+
+def _checked(text: Any, where: str) -> str:
+    if not isinstance(text, str | None):
+        raise ValueError(f"{where}: a caption must be text, not {text!r:.60}.")
+    text = re.sub("[\u00a0\u2007\u202f]", " ", text or "").strip()
+    if len(text) > MAX_CAPTION_LENGTH:
+        raise ValueError(
+            f"{where}: the caption has {len(text):,} characters, "
+            f"and the limit is {MAX_CAPTION_LENGTH:,}."
+        )
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"{where}: the caption holds half of a Unicode character.")
+    return text

@@ -1,33 +1,25 @@
 """Captions in rows of text: CSV, TSV, and the Flickr8k and Flickr30k files."""
 
-import ast
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_intraspeech.data.caption_files.records import (
-    MAX_CAPTION_LENGTH,
-    Caption,
-    Columns,
-    Layout,
-)
+from keras_intraspeech.data.caption_files.image_names import names_image
+from keras_intraspeech.data.caption_files.records import MAX_CAPTION_LENGTH, Caption, Columns
 from keras_intraspeech.data.caption_files.writing import as_written
-from keras_intraspeech.data.images import is_image_name
 
 MAX_TITLE_LINES = 50
 
 _SEPARATORS = "\t|;,"
 _FLICKR30K_NUMBER = re.compile("comment.?number", re.IGNORECASE)
-_FLICKR30K_JOINED = re.compile(r"\d+\s+(.*)")
-_A_LIST = re.compile(r"""\[\s*["'].*["']\s*\]""", re.DOTALL)
 
-Row = tuple[int, list[str]]
+Cells = tuple[int, list[str]]
 
 
 class _Line(NamedTuple):
@@ -37,50 +29,56 @@ class _Line(NamedTuple):
     separator: str
     cells: list[str]
     quoted: bool
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+    filled: int
 
 
 def table_captions(text: str, path: Path, columns: Columns) -> Iterator[Caption]:
     """Yields the captions in a table, whichever its separator, with or without a header."""
     first, is_header = _first_row(text, path, columns)
+    header = first.cells[: max(i for i, cell in enumerate(first.cells) if cell) + 1]
     if is_header:
-        layout = columns.layout(first.cells, f"{path}, line {first.number}")
+        # Spaces keep two columns of one name apart, so that neither is lost.
+        names = [name + " " * header[:i].count(name) for i, name in enumerate(header)]
     else:
-        layout = _unnamed_layout(first, path, columns)
-    counter = next((i for i, c in enumerate(first.cells) if _FLICKR30K_NUMBER.fullmatch(c)), None)
-    flickr = counter is not None or _without_number(first.cells[0]) != first.cells[0]
-    width = max(i for i, cell in enumerate(first.cells) if cell) + 1
+        names = [f"column {i + 1}" for i in range(len(header))]
+        columns = _unnamed(dict(zip(names, header, strict=True)), first, path, columns)
+    text_at = min(map(names.index, columns.texts(names)), default=0)
+    counter = next(filter(_FLICKR30K_NUMBER.fullmatch, names), None)
+    flickr = counter is not None or _without_number(header[0]) != header[0]
+    rows = []
     for number, cells in _rows(text, first, path, seldom_quoted=flickr and not first.quoted):
         where = f"{path}, line {number}"
-        if is_header and cells[:width] == first.cells[:width]:
+        if is_header and cells[: len(header)] == header:
             continue
-        if not is_header and not any(map(_names_image, cells)) and columns.count_in(cells) == 2:
+        if not is_header and not any(map(_names_image, cells)) and Columns().count_in(cells) == 2:
             raise ValueError(
                 f"{where} is a header, but line {first.number} above it names an image. "
                 "Remove that line if it is a title, or else move it below the header."
             )
-        padded = cells + [""] * (width - len(cells))
+        if any(cells[len(names) :]):
+            raise ValueError(
+                f"{where} has {len(cells)} cells, but the table has {len(names)} columns. "
+                f"Put a caption that holds {first.separator!r} in double quotes."
+            )
+        row = dict.fromkeys(names, "") | dict(zip(names, map(_without_number, cells), strict=False))
         # One row of the published Flickr30k file lacks the separator after its number.
-        if counter is not None and not padded[layout.texts[0]]:
-            if joined := _FLICKR30K_JOINED.fullmatch(padded[counter]):
-                cells, padded[layout.texts[0]] = padded, joined[1]
-        _check_width(cells, width, layout, first.separator, where)
-        values: list[str | list[str]] = [*padded]
-        values[layout.image] = _without_number(padded[layout.image])
-        for position in layout.texts:
-            values[position] = _one_or_several(padded[position])
-        yield from layout.read(values, where)
+        if counter and (joined := re.fullmatch(r"\d+\s+(.*)", row[counter])):
+            row[names[text_at]] = row[names[text_at]] or joined[1]
+        elif len(cells) <= text_at and not _names_image(cells[-1]):
+            raise ValueError(
+                f"{where} has no {first.separator!r} before a caption: {cells[-1]!r:.80}."
+            )
+        rows.append((where, row))
+    return columns.read(rows)
 
 
 def _first_row(text: str, path: Path, columns: Columns) -> tuple[_Line, bool]:
     """Returns the header and True, or else the first row of a table without one and False."""
     above: list[_Line] = []
     header = None
-    for number, line in islice(_filled_lines(text), MAX_TITLE_LINES + 1):
-        ways = [_Line(number, mark, _split(line, mark), line[0] == '"') for mark in _SEPARATORS]
+    lines = (pair for pair in enumerate(io.StringIO(text), 1) if pair[1].strip().strip(_SEPARATORS))
+    for number, line in islice(lines, MAX_TITLE_LINES + 1):
+        ways = [_divided(number, line, separator) for separator in _SEPARATORS]
         ways = [way for way in ways if way.filled > 1]
         headers = [way for way in ways if columns.count_in(way.cells) == 2]
         # A title can read like a header, so the last in a run of them is taken.
@@ -109,41 +107,36 @@ def _first_row(text: str, path: Path, columns: Columns) -> tuple[_Line, bool]:
     return max(above, key=lambda way: (columns.count_in(way.cells), -way.number, way.filled)), True
 
 
-def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(io.StringIO(text), 1):
-        if line.strip().strip(_SEPARATORS):
-            yield number, line
-
-
-def _split(line: str, separator: str) -> list[str]:
+def _divided(number: int, line: str, separator: str) -> _Line:
     # Cut short, so that an over-long cell is reported by the reader of the whole table.
     reader = csv.reader([line[:MAX_CAPTION_LENGTH]], delimiter=separator, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader)]
+    cells = [cell.strip() for cell in next(reader)]
+    return _Line(number, separator, cells, line[0] == '"', sum(map(bool, cells)))
 
 
 def _names_image(cell: str) -> bool:
-    return is_image_name(cell) or _without_number(cell) != cell
+    return names_image(_without_number(cell).removesuffix(".1"))
 
 
 def _without_number(cell: str) -> str:
-    """Flickr8k's file calls the captions of a.jpg `a.jpg#0`, `a.jpg#1` and so on."""
+    """Flickr8k calls a.jpg's captions `a.jpg#0`, `a.jpg#1` and so on. One name ends in `.jpg.1`."""
     name, _, number = cell.rpartition("#")
-    # One of its names ends in ".jpg.1".
-    return name if number.isdigit() and is_image_name(name.removesuffix(".1")) else cell
+    return name if number.isdigit() and names_image(name.removesuffix(".1")) else cell
 
 
-def _unnamed_layout(first: _Line, path: Path, columns: Columns) -> Layout:
-    image = next(i for i, cell in enumerate(first.cells) if _names_image(cell))
-    texts = [i for i, cell in enumerate(first.cells) if i != image and cell and not cell.isdigit()]
-    if len(texts) != 1 or columns != Columns():
+def _unnamed(row: dict[str, str], first: _Line, path: Path, columns: Columns) -> Columns:
+    """Chooses the columns of a table that has no header, by what its first row holds."""
+    image = columns.image or next(name for name, cell in row.items() if _names_image(cell))
+    texts = [name for name, cell in row.items() if name != image and cell and not cell.isdigit()]
+    if image not in row or (columns.text not in row if columns.text else len(texts) != 1):
         raise ValueError(
             f"{path}, line {first.number}: there is no header above this row, so it is not clear "
-            "which column is which. Add one, such as image,caption."
+            "which column is which. Add one, or choose as in --text-column 'column 2'."
         )
-    return Layout(image, (texts[0],))
+    return replace(columns, image=image, text=columns.text or texts[0])
 
 
-def _rows(text: str, first: _Line, path: Path, seldom_quoted: bool) -> list[Row]:
+def _rows(text: str, first: _Line, path: Path, seldom_quoted: bool) -> list[Cells]:
     if first.separator in ",;":
         return list(_parsed(text, first, path, quoted=True))
     # Between tabs or bars, quotation marks are often just part of the caption, as in Flickr's own
@@ -156,7 +149,7 @@ def _rows(text: str, first: _Line, path: Path, seldom_quoted: bool) -> list[Row]
     return list(_parsed(text, first, path, quoted=False))
 
 
-def _parsed(text: str, first: _Line, path: Path, quoted: bool) -> Iterator[Row]:
+def _parsed(text: str, first: _Line, path: Path, quoted: bool) -> Iterator[Cells]:
     lines = islice(io.StringIO(text), first.number - 1, None)
     reader = csv.reader(
         (line.rstrip(" \n") + "\n" for line in lines),
@@ -184,23 +177,3 @@ def _swallows_a_row(cell: str, separator: str) -> bool:
     """Two stray quotation marks make one valid cell of all the rows between them."""
     parts = (line.partition(separator) for line in cell.split("\n")[1:])
     return any(mark and _names_image(name.strip()) for name, mark, _ in parts)
-
-
-def _check_width(cells: list[str], width: int, layout: Layout, separator: str, where: str) -> None:
-    if any(cells[width:]):
-        raise ValueError(
-            f"{where} has {len(cells)} cells, but the table has {width} columns. "
-            f"Put a caption that holds {separator!r} in double quotes."
-        )
-    if len(cells) <= layout.texts[0] and not _names_image(cells[-1]):
-        raise ValueError(f"{where} has no {separator!r} before a caption: {cells[-1]!r:.80}.")
-
-
-def _one_or_several(cell: str) -> str | list[str]:
-    """A data frame saves a list of captions in one cell, as JSON or as Python writes it."""
-    if _A_LIST.fullmatch(cell):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                if isinstance(texts := parse(cell), list):
-                    return texts
-    return cell

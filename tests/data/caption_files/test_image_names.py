@@ -64,3 +64,22 @@ def test_records_keep_their_order(photos):
 def test_missing_images_are_counted(photos):
     with pytest.raises(ValueError, match="7 of 8 .* are missing .*'0', .*'4' and 2 more"):
         resolve_images([Caption(name, "text") for name in "a0123456"], photos)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("/data/upload/3/1a2b3c4d-a.jpg", "a.jpg"),
+        ("http://localhost:8080/data/upload/3/1a2b3c4d-caf%C3%A9_1.JPG", "cafe\u0301 1.JPG"),
+        ("/data/local-files/?d=photos/test/c.jpg", "test/c.jpg"),
+        ("/data/local-files/?d=deep%2Fd.png", "test/deep/d.png"),
+        ("s3://bucket/2024/train/a.jpg?version=2", "train/a.jpg"),
+    ],
+)
+def test_an_address_stands_for_a_file_in_the_folder(photos, name, expected):
+    assert ImageFolder(photos).find(name) == photos / expected
+
+
+def test_an_upload_keeps_its_prefix_if_the_file_does(photos):
+    (photos / "1a2b3c4d-a.jpg").touch()
+    assert ImageFolder(photos).find("/data/upload/3/1a2b3c4d-a.jpg").name == "1a2b3c4d-a.jpg"

@@ -48,3 +48,29 @@ def test_an_image_in_two_lists_is_named(flickr):
 def test_a_list_is_not_a_caption_file(flickr):
     with pytest.raises(ValueError, match="only lists a split's images"):
         read_captions(flickr / "Flickr_8k.devImages.txt")
+
+
+@pytest.mark.parametrize(
+    "splits",
+    [
+        {"train/0.jpg": "train", "test/0.jpg": "test", "other/0.jpg": None},
+        {"train2017/0.jpg": "train", "images/val2017/0.jpg": "val"},
+        {"train_set\\0.jpg": "train", "My Test-Set/0.jpg": "test", "2024eval/0.jpg": "eval"},
+        {"contest/0.jpg": None, "trains/0.jpg": None, "device/latest.jpg": None},
+        {"test/train/0.jpg": "test", "test/cat/0.jpg": "test"},
+        {"train_test_split/train/0.jpg": "train", "other/0.jpg": None},
+        {"my_test/train/0.jpg": "train", "my_test/val/0.jpg": "val"},
+        {"/home/dev/0.jpg": None, "/home/dev/test/0.jpg": "test"},
+        {"train_0.jpg": "train", "a-test.jpg": "test", "val1.jpg": "val"},
+        {"train/test_tube.jpg": "train", "dev_0.jpg": None},
+        {"train_station.jpg": None, "dog.jpg": None, "test_0.jpg": "test"},
+    ],
+)
+def test_a_path_names_its_split(tmp_path, splits):
+    (tmp_path / "metadata.csv").write_text("file_name,text\n" + "".join(f"{n},a\n" for n in splits))
+    assert {caption.image: caption.split for caption in read_captions(tmp_path)} == splits
+
+
+def test_a_split_column_comes_before_the_path(tmp_path):
+    (tmp_path / "a.csv").write_text("image,text,split\nval2014/0.jpg,a,restval")
+    assert read_captions(tmp_path)[0].split == "restval"

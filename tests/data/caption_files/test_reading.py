@@ -4,13 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keras_intraspeech.data import Caption, read_captions
+from keras_intraspeech.data import Caption, images_in, read_captions
 from keras_intraspeech.data.caption_files import reading
 from keras_intraspeech.data.caption_files.records import MAX_CAPTION_LENGTH
 from keras_intraspeech.data.caption_files.writing import write_table
@@ -103,6 +104,13 @@ def test_json_reads_the_same_in_every_shape(read, content, name):
         "image,caption_1,Caption 2,caption_3\na.jpg,one,two,",
         table(HEADER, ("a.jpg", ["one", "two"])),
         table(HEADER, ("a.jpg", '["one", "two"]')),
+        table(HEADER, ("a.jpg", "['one' 'two']")),
+        table(HEADER, ("a.jpg", "('one', 'two')")),
+        table(HEADER, ("a.jpg", "[np.str_('one'), nan, np.str_('two')]")),
+        table(HEADER, ("a.jpg", "array(['one', 'two'], dtype='<U3')")),
+        table(HEADER, ("['a.jpg']", "[{'raw': 'one'}\n {'raw': 'two'}]")),
+        table(HEADER, ("a.jpg", '[{"text": ["one", "two"]}]')),
+        """{"image": "a.jpg", "caption": "['one' 'two']"}""",
         "a.jpg|0|one\na.jpg|1|two",
         "Image Name| Comment Number| Comment\na.jpg| 0| one\na.jpg| 1   two",
         "comment,comment_number,image_name\none,0,a.jpg\n,1   two,a.jpg",
@@ -156,7 +164,7 @@ def test_what_caption_writes_reads_back(tmp_path, name):
 )
 def test_columns_can_be_named(read, content):
     with pytest.raises(ValueError, match="no image column .* 'Bild', 'Titel'.*--image-column"):
-        read(content)
+        read(content.replace("a.jpg", "a"))
     assert read(content, image_column="bild", text_column="Titel") == [Caption("a.jpg", "ein Hund")]
     with pytest.raises(ValueError, match="Unknown text column 'Title'. Did you mean 'Titel'"):
         read(content, image_column="Bild", text_column="Title")
@@ -171,6 +179,18 @@ FAULTS = [
     ("image,path,text\na.jpg,b.jpg,c", "'image', 'path' could each be the image column"),
     ("Bild,Titel\na.jpg,b", "no image column .* 'Bild', 'Titel'"),
     ("Source,cover.jpg\n\nimage,caption\na.jpg,b", "line 3 is a header, but line 1"),
+    ("id,mask,caption\n1,1_mask.png,b", "'id', 'mask' could each be the image column"),
+    ("image,text,answer\na.jpg,What is it?,a kite", "'text', 'answer' could each .*--text-column"),
+    ("image,prompt,said\na.jpg,Describe it.,a kite", "'prompt', 'said' could each .*--text-column"),
+    ("image,question\na.jpg,What is it?", "no text column"),
+    ("image,caption\na.jpg,['b' ... 'c']", "must be text, not Ellipsis"),
+    ('{"image": "a.jpg", "captions": [["a", "dog"]]}', "must be text"),
+    ('{"images": ["a.jpg", "b.jpg"], "caption": "c"}', "names several images"),
+    (
+        '{"image": "a", "prompt": "b", "response": "c"}\n{"image": "d", "prompt": "b"}',
+        "line 2: no text",
+    ),
+    ('{"a": {"id": 7, "caption": "b"}}', "'id', '.key.' could each be the image column"),
     ("a.jpg,b,c", "line 1: there is no header"),
     ("image,caption\n\na.jpg,red, round", "line 3 has 3 cells.*double quotes"),
     ("image,caption\na.jpg,b\nb.jpg;c", "line 3 has no ','"),
@@ -190,7 +210,10 @@ FAULTS = [
     ('{"a": ' + "[" * 100_000, "nested too deeply"),
     (coco(images=[]), "annotation 1 has the image_id 7"),
     (coco(images=[{"id": 7, "file_name": name} for name in "ab"]), "image 2 has the id 7"),
-    (coco(annotations=[{"image_id": 7, "bbox": []}]), "annotation 1 has no 'caption'"),
+    (
+        coco(annotations=[{"image_id": 7, "bbox": []}]),
+        "annotation 1: Unknown text column 'caption'",
+    ),
 ]
 
 
@@ -297,5 +320,81 @@ def test_every_flickr8k_caption_is_as_written(shared_data):
 def test_no_framework_is_loaded():
     code = "from keras_intraspeech.data import read_lesson; import sys; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert "keras_intraspeech.data.captions" in loaded
-    assert not loaded & {"keras", "tensorflow", "jax"}
+    assert "keras_intraspeech.data.caption_files.reading" in loaded
+    assert not loaded & {"keras", "tensorflow", "jax", "pandas", "pyarrow"}
+
+
+@pytest.mark.parametrize("text", ['["Stop" sign]', "('tis a dog)", '("Stop")', '{"scene": "park"}'])
+def test_a_caption_in_brackets_is_still_text(read, text):
+    assert read(table(HEADER, ("a.jpg", text))) == [Caption("a.jpg", text)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"prompt": "Describe the picture.", "response": "a kite"},
+        {"Question": "What is it?", "Answer": "a kite"},
+        {"instruction": "Describe it.", "input": "", "output": "a kite"},
+        {"prompt": "Describe it.", "caption": "a kite", "answer": "yes"},
+        {"prompt": "a kite", "negative_prompt": "out of focus", "seed": 3},
+    ],
+)
+def test_the_caption_is_the_answer_and_not_the_question(read, columns):
+    row = {"image": "a.jpg", **columns}
+    assert read(json.dumps(row)) == read(table(row, row.values())) == [Caption("a.jpg", "a kite")]
+
+
+def test_columns_without_a_header_can_be_chosen_by_number(read):
+    assert read("a.jpg,b,c", text_column="column 3") == [Caption("a.jpg", "c")]
+
+
+@pytest.mark.parametrize(
+    ("image", "sidecar", "text", "split"),
+    [
+        ("a.jpg", "a.caption", "a kite", None),
+        ("a.heic", "a.heic.CAPTION", "a kite", None),
+        ("images/a.jpg", "captions/a.txt", "a kite", None),
+        ("a.jpg", "Captions/a.txt", "a kite", None),
+        ("images/test/a.jpg", "texts/test/a.txt", "a kite", "test"),
+        ("val2017/imgs/a.jpg", "val2017/labels/a.caption", "a kite", "val"),
+        (
+            "00000/0001.jpg",
+            "00000/0001.json",
+            '{"url": "http://x/b.jpg", "caption": "a kite"}',
+            None,
+        ),
+    ],
+)
+def test_a_file_for_each_image(folder, image, sidecar, text, split):
+    assert folder({image: "", sidecar: text}) == [Caption(image, "a kite", split)]
+
+
+def test_the_kind_of_sidecar_is_a_column(folder, tmp_path):
+    files = {"a.jpg": "", "a.txt": "one", "a.json": '{"long": "two"}', "a_stats.json": "{}"}
+    assert folder(files) == [Caption("a.jpg", "one")]
+    assert read_captions(tmp_path, text_column="long") == [Caption("a.jpg", "two")]
+    with pytest.raises(ValueError, match="'.caption', '.txt' could each be .*--text-column"):
+        folder({"a.caption": "three"})
+    assert read_captions(tmp_path, text_column="caption") == [Caption("a.jpg", "three")]
+
+
+def test_a_folder_of_captions_alone(folder, tmp_path):
+    folder({"images/a.jpg": "", "captions/a.txt": "one", "captions/b.txt": "two"})
+    assert read_captions(tmp_path / "captions") == [Caption("a", "one"), Caption("b", "two")]
+
+
+def test_boxes_are_not_captions(folder):
+    with pytest.raises(ValueError, match="a.txt holds the numbers of boxes"):
+        folder({"images/a.jpg": "", "labels/a.txt": "0 0.5 0.5 0.2 0.1"})
+
+
+@pytest.mark.parametrize("name", ["00000.tar", "shard.tar.gz"])
+def test_a_shard_is_to_be_unpacked(tmp_path, name):
+    tarfile.open(tmp_path / name, "w").close()
+    for call in (
+        lambda: read_captions(tmp_path / name),
+        lambda: read_captions(tmp_path),
+        lambda: images_in(tmp_path),
+    ):
+        with pytest.raises(ValueError, match=f"{name} is an archive. Unpack it"):
+            call()
