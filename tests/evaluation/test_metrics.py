@@ -87,7 +87,8 @@ def test_no_framework_is_loaded():
     assert loaded & {"regex", "keras", "tensorflow", "jax"} == {"regex"}
 
 
-def test_it_agrees_with_the_coco_evaluation(shared_data):
+@pytest.mark.slow
+def test_cider_of_5000_images_agrees_with_the_coco_evaluation(shared_data):
     oracle = json.loads((shared_data / "metric-oracle" / "ptb_tokenized.json").read_bytes())
     references = oracle["references"]
     candidates = [oracle["candidates"][image][0] for image in references]

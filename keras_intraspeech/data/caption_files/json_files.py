@@ -5,7 +5,7 @@ import io
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -103,7 +103,7 @@ def _entries(document: Any, columns: Columns, alone: bool) -> list[Any] | None:
     values = list(document.values())
     kinds, named = set(map(type, values)), columns.texts(document)
     match document:
-        case {"data": dict(), "annotations": list()}:
+        case {"data": dict(), "annotations": list()}:  # One task of Label Studio's.
             return None
         case _ if any(isinstance(value, str) and names_image(value) for value in values):
             return None
@@ -129,10 +129,14 @@ def _entries(document: Any, columns: Columns, alone: bool) -> list[Any] | None:
     if not alone:
         return None
     if kinds == {dict}:
+        # The outer keys are either the rows' or, as pandas writes by default, the columns'.
         if columns.texts(values[0]) or not (named or all(map(str.isdigit, values[0]))):
             return _keyed(document.items())
-        index = dict.fromkeys(key for cells in values for key in cells)
-        return _keyed((i, {name: cells.get(i) for name, cells in document.items()}) for i in index)
+        by_index = defaultdict[str, dict[str, Any]](dict)
+        for name, cells in document.items():
+            for key, cell in cells.items():
+                by_index[key][name] = cell
+        return _keyed(by_index.items())
     if named or columns.images(document, [document]) or columns.image or columns.text:
         in_columns = kinds == {list} and len(set(map(len, values))) == 1
         if not in_columns or any(isinstance(cell, dict) for cells in values for cell in cells):

@@ -305,6 +305,7 @@ def test_published_files(shared_data, name, count, last, words, splits):
     assert {record.split for record in records} == splits
 
 
+@pytest.mark.slow
 def test_every_flickr8k_caption_is_as_written(shared_data):
     path = shared_data / "flickr8k/Flickr8k.token.txt"
     lines = [line.split("\t") for line in path.read_text().splitlines()]
