@@ -37,15 +37,22 @@ _MODULES = {
     "image_transformer_paper_size": "paper_size",
     "agent_paper_size": "paper_size",
 }
-"""Each module has `SETTINGS`, a frozen dataclass for each of its names, and `build(job)`."""
+"""Each module has `SETTINGS`, a frozen dataclass for each of its names, and `build(job)`.
+
+One that reads data from outside has `inputs(name, settings)` too, which returns a `Job`'s.
+"""
 
 RECIPES = tuple(_MODULES)
 
 
 class Result(NamedTuple):
-    """How a training ended. `scores` is JSON-able, and empty until the run has finished.
+    """How a training ended.
 
-    `hardware` is a sentence on the devices and the precision.
+    Attributes:
+        finished: False if time ran out. The same call then resumes.
+        preset: The folder that holds the model.
+        scores: JSON-able figures, which are empty until the run has finished.
+        hardware: A sentence on the devices and the precision.
     """
 
     finished: bool
@@ -68,8 +75,11 @@ def train(
     max_minutes: float | None = None,
     verbose: int = 1,
     speed: "Speed | None" = None,
+    overwrite: bool = False,
 ) -> Result:
     """Rebuilds a preset. Called again with the same arguments, it resumes.
+
+    Once the run has finished, the same call returns its result and writes nothing.
 
     Args:
         name: One of `RECIPES`.
@@ -78,15 +88,19 @@ def train(
         overrides: Settings to change, as values or as text; see `default_settings`.
         max_minutes: Pause at the first checkpoint after this long. `out` then holds the model
             as far as it has been trained.
-        verbose: As in `keras.Model.fit`.
+        verbose: 0 prints nothing, 1 a progress bar, and 2 a line for each epoch.
         speed: From `kis.training.choose_speed`, to overrule the precision or XLA. The devices
             are those of the active scope: see `kis.distribute`.
+        overwrite: Replace a model that this run did not save, which stays until the run has
+            finished, and discard a run with other settings.
     """
     from keras_intraspeech.recipes.job import Job
 
     module = _module(name)
     settings = with_overrides(module.SETTINGS[name], overrides or {})
-    job = Job(name, Path(out).expanduser(), seed, settings, max_minutes, verbose, speed=speed)
+    inputs = module.inputs(name, settings) if hasattr(module, "inputs") else {}
+    folder = Path(out).expanduser()
+    job = Job(name, folder, seed, settings, max_minutes, verbose, inputs, speed, overwrite)
     return job.run(module.build)
 
 

@@ -1,8 +1,12 @@
-"""Architectures of the paper's sizes. The shipped presets hold no weights."""
+"""Architectures of the paper's sizes. The shipped presets hold no weights, and so have no score.
+
+    intraspeech train captioner_paper_size --out DIR [--set steps=150000]
+
+Without `steps` it trains nothing. With those, we estimate 46 hours on a TPU v3-8.
+"""
 
 import itertools
 import string
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,7 +23,12 @@ from keras_intraspeech.models import (
     Listener,
 )
 from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.settings import check_unfamiliar, held_out_setting, house_for
+from keras_intraspeech.recipes.settings import (
+    a_preset,
+    check_unfamiliar,
+    held_out_setting,
+    house_for,
+)
 from keras_intraspeech.recipes.toyhouse import paper_agent
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     draw_labels,
@@ -31,17 +40,11 @@ from keras_intraspeech.training import (
     ContrastiveSpeech,
     ImageTrainer,
     PriorTrainer,
-    Trainer,
     VQVAETrainer,
 )
+from keras_intraspeech.training.settings import PAPER
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
-
-_SPEECH: dict[Any, str] = {
-    Captioner: "captioner_paper_size",
-    Listener: "listener_paper_size",
-    LanguagePrior: "prior_paper_size",
-}
 
 
 @dataclass(frozen=True)
@@ -69,50 +72,8 @@ class Settings:
     held_out_captions: int = setting(150, 0, 10_000)
     unlabeled: int = setting(500_000, 1, 4_000_000)
     episodes: int = setting(100_000, 1, 200_000)
-    vqvae: str = ""
-    captioner: str = "captioner_toyhouse"
-
-
-def train_at_paper_size(job: Job, model: Any, new_model: Callable[[str], Any]) -> None:
-    """Trains a model in place. `new_model` makes any others that it needs, by their names."""
-    settings, env, seed = job.settings, house_for(job.settings), job.seed
-    size, rate = settings.batch_size, settings.learning_rate
-    if isinstance(model, ImageTransformer) and not settings.vqvae:
-        raise ValueError("Train vqvae_paper_size first, and name it with --set vqvae=DIR.")
-    if isinstance(model, Agent):
-        check_unfamiliar(settings, "captioner")
-    job.begin(model)
-
-    def fit(trainer: Trainer, data: Any, **options: Any) -> None:
-        options["optimizer"] = keras.optimizers.Adam(rate)
-        job.fit("training", trainer, data, settings.steps, rate, 0, **options)
-
-    job.tell("Drawing frames")
-    if isinstance(model, Agent):
-        trainer = AgentTrainer(model, Captioner.from_preset(settings.captioner), seed=seed)
-        shown = paper_agent.Settings(episodes=settings.episodes)
-        episodes = trainer.narrate(paper_agent.demonstrations(env, shown, seed))
-        return fit(trainer, episodes, batch_size=settings.agent_rows)
-    if isinstance(model, VQVAE):
-        return fit(VQVAETrainer(model), draw_unlabeled(env, settings, seed), batch_size=size)
-    labeled = draw_labels(env, settings, seed).repeating(1)
-    if isinstance(model, ImageTransformer):
-        return fit(ImageTrainer(model, seed=seed), mix(labeled, None, size, seed=seed))
-    captioner, listener, prior = (
-        model if type(model) is cls else new_model(name) for cls, name in _SPEECH.items()
-    )
-    steps, adam = (
-        settings.steps if model is prior else settings.prior_steps,
-        keras.optimizers.Adam(rate),
-    )
-    job.fit(
-        "prior", PriorTrainer(prior), labeled[1], steps, rate, 0, optimizer=adam, batch_size=size
-    )
-    if model is not prior:
-        unlabeled, rows = draw_unlabeled(env, settings, seed), settings.unlabeled_batch_size
-        options: Any = dict(ContrastiveSpeech.PAPER, seed=seed)
-        speech = ContrastiveSpeech(captioner, "vmpo", listener, prior, **options)
-        fit(speech, mix(labeled, unlabeled, size, unlabeled_batch_size=rows, seed=seed))
+    vqvae: str = a_preset()
+    captioner: str = a_preset("captioner_toyhouse")
 
 
 _TRUNK = dict(channels=(64, 64, 128, 256), strides=(1, 1, 2, 2), blocks=(2, 2, 2, 2))
@@ -170,13 +131,50 @@ def build(job: Job) -> dict[str, Any]:
     model = new_model(job.name, settings, job.speed.dtype if settings.steps else "float32")
     summary = f"The {type(model).__name__} at the paper's size"
     if not settings.steps:
-        job.save(model, f"{summary}, without weights.", _about_tokens(model), weights=False)
+        job.save(model, f"{summary}, without weights.", _about_tokens(model))
         return {}
-    train_at_paper_size(job, model, lambda name: new_model(name, settings, job.speed.dtype))
+    if isinstance(model, ImageTransformer) and not settings.vqvae:
+        raise ValueError("Train vqvae_paper_size first, and name it with --set vqvae=DIR.")
+    if isinstance(model, Agent):
+        check_unfamiliar(settings, "captioner")
+    job.begin(model)
+    _train(job, model)
     training = f"{settings.steps:,} steps of Adam. {SYNTHETIC}"
     limits = "It has not been scored: use `intraspeech evaluate`."
     job.save(model, f"{summary}.", {"Training": training, "Limits": limits})
     return {}
+
+
+def _train(job: Job, model: Any) -> None:
+    settings, env, seed = job.settings, house_for(job.settings), job.seed
+    size, rate, steps = settings.batch_size, settings.learning_rate, settings.steps
+
+    def fit(
+        trainer: Any, data: Any, stage: str = "training", steps: int = steps, **more: Any
+    ) -> None:
+        job.fit(stage, trainer, data, steps, rate, 0, optimizer=keras.optimizers.Adam(rate), **more)
+
+    job.tell("Drawing frames")
+    if isinstance(model, Agent):
+        trainer = AgentTrainer(model, Captioner.from_preset(settings.captioner), seed=seed)
+        shown = paper_agent.Settings(episodes=settings.episodes)
+        episodes = trainer.narrate(paper_agent.demonstrations(env, shown, seed))
+        return fit(trainer, episodes, batch_size=settings.agent_rows)
+    if isinstance(model, VQVAE):
+        return fit(VQVAETrainer(model), draw_unlabeled(env, settings, seed), batch_size=size)
+    labeled = draw_labels(env, settings, seed).repeating(1)
+    if isinstance(model, ImageTransformer):
+        return fit(ImageTrainer(model, seed=seed), mix(labeled, None, size, seed=seed))
+    captioner, listener, prior = (
+        model if name == job.name else new_model(name, settings, job.speed.dtype)
+        for name in ("captioner_paper_size", "listener_paper_size", "prior_paper_size")
+    )
+    prior_steps = steps if model is prior else settings.prior_steps
+    fit(PriorTrainer(prior), labeled[1], "prior", prior_steps, batch_size=size)
+    if model is not prior:
+        unlabeled, rows = draw_unlabeled(env, settings, seed), settings.unlabeled_batch_size
+        speech = ContrastiveSpeech(captioner, listener=listener, prior=prior, **PAPER, seed=seed)
+        fit(speech, mix(labeled, unlabeled, size, unlabeled_batch_size=rows, seed=seed))
 
 
 def _about_tokens(model: Any) -> dict[str, str]:

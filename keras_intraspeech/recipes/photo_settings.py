@@ -1,20 +1,38 @@
 """The settings of a captioner for real images. Importing this loads no Keras."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from keras_intraspeech.checks import choice, setting
+from keras_intraspeech.data.caption_files.collection import Picture
 
 RESNET = "resnet"
 """As a tower: none, and our own trunk is trained instead."""
 
+MOST_TOKENS = 512
+"""The longest caption that is trained on."""
+FEWEST_TO_JUDGE = 20
+"""With fewer images a score says little, and resampling them gives no honest interval."""
 _FEW = 5000
 
 
 @dataclass(frozen=True)
 class PhotoSettings:
-    """Where the default is 0, it follows from the size of the data: see `sized`."""
+    """Two stages: supervised, and then on captions that are picked for the unlabeled images.
+
+    Where the default is 0, it follows from the size of the data: see `sized`.
+
+    Attributes:
+        tower_side, tower_grid: The tower sees a square of so many pixels, and its patches are
+            averaged into so many rows and columns.
+        feature_dropout, word_dropout, naming_weight: The first stage's; see `DropoutTrainer`.
+        objective: The second stage's. A captioner with no tower always uses "contrastive".
+        pool, temperature: How many captions are sampled to pick from, and how freely.
+        splicings: How often the best of those are crossed with each other.
+        shortlist, likelihood_weight: See `Picker`.
+        picks: The captions that each unlabeled image is given.
+    """
 
     tower: str = "hf://facebook/dinov2-small"
     tower_side: int = setting(224, 32, 1024)
@@ -55,18 +73,36 @@ def _steps(examples: int) -> int:
     return min(max(round(1.5 * examples**0.75), 300), 20_000)
 
 
+FINE_TUNING = PhotoSettings(learning_rate=2e-4, contrastive_rate=2e-4)
+"""The defaults for training a preset further. The rates of a new model make it forget."""
+
+
+def check_length(pictures: Sequence[Picture], count: Callable[[str], int]) -> tuple[int, str]:
+    """Returns the longest caption's length and its image, or refuses one past `MOST_TOKENS`."""
+    length, path = max((count(text), each.path) for each in pictures for text in each.captions)
+    if length > MOST_TOKENS:
+        raise ValueError(
+            f"A caption of {path} is too long: it has at least {length:,} tokens (words or parts "
+            f"of words), and the limit is {MOST_TOKENS}. Shorten it, or leave it out."
+        )
+    return length, path
+
+
 METHODS = {
     "nearest": "Nearest image's caption",
+    "start": "Starting preset",
     "supervised": "Supervised",
     "semi_supervised": "Semi-supervised",
 }
-SCORE_HEADINGS = ("Method", "CIDEr-D (95% interval)", "BLEU-4", "ROUGE-L")
 
 
-def score_rows(scores: Mapping[str, Any], kept: str) -> list[list[str]]:
-    """Returns a row for each of `METHODS`."""
-    cells = ("{cider:.3f} ({cider_low:.3f} to {cider_high:.3f})", "{bleu_4:.3f}", "{rouge_l:.3f}")
-    return [
+def score_table(scores: Mapping[str, Any], kept: str) -> tuple[list[str], list[list[str]]]:
+    """Returns the headings, and a row for each of `METHODS` that was scored."""
+    has_range = "cider_low" in scores[kept]
+    cider = "{cider:.3f}" + " ({cider_low:.3f} to {cider_high:.3f})" * has_range
+    cells = cider, "{bleu_4:.3f}", "{rouge_l:.3f}"
+    return ["Method", "CIDEr-D" + " (95% interval)" * has_range, "BLEU-4", "ROUGE-L"], [
         [label + " (kept)" * (name == kept), *(cell.format(**scores[name]) for cell in cells)]
         for name, label in METHODS.items()
+        if name in scores
     ]

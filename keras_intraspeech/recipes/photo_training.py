@@ -1,11 +1,12 @@
-"""Training a captioner on real images: supervised, then semi-supervised, and keeping the better."""
+"""Training a captioner on real images: supervised, then semi-supervised, and keeping the best."""
 
-import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,19 +16,60 @@ from keras_intraspeech.data.caption_files.collection import Collection, Picture,
 from keras_intraspeech.data.text import STOP_WORDS, words_of
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.data.towers import Tower, TowerPreprocessor, image_cache
+from keras_intraspeech.distribution.spread import in_any_process
 from keras_intraspeech.evaluation import caption_metrics, metric_words
 from keras_intraspeech.models import Captioner
 from keras_intraspeech.models.base import with_words
 from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.presets.hub import HUB, split_address
-from keras_intraspeech.recipes.job import Job
-from keras_intraspeech.recipes.photo_settings import RESNET, PhotoSettings
+from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.photo_settings import (
+    FEWEST_TO_JUDGE,
+    METHODS,
+    RESNET,
+    PhotoSettings,
+    check_length,
+    score_table,
+)
+from keras_intraspeech.recipes.records import read_record
+from keras_intraspeech.recipes.settings import shortened
 from keras_intraspeech.training import ContrastiveSpeech, DropoutTrainer, NamingTrainer, Trainer
 from keras_intraspeech.training.picking import Picker
+from keras_intraspeech.training.settings import PAPER
 
-MOST_TOKENS = 64
-_MANY_CAPTIONS = 1000
 _LONGEST_WORD = 30
+_PICKS_A_FILE = 4096
+_MOST_SAMPLES = 48
+_REPORTED_EVERY = 256
+_MOST_SCORED = 2000
+
+
+class Wording(NamedTuple):
+    """How captions become tokens.
+
+    Attributes:
+        stop_words: Those of a new tokenizer.
+        cuts: Each step costs as much as the longest caption. This cuts captions at 64 tokens, and
+            the longest 1% of more than 1,000 to the length of the rest.
+    """
+
+    stop_words: frozenset[str] = STOP_WORDS
+    cuts: bool = False
+
+    def length(self, tokenizer: Tokenizer, pictures: Sequence[Picture], warn: Warn) -> int:
+        """Returns the `sequence_length` that the pictures' captions need."""
+        counts = [tokenizer.count(text) for picture in pictures for text in picture.captions]
+        if self.cuts:
+            share = 0.99 if len(counts) > 1000 else 1
+            return min(int(np.quantile(counts, share, method="higher")) + 1, 64)
+        longest, path = check_length(pictures, tokenizer.count)
+        usual = int(np.quantile(counts, 0.9, method="lower"))
+        if longest > max(3 * usual, 64):
+            warn(
+                f"A caption of {path} has {longest} tokens, and most have {usual} or fewer. Every "
+                "step costs as much as the longest caption, so shortening it would save much time."
+            )
+        return longest + 1
 
 
 def tower_of(settings: PhotoSettings) -> Tower | None:
@@ -39,24 +81,27 @@ def tower_of(settings: PhotoSettings) -> Tower | None:
 
 
 def new_captioner(
-    captions: Sequence[str], settings: PhotoSettings, dtype: str, stop_words: Iterable[str]
+    tokenizer: Tokenizer, length: int, settings: PhotoSettings, dtype: str
 ) -> Captioner:
-    """Returns an untrained captioner whose tokens and length suit the captions."""
-    tokenizer = Tokenizer.train(captions, settings.vocabulary_size, stop_words)
-    sizes: dict[str, Any] = dict(
-        sequence_length=_length(tokenizer, captions),
+    """Returns an untrained captioner of the sizes that the settings give."""
+    captioner = Captioner.from_tokenizer(
+        tokenizer,
+        tower_of(settings),
+        sequence_length=length,
         num_layers=settings.num_layers,
         hidden_dim=settings.hidden_dim,
         num_heads=4,
         intermediate_dim=2 * settings.hidden_dim,
         outlines=settings.tower == RESNET,
+        dtype=dtype,
     )
-    captioner = Captioner.from_tokenizer(tokenizer, tower_of(settings), **sizes, dtype=dtype)
     captioner.default_sampler = "beam"
     return captioner
 
 
-def grown_captioner(start: Captioner, captions: Sequence[str], most: int) -> Captioner:
+def grown_captioner(
+    start: Captioner, captions: Sequence[str], most: int, length_for: Callable[[Tokenizer], int]
+) -> Captioner:
     """Returns a copy of `start` with tokens for up to `most` words and letters that it lacks."""
     tokenizer = start.preprocessor.tokenizer
     said = [words_of(caption) for caption in captions]
@@ -65,24 +110,13 @@ def grown_captioner(start: Captioner, captions: Sequence[str], most: int) -> Cap
     letters = Counter(c for caption in said for word in caption for c in word if not c.isascii())
     new = [word for word, count in words.most_common() if count > 1 and tokenizer.count(word) > 1]
     new, spelling = new[:most], [letter for letter, _ in letters.most_common(most)]
-    length = _length(tokenizer.with_words(new, spelling), captions)
+    length = length_for(tokenizer.with_words(new, spelling))
     grown = with_words(start, new, spelling, max(length, start.preprocessor.sequence_length))
     grown.backbone.forget_names(
         np.arange(tokenizer.vocabulary_size, grown.preprocessor.tokenizer.vocabulary_size)
     )
     grown.default_sampler = start.default_sampler
     return grown
-
-
-def _length(tokenizer: Tokenizer, captions: Sequence[str]) -> int:
-    """Each step costs as much as the longest caption, so a large set's longest 1% are cut."""
-    share = 0.99 if len(captions) > _MANY_CAPTIONS else 1
-    longest = np.quantile([tokenizer.count(text) for text in captions], share, method="higher")
-    return min(int(longest) + 1, MOST_TOKENS)
-
-
-_PICKS_A_FILE = 4096
-_MOST_SAMPLES = 48
 
 
 class Part(NamedTuple):
@@ -105,6 +139,7 @@ class Stages:
     settings: PhotoSettings
     captioner: Captioner
     train: Part
+    cuts: bool
 
     def supervised(self) -> None:
         s = self.settings
@@ -128,7 +163,7 @@ class Stages:
             batches, rate = self._picked_batches(images), s.learning_rate
         else:
             # With our additions, which were tuned in Toyhouse, a photo captioner collapses.
-            own: dict[str, Any] = dict(ContrastiveSpeech.PAPER) if self._has_tower else {}
+            own = PAPER if self._has_tower else {}
             trainer = ContrastiveSpeech(self.captioner, seed=job.seed, **own)
             batches, rate = self._batches(2, images), s.contrastive_rate
         job.fit("semi_supervised", trainer, batches, s.semi_supervised_steps, rate, s.weight_decay)
@@ -137,10 +172,16 @@ class Stages:
     def _has_tower(self) -> bool:
         return isinstance(self.captioner.preprocessor, TowerPreprocessor)
 
+    def _fitting(self, images: list[Any], texts: list[str]) -> tuple[list[Any], list[str]]:
+        """Unless captions are cut, only a picked one can be too long, and it is left out."""
+        short = shortened(texts, self.captioner.preprocessor)
+        kept = [i for i, text in enumerate(texts) if self.cuts or text == short[i]]
+        return [images[i] for i in kept], [short[i] for i in kept]
+
     def _batches(self, stage: int, unlabeled: list[Any] | None = None) -> Any:
         size = self.settings.batch_size
         return mix(
-            self.train.pairs(),
+            self._fitting(*self.train.pairs()),
             unlabeled,
             size,
             unlabeled_batch_size=max(size // 2, 1),
@@ -153,16 +194,18 @@ class Stages:
         job, picked = self.job, []
         picker = cache(partial(self._picker, images))
         for part in chunks(images, _PICKS_A_FILE):
-            if not (path := job.folder / f"picked-{part.start}.json").exists():
+            path = job.folder / f"picked-{part.start}.json"
+            picks = _read_picks(path, len(images[part]))
+            if in_any_process(not picks):
                 job.tell(f"Picking captions: {part.start:,} of {len(images):,}")
                 job.write(path.name, picker().pick(images[part], self.settings.picks))
                 job.pause_if_late()
-            picked += json.loads(path.read_bytes())
+            picked += picks or _read_picks(path, len(images[part]))
         seen, said = Part(images, picked).pairs()
         captioned, captions = self.train.pairs()
         some = np.random.default_rng(job.seed).permutation(len(captions))[: len(said) // 6]
         pairs = seen + [captioned[i] for i in some], said + [captions[i] for i in some]
-        return mix(pairs, None, self.settings.batch_size, seed=job.seed)
+        return mix(self._fitting(*pairs), None, self.settings.batch_size, seed=job.seed)
 
     def _picker(self, images: list[Any]) -> Picker:
         s, rng = self.settings, np.random.default_rng(self.job.seed)
@@ -177,9 +220,16 @@ class Stages:
         return picker
 
 
-_REPORTED_EVERY = 256
-_FEW_TO_JUDGE = 20
-_MOST_SCORED = 2000
+def _read_picks(path: Path, count: int) -> list[Any]:
+    """Returns nothing if the file is absent or damaged, and the captions are then picked again."""
+
+    def is_sound(rows: Any) -> bool:
+        are_texts = (isinstance(row, list) and all(isinstance(t, str) for t in row) for row in rows)
+        return len(rows) == count and all(are_texts)
+
+    with suppress(ValueError):
+        return read_record(path, [], is_sound)
+    return []
 
 
 class Trained(NamedTuple):
@@ -194,18 +244,20 @@ def fit_captioner(
     job: Job,
     collection: Collection,
     start: Captioner | None,
+    wording: Wording,
     warn: Warn,
     test: Sequence[Picture] = (),
-    stop_words: Iterable[str] = STOP_WORDS,
 ) -> Trained:
     """Runs or resumes both stages. `test` images are scored for a report, and decide nothing."""
     texts = [text for picture in collection.train for text in picture.captions]
     later = _second_stage(collection.train, collection.unlabeled)
     settings = job.settings.sized(len(texts), len(later))
+    length_for = partial(wording.length, pictures=collection.train, warn=warn)
     if start is None:
-        captioner = new_captioner(texts, settings, job.speed.small_dtype, stop_words)
+        tokenizer = Tokenizer.train(texts, settings.vocabulary_size, wording.stop_words)
+        captioner = new_captioner(tokenizer, length_for(tokenizer), settings, job.speed.small_dtype)
     else:
-        captioner = grown_captioner(start, texts, settings.vocabulary_size)
+        captioner = grown_captioner(start, texts, settings.vocabulary_size, length_for)
     captioner.compile()
     job.begin(captioner)
 
@@ -221,11 +273,9 @@ def fit_captioner(
         unlabeled=len(unlabeled),
         captions=sum(map(len, train.captions)),
     )
-    if reuses_captioned(len(train.images), len(unlabeled)):
-        job.tell(
-            "Few images or none are unlabeled, so the second stage uses the captioned ones too"
-        )
-    if len(validation.images) < _FEW_TO_JUDGE:
+    if _reuses_captioned(len(train.images), len(unlabeled)):
+        job.tell("Few images are unlabeled, so the second stage uses the captioned ones too")
+    if len(validation.images) < FEWEST_TO_JUDGE:
         warn(f"With only {len(validation.images)} to validate on, the scores say little.")
 
     scores: dict[str, Any] = {}
@@ -235,23 +285,57 @@ def fit_captioner(
         job.tell(f"Scoring: {name}")
         for part, into in ((validation, scores), (tested, test_scores)):
             if part.images:
-                into[name] = caption_metrics(describe(part.images), part.captions, interval=True)
+                interval = len(part.images) >= FEWEST_TO_JUDGE
+                into[name] = caption_metrics(describe(part.images), part.captions, interval)
 
-    stages = Stages(job, settings, captioner, train)
+    stages = Stages(job, settings, captioner, train, wording.cuts)
     stages.supervised()
     measure("nearest", partial(nearest_captions, captioner, train))
     measure("supervised", captioner.generate)
     supervised = captioner.backbone.get_weights()
     stages.semi_supervised(_second_stage(train.images, unlabeled))
     measure("semi_supervised", captioner.generate)
+    if start is not None:
+        measure("start", start.generate)
     # CIDEr-D is 0 where all the references are alike, or there is one image.
     merits = {name: (figures["cider"], figures["rouge_l"]) for name, figures in scores.items()}
-    kept = max(("supervised", "semi_supervised"), key=merits.__getitem__)
-    if merits["nearest"] > merits[kept]:
-        warn("Copying the nearest image's caption scores higher. Add captions, or train longer.")
+    kept = max((name for name in merits if name != "nearest"), key=merits.__getitem__)
     if kept == "supervised":
         captioner.backbone.set_weights(supervised)
+    if start is not None and kept == "start":
+        captioner = start
+        warn("Both stages score lower than the starting preset, so that is saved unchanged.")
+    if merits["nearest"] > merits[kept]:
+        warn("Copying the nearest image's caption scores higher. Add captions, or train longer.")
     return Trained(captioner, {**scores, "kept": kept, "images": counts}, test_scores)
+
+
+def save_captioner(
+    job: Job, trained: Trained, summary: str, sections: Mapping[str, str], **card: Any
+) -> None:
+    """Saves the preset. `sections` add to or replace the card's; `card` is for `model_card`."""
+    captioner, scores, counts = trained.captioner, trained.scores, trained.scores["images"]
+    kept, trunk = scores["kept"], "Its trunk is our ResNet."
+    if isinstance(captioner.preprocessor, TowerPreprocessor):
+        card["base_model"] = tower = captioner.preprocessor.tower.address
+        trunk = f"It sees through the frozen `{tower}`, which is downloaded on first use."
+    second = f"Unlabeled images: {counts['unlabeled']:,}."
+    if _reuses_captioned(counts["train"], counts["unlabeled"]):
+        second += " The second stage therefore used the captioned ones."
+    whose = "the starting preset's" if kept == "start" else f"the {METHODS[kept].lower()} ones"
+    own = {
+        "Scores": f"{table(*score_table(scores, kept))}\n\n{counts['validation']:,} validation "
+        f"images, decoded with `{captioner.default_sampler}`. They also chose the weights that "
+        "were kept, so use `intraspeech evaluate` on a test set.",
+        "Training": f"{counts['captions']:,} captions of {counts['train']:,} images. "
+        f"{second} These weights are {whose}. {trunk}",
+        "Limits": "It writes in lower case, and says something plausible of any image, true or "
+        "not. It can repeat its training captions word for word, so sharing it may share those.",
+    }
+    # Rounding could leave it worse than the preset that it started from.
+    dtype = "float32" if "start" in scores else "float16"
+    parent = captioner.origin.card if captioner.origin else None
+    job.save(captioner, summary, {**own, **sections}, dtype=dtype, parent=parent, **card)
 
 
 def nearest_captions(captioner: Captioner, known: Part, images: list[Any]) -> list[str]:
@@ -265,13 +349,13 @@ def nearest_captions(captioner: Captioner, known: Part, images: list[Any]) -> li
     return [known.captions[place][0] for place in places]
 
 
-def reuses_captioned(captioned: int, unlabeled: int) -> bool:
+def _reuses_captioned(captioned: int, unlabeled: int) -> bool:
     """A second stage on a few stray images alone would make the captioner forget the rest."""
     return unlabeled < captioned
 
 
 def _second_stage(captioned: Sequence[Any], unlabeled: Sequence[Any]) -> list[Any]:
-    return [*unlabeled, *(captioned if reuses_captioned(len(captioned), len(unlabeled)) else ())]
+    return [*unlabeled, *(captioned if _reuses_captioned(len(captioned), len(unlabeled)) else ())]
 
 
 def _stored(

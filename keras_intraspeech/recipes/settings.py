@@ -1,16 +1,17 @@
-"""Changing a recipe's settings, which are a frozen dataclass of numbers and words."""
+"""A recipe's settings, which are a frozen dataclass: changing them, and what they hold out."""
 
 import dataclasses
-import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from keras_intraspeech.checks import resolve, unknown_name
 from keras_intraspeech.data.text import named_tokens
+from keras_intraspeech.presets.folders import WEIGHTS, is_preset, read_metadata
 from keras_intraspeech.presets.zoo import builtin_folders
+from keras_intraspeech.recipes.records import read_record
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, KINDS, ToyhouseEnv
 
 
@@ -19,6 +20,11 @@ def some_of(default: Sequence[str], choices: Sequence[str], least: int, most: in
     return dataclasses.field(
         default=",".join(default), metadata={"some_of": (choices, least, most)}
     )
+
+
+def a_preset(default: str = "") -> Any:
+    """Declares a preset's name or folder."""
+    return dataclasses.field(default=default, metadata={"preset": True})
 
 
 def listed(text: str) -> list[str]:
@@ -66,6 +72,37 @@ def _value(field: dataclasses.Field[Any], text: str) -> Any:
     return int(number) if field.type is int else number
 
 
+def as_recorded(settings: Any) -> dict[str, Any]:
+    """Returns the settings as a run stores them. A preset's folder is known by its weights.
+
+    The run therefore resumes after that folder has moved, and not once it holds another model.
+    """
+    record = dataclasses.asdict(settings)
+    for field in dataclasses.fields(settings):
+        place = record[field.name] if "preset" in field.metadata else ""
+        if place and place not in builtin_folders() and is_preset(place):
+            key = field.name if os.sep in place else f"the folder of {field.name}"
+            record[key] = f"the preset {weights_of(place)[:16]}"
+    return record
+
+
+def weights_of(folder: str | os.PathLike[str]) -> str:
+    """Returns the checksum of the weights in a preset's folder, or "" if there are none."""
+    path = Path(folder).expanduser()
+    return read_metadata(path)["checksums"].get(WEIGHTS, "") if is_preset(path) else ""
+
+
+def read_settings(preset: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """Returns what the run in a preset's folder recorded, or nothing if there is no run."""
+
+    def is_sound(record: Any) -> bool:
+        counts = (record.get(key, 0) for key in ("format_version", "captions", "held_out_captions"))
+        return all(count >= 0 for count in counts) and isinstance(record.get("held_out", ""), str)
+
+    path = Path(preset or "").expanduser() / "run" / "settings.json"
+    return read_record(path, {}, is_sound, "Restore it, or choose another folder") if preset else {}
+
+
 def held_out_setting(least: int = 1) -> Any:
     """Declares a recipe's `held_out`."""
     return some_of(HELD_OUT, KINDS, least, 4)
@@ -74,6 +111,23 @@ def held_out_setting(least: int = 1) -> Any:
 def house_for(settings: Any, rooms: int | None = None, share: float = 1.0) -> ToyhouseEnv:
     """Returns an environment that holds out the kinds in `settings.held_out`."""
     return ToyhouseEnv(rooms, held_out=listed(settings.held_out), held_out_share=share)
+
+
+def shortened(texts: Iterable[str], preprocessor: Any) -> list[str]:
+    """Cuts each text to the tokens that a model has room for.
+
+    A model's own caption may not fit: it can lack an end, or be spelled in more tokens when read.
+    """
+    tokenizer, room = preprocessor.tokenizer, preprocessor.sequence_length - 1
+
+    def cut(text: str) -> str:
+        kept = room
+        while (count := tokenizer.count(text)) > room:
+            (text,) = tokenizer.decode(tokenizer.encode([text], count + 1)[:, :kept])
+            kept -= 1
+        return text
+
+    return list(map(cut, texts))
 
 
 def names_in(captions: Sequence[str], preprocessor: Any, settings: Any) -> list[int]:
@@ -87,13 +141,13 @@ def names_in(captions: Sequence[str], preprocessor: Any, settings: Any) -> list[
 
 def held_out_of(preset: str | os.PathLike[str] | None, default: Sequence[str]) -> Sequence[str]:
     """Returns what the run that made a preset held out, or `default` if it records none."""
-    return listed(_recorded(preset, "held_out", ",".join(default)))
+    return listed(read_settings(preset).get("held_out", ",".join(default)))
 
 
 def check_unfamiliar(settings: Any, key: str) -> None:
     """Refuses the captioner in the setting `key` if it knows a held-out toy as it does any toy."""
     preset, ours = getattr(settings, key), listed(settings.held_out)
-    theirs = HELD_OUT if preset in builtin_folders() else held_out_of(preset or None, ours)
+    theirs = HELD_OUT if preset in builtin_folders() else held_out_of(preset, ours)
     for kind in ours:
         if kind not in theirs:
             raise ValueError(
@@ -106,10 +160,10 @@ def check_unfamiliar(settings: Any, key: str) -> None:
 def check_counted(settings: Any, key: str) -> None:
     """Refuses to go on from the run in the setting `key` if it had more labels than this counts."""
     preset = getattr(settings, key)
-    had_held_out = held_out_of(preset or None, listed(settings.held_out))
+    had_held_out = held_out_of(preset, listed(settings.held_out))
     for name in ("captions", "held_out_captions") if had_held_out else ("captions",):
         ours = getattr(settings, name)
-        if (theirs := _recorded(preset or None, name, ours)) > ours:
+        if (theirs := read_settings(preset).get(name, ours)) > ours:
             raise ValueError(
                 f"{preset} was trained with {name}={theirs}, so this run's card could not say "
                 f"{ours}. Pass --set {name}={theirs}, or more."
@@ -118,17 +172,8 @@ def check_counted(settings: Any, key: str) -> None:
 
 def first_named(settings: Any, key: str) -> Sequence[str]:
     """Returns the kinds that this run has captions of, and the run in the setting `key` had not."""
-    preset = getattr(settings, key) or None
-    if _recorded(preset, "held_out_captions", 1):
+    preset = getattr(settings, key)
+    if read_settings(preset).get("held_out_captions", 1):
         return ()
     unnamed = () if settings.held_out_captions else listed(settings.held_out)
     return [kind for kind in held_out_of(preset, ()) if kind not in unnamed]
-
-
-def _recorded(preset: str | os.PathLike[str] | None, key: str, default: Any) -> Any:
-    if preset is None or not (path := Path(preset).expanduser() / "run/settings.json").exists():
-        return default
-    try:
-        return type(default)(json.loads(path.read_bytes()).get(key, default))
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged.") from error

@@ -1,9 +1,11 @@
 """What a study is made of, the settings that several share, and their size under `--quick`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from keras_intraspeech.training import settings as speech
 
 Figures = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """For each arm that has run and each of its figures: `"mean"`, `"low"`, `"high"` and `"values"`.
@@ -111,24 +113,10 @@ FURTHER: Settings = VIEWS | dict(
 )
 """Leaves only the last stage, for a run that starts from another."""
 
-PAPER: Settings = dict(
-    kl_weight=0.3,
-    unlabeled_weight=1,
-    naming_reward=0,
-    modifier_reward=0,
-    consistency_weight=0,
-    guidance_weight=0,
-    target_rate=0.1,
-    temperature_bound=0.4,
-    kl_bound=0.3,
-)
-"""The paper's objective."""
-REWARDS: Settings = PAPER | dict(
-    kl_weight=0.1, naming_reward=1, modifier_reward=2, temperature_bound=0.8, kl_bound=2
-)
-CONSISTENCY: Settings = REWARDS | dict(consistency_weight=2)
-OURS: Settings = CONSISTENCY | dict(guidance_weight=3)
-"""The trainers' defaults."""
+# An arm states the whole objective, since the recipes have values of their own.
+OURS: Settings = asdict(speech.SpeechSettings())
+PAPER, REWARDS = {**OURS, **speech.PAPER}, {**OURS, **speech.REWARDS}
+CONSISTENCY = {**OURS, **speech.CONSISTENCY}
 CONTROL: Settings = OURS | dict(unlabeled_from="captioned")
 
 CODES = Arm(

@@ -1,15 +1,17 @@
 """A study's results: one JSON file that several jobs can add to, and its plot."""
 
-import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from filelock import FileLock
+from PIL import Image
 
-from keras_intraspeech.files import replacing
+from keras_intraspeech.checks import check_unchanged
+from keras_intraspeech.files import check_output, replacing
+from keras_intraspeech.recipes.records import read_record, write_record
 from keras_intraspeech.studies.design import CAVEAT, Figures, Study
 
 FORMAT_VERSION = 1
@@ -29,75 +31,76 @@ def read_records(study: Study, path: Path) -> list[Record]:
     """Returns the runs in a results file, or raises if they are not of this very study."""
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is over {MAX_BYTES >> 20} MB, so it is no study's results.")
-    try:
-        document = json.loads(path.read_bytes())
-        if document["format_version"] > FORMAT_VERSION:
-            raise _Unfit("was written by a newer keras-intraspeech. Upgrade to use it")
-        if document["study"] != study.name:
-            raise _Unfit(f"holds the study {document['study']!r}, not {study.name!r}")
-        for record in document["runs"]:
-            _check(study, record)
-        return document["runs"]
-    except _Unfit as error:
-        raise ValueError(f"{path} {error}.") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"{path} is damaged, and no longer JSON: {error}.") from error
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged, or is no study's results.") from error
+    document = read_record(path, None, _is_sound, "Or else it is no study's results")
+    if document["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{path} was written by a newer keras-intraspeech. Upgrade to use it.")
+    if document["study"] != study.name:
+        raise ValueError(f"{path} holds the study {document['study']!r}, not {study.name!r}.")
+    for run in document["runs"]:
+        if (name := run["arm"]) not in study.arms:
+            raise ValueError(f"{path} holds an arm {name!r} that this study lacks.")
+        ours = dict.fromkeys(run["overrides"], "the default") | planned_overrides(study, name)
+        quick = " (Is only one of them --quick?)" * (document.get("quick", False) != study.quick)
+        try:
+            check_unchanged(f"{path}, in the arm {name},", run["settings"] | run["overrides"], ours)
+        except ValueError as error:
+            raise ValueError(f"{error}{quick}") from None
+    return document["runs"]
 
 
-def add_records(study: Study, out: Path, records: Iterable[Record] = ()) -> dict[str, Any]:
-    """Adds runs to `out`'s results and returns those. A run that is there already stays."""
-    path = out / f"{study.name}.json"
-    with FileLock(out / "runs" / f"{study.name}.lock"), _naming_what_is_missing():
-        earlier = read_records(study, path) if path.exists() else []
+def add_records(
+    study: Study, out: Path, records: Iterable[Record] = (), overwrite: bool = False
+) -> dict[str, Any]:
+    """Adds runs to `out`'s results and returns those. A run that is there already stays.
+
+    With `overwrite`, files that are not this study's are replaced once there is a run to record.
+    """
+    path, plot = out / f"{study.name}.json", out / f"{study.name}.png"
+    with FileLock(out / "runs" / f"{study.name}.lock"):
+        earlier: list[Record] = []
+        with suppress(*[ValueError] * overwrite):
+            earlier = read_records(study, path) if path.exists() else []
+        is_own_plot = _is_plot(study, plot, bool(earlier))
+        check_output(plot, lambda _: is_own_plot, overwrite, advice="Choose another folder")
         by_key = {(run["arm"], run["seed"]): run for run in [*records, *earlier]}
         order = list(study.arms)
         runs = sorted(by_key.values(), key=lambda run: (order.index(run["arm"]), run["seed"]))
         figures = _figures(runs)
-        document = {
-            "format_version": FORMAT_VERSION,
-            "study": study.name,
-            **({"quick": True} if study.quick else {}),
-            "complete": all(run in by_key for run in study.runs()),
-            **study.conclude(figures),
-            "arms": figures,
-            "runs": runs,
-        }
-        plot = path.with_suffix(".png")
-        if runs and (len(runs) > len(earlier) or not plot.exists()):
-            _plot(study, figures, plot)
-            with replacing(path) as partial:
-                partial.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")
+        try:
+            document = {
+                "format_version": FORMAT_VERSION,
+                "study": study.name,
+                **({"quick": True} if study.quick else {}),
+                "complete": all(run in by_key for run in study.runs()),
+                **study.conclude(figures),
+                "arms": figures,
+                "runs": runs,
+            }
+            if runs and (len(runs) > len(earlier) or not is_own_plot):
+                _plot(study, figures, plot)
+                write_record(path, document)
+        except KeyError as error:
+            raise ValueError(f"The study needs a score {error} that an arm lacks.") from error
     return document
 
 
-@contextmanager
-def _naming_what_is_missing() -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        raise ValueError(f"The study needs a score {error} that one of its arms lacks.") from error
+def _is_sound(document: Any) -> bool:
+    def is_run(run: Record) -> bool:
+        kinds = dict(arm=str, seed=int, overrides=dict, settings=dict)
+        fmean(map(_value, run["scores"].values()))
+        return all(isinstance(run[key], kind) for key, kind in kinds.items())
+
+    if document["format_version"] > FORMAT_VERSION:
+        return True
+    return isinstance(document["study"], str) and all(map(is_run, document["runs"]))
 
 
-class _Unfit(Exception):
-    """The file is sound, but its runs cannot join these."""
-
-
-def _check(study: Study, record: Record) -> None:
-    name, scores = record["arm"], record["scores"]
-    if not isinstance(record["seed"], int) or not scores:
-        raise TypeError
-    fmean(map(_value, scores.values()))
-    if name not in study.arms:
-        raise _Unfit(f"holds an arm {name!r} that this study lacks. Is only one of them --quick?")
-    ours, theirs = planned_overrides(study, name), record["overrides"]
-    for key in {**ours, **theirs}:
-        if ours.get(key) != theirs.get(key):
-            raise _Unfit(
-                f"holds a run of {name} with {key}={theirs.get(key, 'the default')}, not "
-                f"{ours.get(key, 'the default')}. Quick and full runs each need their own folder"
-            )
+def _is_plot(study: Study, path: Path, has_results: bool) -> bool:
+    """The first release's plots have no title, and are known by the results beside them."""
+    with suppress(OSError), Image.open(path) as image:
+        is_drawn = image.info.get("Software", "").startswith("Matplotlib")
+        return image.info.get("Title") == f"Study {study.name}" or (is_drawn and has_results)
+    return False
 
 
 def _value(score: Any) -> float:
@@ -126,4 +129,4 @@ def _plot(study: Study, figures: Figures, path: Path) -> None:
     if study.quick:
         figure.suptitle(CAVEAT, color="C3")
     with replacing(path) as partial:
-        figure.savefig(partial, format="png", dpi=110)
+        figure.savefig(partial, format="png", dpi=110, metadata={"Title": f"Study {study.name}"})

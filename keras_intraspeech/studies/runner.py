@@ -1,13 +1,11 @@
 """Running a study: what is finished is skipped, and what was cut off resumes."""
 
 import gc
-import json
 import math
 import os
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,44 +19,13 @@ from keras_intraspeech.distribution.spread import (
     in_first_process,
 )
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.files import check_folder, replacing
+from keras_intraspeech.files import check_folder
+from keras_intraspeech.recipes.records import metered
 from keras_intraspeech.studies.design import Study
-from keras_intraspeech.studies.results import add_records, planned_overrides, read_records
+from keras_intraspeech.studies.results import Record, add_records, planned_overrides, read_records
 
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
-
-
-_SECONDS_BETWEEN_NOTES = 10
-
-
-@contextmanager
-def metered(path: Path) -> Iterator[Callable[[], dict[str, float]]]:
-    """Yields a function that gives the time so far. `path` keeps it, should the process die."""
-    before = json.loads(path.read_bytes()) if path.exists() else {}
-    clocks = {"seconds": time.monotonic, "processor_seconds": time.process_time}
-    starts = {name: clock() - before.get(name, 0) for name, clock in clocks.items()}
-    ended, is_first = threading.Event(), active_spread().process == 0
-
-    def spent() -> dict[str, float]:
-        return {name: round(clock() - starts[name], 1) for name, clock in clocks.items()}
-
-    def note() -> None:
-        if is_first:
-            with replacing(path) as partial:
-                partial.write_text(json.dumps(spent()), encoding="utf-8")
-
-    def keep_noting() -> None:
-        while not ended.wait(_SECONDS_BETWEEN_NOTES):
-            note()
-
-    (thread := threading.Thread(target=keep_noting, daemon=True)).start()
-    try:
-        yield spent
-    finally:
-        ended.set()
-        thread.join()
-        note()
 
 
 class Progress(NamedTuple):
@@ -78,6 +45,7 @@ def run_study(
     max_minutes: float | None = None,
     verbose: int = 1,
     speed: "Speed | None" = None,
+    overwrite: bool = False,
 ) -> Progress:
     """Trains the runs that `out/NAME.json` lacks, and adds each to it and to `out/NAME.png`.
 
@@ -89,7 +57,9 @@ def run_study(
         arms, seeds: By default, all of the study's. An arm that one of them needs is run too.
         merge: Results files of other jobs, whose runs are added first.
         max_minutes: Pause at the first checkpoint after this long. 0 trains nothing.
-        verbose, speed: As in `recipes.train`.
+        verbose: 0 prints nothing, 1 a progress bar, and 2 a line for each epoch.
+        speed: From `kis.training.choose_speed`, to overrule the precision or XLA.
+        overwrite: Replace results, plots and runs that are not this very study's. Its own stay.
     """
     names = [resolve(name, study.arms, "arm") for name in arms] or list(study.arms)
     wanted = list(dict.fromkeys((name, seed) for seed in seeds for name in names))
@@ -98,8 +68,10 @@ def run_study(
         world_seeds("train", seed=seed)
     folder = Path(out).expanduser()
     check_folder(folder)
-    add_records(study, folder, [run for file in merge for run in read_records(study, Path(file))])
-    runner = _Runner(study, folder, max_minutes, verbose, speed)
+    merged = [run for file in merge for run in read_records(study, Path(file))]
+    add_records(study, folder, merged, overwrite)
+    deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
+    runner = _Runner(study, folder, deadline, verbose, speed, overwrite)
     for name, seed in wanted:
         if not runner.is_late() and not runner.is_recorded(name, seed):
             try:
@@ -107,59 +79,53 @@ def run_study(
             except FolderInUse:
                 runner.tell(f"Another job is working on {name}, seed {seed}, or on what it needs")
     remaining = [run for run in wanted if not runner.is_recorded(*run)]
-    return Progress(add_records(study, folder), remaining)
+    return Progress(runner.add(), remaining)
 
 
+@dataclass(frozen=True)
 class _Runner:
-    def __init__(
-        self,
-        study: Study,
-        out: Path,
-        max_minutes: float | None,
-        verbose: int,
-        speed: "Speed | None",
-    ) -> None:
-        self.study, self.out, self.verbose, self.speed = study, out, verbose, speed
-        self._deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
-
-    @property
-    def minutes_left(self) -> float:
-        return (self._deadline - time.monotonic()) / 60
+    study: Study
+    out: Path
+    deadline: float
+    verbose: int
+    speed: "Speed | None"
+    overwrite: bool
 
     def is_late(self) -> bool:
-        return in_any_process(self.minutes_left <= 0)
+        return in_any_process(time.monotonic() >= self.deadline)
 
     def tell(self, message: str) -> None:
         if self.verbose:
             print(message, flush=True)
 
+    def add(self, *records: Record) -> dict[str, Any]:
+        return add_records(self.study, self.out, records, self.overwrite)
+
     def is_recorded(self, name: str, seed: int) -> bool:
-        runs = add_records(self.study, self.out)["runs"]
-        return in_any_process(any((run["arm"], run["seed"]) == (name, seed) for run in runs))
+        return in_any_process((name, seed) in {(r["arm"], r["seed"]) for r in self.add()["runs"]})
 
     def train(self, name: str, seed: int) -> Path | None:
         """Returns a run's preset, or None if time ran out. A recorded one may have to be remade."""
         arm, folder = self.study.arms[name], self.out / "runs" / self.study.name / name / str(seed)
         preset, done = folder / "preset", folder / "done"
-        if in_any_process(done.exists()) and self.is_recorded(name, seed):
+        if in_any_process(done.exists() and preset.exists()) and self.is_recorded(name, seed):
             return preset
         with claimed(folder):
             needed = {key: self.train(other, seed) for key, other in arm.needs.items()}
             if None in needed.values() or self.is_late():
                 return None
             self.tell(f"Run: {name}, seed {seed}")
+            presets = {key: str(path.resolve()) for key, path in needed.items() if path}
             with metered(folder / "cost.json") as spent:
                 result = recipes.train(
                     arm.recipe,
                     preset,
                     seed=seed,
-                    overrides={
-                        **arm.settings,
-                        **{k: str(p.resolve()) for k, p in needed.items() if p},
-                    },
-                    max_minutes=self.minutes_left,
+                    overrides={**arm.settings, **presets},
+                    max_minutes=(self.deadline - time.monotonic()) / 60,
                     verbose=self.verbose,
                     speed=self.speed,
+                    overwrite=self.overwrite,
                 )
                 if not result.finished:
                     return None
@@ -172,16 +138,9 @@ class _Runner:
         import keras
 
         recipe, overrides = self.study.arms[name].recipe, planned_overrides(self.study, name)
-        record = dict(
-            arm=name,
-            seed=seed,
-            recipe=recipe,
-            overrides=overrides,
-            settings=recipes.default_settings(recipe) | overrides,
-            cost=cost,
-            scores=scores,
-        )
-        in_first_process(lambda: add_records(self.study, self.out, [record]))
+        settings = recipes.default_settings(recipe) | overrides
+        record = dict(arm=name, seed=seed, recipe=recipe, overrides=overrides, settings=settings)
+        in_first_process(lambda: self.add(dict(record, cost=cost, scores=scores)))
         # That would also forget the active distribution.
         if active_spread().replicas == 1:
             keras.backend.clear_session()

@@ -16,6 +16,9 @@ from keras_intraspeech.models.compiled import chunks
 MOST_IMAGES = 6000
 """Its memory grows with the square of the captioned images, so it keeps the first of them."""
 _SHARPNESS, _RIDGE = 2.0, 1.0
+_SHORTEST_HALF, _PARENTS, _AT_ONCE = 2, 8, 64
+_NATS_A_WORD = 1.0
+"""Forgiven, since likelihood alone prefers the shortest caption."""
 
 
 class Consensus:
@@ -98,9 +101,6 @@ class Consensus:
         return sparse.csr_array((values, (rows, columns)), shape, np.float32)
 
 
-_SHORTEST_HALF = 2
-
-
 def spliced(captions: Sequence[str], count: int, rng: np.random.Generator) -> list[str]:
     """Returns up to `count` captions, each crossing from one to another at a word that both have.
 
@@ -120,12 +120,6 @@ def spliced(captions: Sequence[str], count: int, rng: np.random.Generator) -> li
         choices = endings[words[place]]
         made.append(" ".join(words[:place] + choices[int(second * len(choices))]))
     return list(dict.fromkeys(made))
-
-
-_AT_ONCE = 64
-_PARENTS = 8
-_NATS_A_WORD = 1.0
-"""Forgiven, since likelihood alone prefers the shortest caption."""
 
 
 class Picker:

@@ -6,6 +6,7 @@ Importing this loads no Keras, so that bad input is refused at once.
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,13 @@ from keras_intraspeech.data.caption_files.collection import Collection, Warn, co
 from keras_intraspeech.data.caption_files.reading import read_captions
 from keras_intraspeech.presets import check_destination
 from keras_intraspeech.recipes import Result
-from keras_intraspeech.recipes.photo_settings import RESNET, PhotoSettings
-from keras_intraspeech.recipes.settings import with_overrides
+from keras_intraspeech.recipes.photo_settings import (
+    FINE_TUNING,
+    RESNET,
+    PhotoSettings,
+    check_length,
+)
+from keras_intraspeech.recipes.settings import read_settings, with_overrides
 
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
@@ -45,10 +51,12 @@ def train_captioner(
     verbose: int = 1,
     warn: Warn = _to_stderr,
     speed: "Speed | None" = None,
+    overwrite: bool = False,
 ) -> Result:
     """Trains supervised, then semi-supervised, and saves whichever validates better.
 
-    Called again with the same arguments, it resumes.
+    Called again with the same arguments, it resumes, or returns the result of a finished run. Every
+    caption is learned whole, and one of more than 512 tokens is refused.
 
     Args:
         captions: A file or folder that `kis.data.read_captions` reads.
@@ -57,25 +65,36 @@ def train_captioner(
         out: Becomes the preset.
         unlabeled: A folder of more images without captions.
         tower: "hf://owner/repo" of a frozen backbone, or "resnet" to train our own trunk.
-        preset: A captioner to start from, with its trunk or tower. It learns the new words.
+        preset: A captioner to start from, with its trunk or tower. It learns the new words,
+            at a lower rate. If neither stage validates as well as it does, it is saved unchanged.
         image_column, text_column: See `read_captions`.
-        seed, overrides, max_minutes, verbose, speed: As in `recipes.train`; see `PhotoSettings`.
+        seed: Decides which images are held out, the first weights and all noise.
+        overrides: Settings to change, as values or as text; see `PhotoSettings`.
+        max_minutes: Pause at the first checkpoint after this long.
+        verbose: 0 prints nothing, 1 a progress bar, and 2 a line for each epoch.
         warn: Is told of each broken image, and of whatever else is left out.
+        speed: From `kis.training.choose_speed`, to overrule the precision or XLA.
+        overwrite: Replace a model that this run did not save, which stays until the run has
+            finished, and discard a run with other settings or data.
 
     Returns:
-        Its `scores` hold the validation metrics of `"nearest"`, `"supervised"` and
-        `"semi_supervised"`, which of the last two was `"kept"`, and the counts of `"images"`.
+        Its `scores` hold the validation metrics of `"nearest"`, `"supervised"`,
+        `"semi_supervised"` and, with a preset, `"start"`. `"kept"` names the one that was saved,
+        and `"images"` has the counts. With 20 validation images or more, CIDEr-D has an interval.
 
     Example:
-        >>> result = kis.train_captioner("captions.csv", "photos", "my_captioner")
-        >>> kis.Captioner.from_preset(result.preset).generate(["new.jpg"])
+        ```python
+        result = kis.train_captioner("captions.csv", "photos", "my_captioner")
+        kis.Captioner.from_preset(result.preset).generate(["new.jpg"])
+        ```
     """
     if out is None:
         raise ValueError("Say where the preset goes, with out=.")
     settings = check_request(out, tower, preset, overrides)
     columns = image_column, text_column
     collection = read_collection(captions, images, unlabeled, *columns, seed, warn)
-    return train_on(collection, out, settings, preset, seed, max_minutes, verbose, warn, speed)
+    options = seed, max_minutes, verbose, warn, speed, overwrite
+    return train_on(collection, out, settings, preset, *options)
 
 
 def check_request(
@@ -90,7 +109,7 @@ def check_request(
         raise ValueError("A preset brings its own trunk or tower, so choose a preset or a tower.")
     if preset is not None and (fixed := [key for key in _FIXED_BY_A_PRESET if key in changes]):
         raise ValueError(f"A preset brings its own sizes, so leave out {' and '.join(fixed)}.")
-    settings = with_overrides(PhotoSettings(), changes)
+    settings = with_overrides(PhotoSettings() if preset is None else FINE_TUNING, changes)
     if settings.tower.startswith(HUB):
         split_address(settings.tower)
     elif settings.tower != RESNET:
@@ -113,7 +132,10 @@ def read_collection(
     if images is None:
         images = source if source.is_dir() else source.parent
     more = None if unlabeled is None else Path(unlabeled).expanduser()
-    return collect(records, Path(images).expanduser(), more, seed, warn)
+    collection = collect(records, Path(images).expanduser(), more, seed, warn)
+    # No word is less than a token, and counting words needs no Keras.
+    check_length(collection.train, lambda text: len(text.split()))
+    return collection
 
 
 def train_on(
@@ -126,26 +148,44 @@ def train_on(
     verbose: int,
     warn: Warn,
     speed: "Speed | None" = None,
+    overwrite: bool = False,
 ) -> Result:
     """Is the rest of `train_captioner`, which needs Keras."""
     from keras_intraspeech.models import Captioner
     from keras_intraspeech.presets import preset_metadata
     from keras_intraspeech.recipes.job import Job
-    from keras_intraspeech.recipes.photo_training import fit_captioner, tower_of
-    from keras_intraspeech.recipes.photos import save_captioner
+    from keras_intraspeech.recipes.photo_training import (
+        Wording,
+        fit_captioner,
+        save_captioner,
+        tower_of,
+    )
+    from keras_intraspeech.recipes.photos import WORDING
 
     inputs = {"images and captions": collection.fingerprint(), "preset": "none"}
     if preset is not None:
         inputs["preset"] = preset_metadata(preset)["checksums"].get("model.weights.h5", "")[:16]
+        settings = settings if overwrite else _with_first_rates(settings, read_settings(out))
     elif tower := tower_of(settings):
         inputs["tower's commit"] = str(tower.pinned().revision)
-    job = Job(NAME, Path(out).expanduser(), seed, settings, max_minutes, verbose, inputs, speed)
-    start = None if preset is None else Captioner.from_preset(preset, dtype=job.speed.small_dtype)
+    folder = Path(out).expanduser()
+    job = Job(NAME, folder, seed, settings, max_minutes, verbose, inputs, speed, overwrite)
 
     def build(job: Job) -> dict[str, Any]:
-        trained = fit_captioner(job, collection, start, warn)
-        summary = "Describes images like those that it was trained on."
-        save_captioner(job, trained, job.out.resolve().name, summary)
+        dtype = job.speed.small_dtype
+        start = None if preset is None else Captioner.from_preset(preset, dtype=dtype)
+        if job.version == 1:
+            warn("An earlier release began this run, so it goes on cutting the longest captions.")
+        wording = WORDING if job.version == 1 else Wording()
+        trained = fit_captioner(job, collection, start, wording, warn)
+        save_captioner(job, trained, "Describes images like those that it was trained on.", {})
         return trained.scores
 
     return job.run(build)
+
+
+def _with_first_rates(settings: PhotoSettings, earlier: Mapping[str, Any]) -> PhotoSettings:
+    """A run of version 1 fine-tuned at the rates of a new model, and must resume at them."""
+    rates = ("learning_rate", "contrastive_rate") if earlier.get("format_version") == 1 else ()
+    unchosen = [key for key in rates if getattr(settings, key) == getattr(FINE_TUNING, key)]
+    return replace(settings, **{key: earlier[key] for key in unchosen if key in earlier})

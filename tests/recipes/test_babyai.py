@@ -54,7 +54,7 @@ def test_captions_keep_to_their_budgets():
     assert [sum(color in caption for caption in captions) for color in HELD_OUT] == [150, 150]
 
 
-@pytest.mark.parametrize("each", [0, 2])
+@pytest.mark.parametrize("each", [pytest.param(0, marks=pytest.mark.slow), 2])
 def test_the_study_trains_and_scores_an_agent_that_never_hears_those_colours(tmp_path, each):
     study = studies.find_study("babyai", quick=True)
     small = dict(naming_steps=1, sentence_steps=0, episodes=4, steps=1, scored_episodes=1)

@@ -1,28 +1,170 @@
+import json
 import shutil
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.distribution.spread import Spread
-from keras_intraspeech.recipes.job import Job
+from keras_intraspeech.recipes.job import Job, Paused
+from keras_intraspeech.recipes.settings import a_preset
 from keras_intraspeech.training import choose_speed
 from tests import tiny
 
 
 @dataclass(frozen=True)
 class Settings:
-    start_from: str = ""
+    start_from: str = a_preset()
 
 
-def job(out, start_from="", **options):
-    return Job("trial", out, 0, Settings(str(start_from)), None, 2, **options)
+def job(out, start_from="", seed=0, **options):
+    return Job("trial", out, seed, Settings(str(start_from)), None, 2, **options)
+
+
+def model(seed):
+    return tiny.model("LanguagePrior", seed)
 
 
 def begin(own):
-    own.begin(tiny.model("Captioner"))
+    own.begin(model(0))
     return {}
+
+
+def pause(own):
+    begin(own)
+    raise Paused
+
+
+def finish(own):
+    own.begin(trained := model(own.seed))
+    own.save(trained, "A trial.", {})
+    return {"seed": own.seed}
+
+
+def unreachable(own):
+    pytest.fail("The recipe ran.")
+
+
+def files(folder):
+    return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()}
+
+
+def holds(folder, seed):
+    pairs = zip(
+        kis.LanguagePrior.from_preset(folder).get_weights(), model(seed).get_weights(), strict=True
+    )
+    return all(np.allclose(a, b, atol=1e-3) for a, b in pairs)
+
+
+def as_version_1(out):
+    for name in ("result.json", "cost.json"):
+        (out / "run" / name).unlink()
+    path = out / "run/settings.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 1}))
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_finished_run_returns_its_result_and_touches_nothing(tmp_path, capsys, is_replaced):
+    first = job(tmp_path).run(finish)
+    if is_replaced:
+        model(7).save_to_preset(tmp_path)
+    (tmp_path / "README.md").write_text("My notes")
+    before = files(tmp_path)
+    assert job(tmp_path).run(unreachable) == first and files(tmp_path) == before
+    assert ("not of the model" in capsys.readouterr().err) == is_replaced
+    assert job(tmp_path, overwrite=True).run(finish) == first and holds(tmp_path, 0)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_paused_run_replaces_its_own_model_and_no_other(tmp_path, version):
+    for name in "ab":
+        assert not job(tmp_path / name).run(pause).finished
+        if version == 1:
+            as_version_1(tmp_path / name)
+    assert job(tmp_path / "a").run(finish).finished
+    model(7).save_to_preset(out := tmp_path / "b")
+    with suppress(ValueError):
+        job(out).run(pause)
+    with pytest.raises(ValueError, match="did not save.*--overwrite"):
+        job(out).run(finish if version == 1 else unreachable)
+    assert holds(out, 7)
+    assert job(out, overwrite=True).run(finish).finished and holds(out, 0)
+
+
+def test_a_finished_run_of_version_1_keeps_its_card(tmp_path):
+    first = job(tmp_path).run(finish)
+    as_version_1(tmp_path)
+    card = files(tmp_path)[tmp_path / "README.md"]
+    assert job(tmp_path).run(finish) == job(tmp_path).run(unreachable) == first
+    assert files(tmp_path)[tmp_path / "README.md"] == card
+
+
+def test_overwrite_discards_another_run_and_keeps_its_model_until_the_end(tmp_path):
+    job(tmp_path).run(finish)
+    (tmp_path / "run/stage").mkdir()
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(ValueError, match="seed=0, not 1.*--overwrite"):
+        job(tmp_path, seed=1)
+    job(tmp_path, seed=1, overwrite=True).run(pause)
+    assert holds(tmp_path, 0) and not (tmp_path / "run/stage").exists()
+    assert job(tmp_path, seed=1, overwrite=True).run(finish).scores == {"seed": 1}
+    assert holds(tmp_path, 1) and (tmp_path / "notes.txt").exists()
+
+
+def test_overwrite_does_not_discard_what_the_run_starts_from(tmp_path):
+    job(tmp_path).run(finish)
+    model(7).save_to_preset(tmp_path / "run/start")
+    with pytest.raises(ValueError, match="The run needs"):
+        job(tmp_path, tmp_path / "run/start", overwrite=True)
+
+
+@pytest.mark.parametrize(
+    "content", ["", '{"a', "7", "[7]", '{"seconds": "", "format_version": ""}']
+)
+def test_a_damaged_file_is_named_or_made_again(tmp_path, content):
+    job(tmp_path / "whole").run(pause)
+    for name in ("settings.json", "hardware.json", "cost.json", "result.json"):
+        out = shutil.copytree(tmp_path / "whole", tmp_path / name[:4])
+        (out / "run" / name).write_text(content)
+        is_redone = name == "result.json"
+        with nullcontext() if is_redone else pytest.raises(ValueError, match=f"{name} is damaged"):
+            assert job(out).run(finish).finished
+
+
+def test_a_finished_runs_damaged_weights_do_not_pass_for_whole(tmp_path):
+    job(tmp_path).run(finish)
+    (tmp_path / "model.weights.h5").write_bytes(b"\0")
+    with pytest.raises(ValueError, match=r"model.weights.h5 is missing or has changed"):
+        job(tmp_path).run(unreachable)
+    assert job(tmp_path, overwrite=True).run(finish).finished and holds(tmp_path, 0)
+
+
+def test_checkpoints_without_their_settings_are_not_resumed(tmp_path):
+    job(tmp_path).run(begin)
+    (tmp_path / "run/stage").mkdir()
+    (tmp_path / "run/settings.json").rename(tmp_path / "run/stage/checkpoint.npz")
+    with pytest.raises(ValueError, match="no settings.json"):
+        job(tmp_path)
+
+
+def test_the_card_counts_the_time_before_a_pause(tmp_path):
+    job(tmp_path).run(pause)
+    (tmp_path / "run/cost.json").write_text('{"seconds": 36000}')
+    job(tmp_path).run(pause)
+    job(tmp_path).run(finish)
+    assert "It took 10.0 hours" in (tmp_path / "README.md").read_text()
+
+
+def test_a_preset_in_the_working_folder_is_known_by_its_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model(0).save_to_preset("base")
+    job(tmp_path / "out", "base").run(finish)
+    model(1).save_to_preset("base")
+    with pytest.raises(ValueError, match="the folder of start_from"):
+        job(tmp_path / "out", "base")
 
 
 def test_a_second_job_in_the_same_folder_is_refused(tmp_path):
@@ -64,29 +206,4 @@ def test_a_batch_that_does_not_split_is_refused_before_the_folder_is_claimed(tmp
     monkeypatch.setattr("keras_intraspeech.recipes.job.active_spread", lambda: Spread(2))
     with pytest.raises(ValueError, match="7 .the setting batch_size"):
         recipes.train("program_agent_gridcraft", tmp_path / "out", overrides={"batch_size": 7})
-    assert not (tmp_path / "out").exists()
-
-
-@pytest.mark.parametrize(
-    ("name", "cls"),
-    [("listener", "Listener"), ("vqvae", "VQVAE"), ("agent", "Agent")],
-)
-def test_a_paper_size_recipe_trains(name, cls, tmp_path, monkeypatch):
-    from keras_intraspeech.recipes import paper_size
-
-    for key, (model, sizes) in paper_size._MODELS.items():
-        small = {k: v for k, v in tiny.SIZES[model.__name__].items() if k in sizes}
-        small.pop("num_moves", None)
-        monkeypatch.setitem(paper_size._MODELS, key, (model, sizes | small))
-    counts = "steps prior_steps batch_size unlabeled_batch_size captions unlabeled episodes"
-    overrides = dict.fromkeys(counts.split(), 2) | dict(held_out_captions=0)
-    recipes.train(f"{name}_paper_size", tmp_path, overrides=overrides, verbose=0)
-    assert "2 steps of Adam" in (tmp_path / "README.md").read_text()
-    assert getattr(kis, cls).from_preset(tmp_path).backbone.count_params() > 0
-    assert (tmp_path / "run" / "training" / "checkpoint.npz").exists()
-
-
-def test_a_paper_size_image_transformer_needs_a_trained_vqvae(tmp_path):
-    with pytest.raises(ValueError, match="--set vqvae=DIR"):
-        recipes.train("image_transformer_paper_size", tmp_path / "out", overrides={"steps": 1})
     assert not (tmp_path / "out").exists()

@@ -4,7 +4,9 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
+from keras_intraspeech.data.caption_files.collection import Picture
 from keras_intraspeech.recipes import photos
+from keras_intraspeech.recipes.photo_training import Wording
 
 
 def names(pictures):
@@ -32,7 +34,28 @@ def test_the_card_credits_the_data(shared_data, hub_tower, tmp_path, monkeypatch
     result = recipes.train("captioner_aerial", tmp_path, overrides=sizes, verbose=0)
     card = (tmp_path / "README.md").read_text()
     assert all(text in card for text in ("Newsam", "research-only", "on 4 development images"))
-    assert f"| {result.scores['nearest_cider']:.3f} (" in card
+    assert f"| {result.scores['nearest_cider']:.3f} | " in card and "interval" not in card
+    assert "cut each caption to its first" in card
+    ours, shipped = (
+        kis.Captioner.from_preset(p).preprocessor for p in (tmp_path, "captioner_aerial")
+    )
+    assert ours.tokenizer.stop_words == shipped.tokenizer.stop_words
+
+    other = tmp_path / "other" / "ucm-captions"
+    other.mkdir(parents=True)
+    (other / "images").symlink_to(shared_data / "ucm-captions/images")
+    text = (shared_data / "ucm-captions/dataset.json").read_text()
+    (other / "dataset.json").write_text(text.replace("farmland", "cropland"))
+    monkeypatch.setenv("INTRASPEECH_DATA", str(other.parent))
+    with pytest.raises(ValueError, match="images and captions"):
+        recipes.train("captioner_aerial", tmp_path, overrides=sizes, verbose=0)
+
+
+def test_the_shipped_recipes_cut_the_longest_hundredth_and_a_users_captions_stay_whole():
+    tokenizer = kis.data.Tokenizer.from_words(["a"])
+    pictures = [Picture("a.jpg", "", ("a " * 9,) * 1000 + ("a " * 20,))]
+    assert photos.WORDING.length(tokenizer, pictures, pytest.fail) == 10
+    assert Wording().length(tokenizer, pictures, pytest.fail) == 21
 
 
 def test_absent_data_is_named(tmp_path, monkeypatch):
@@ -43,7 +66,8 @@ def test_absent_data_is_named(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("captioner_flickr8k", 0.4), ("captioner_aerial", 2.5)]
+    ("name", "least"),
+    [("captioner_flickr8k", 0.4), pytest.param("captioner_aerial", 2.5, marks=pytest.mark.slow)],
 )
 def test_a_shipped_captioner_describes_development_images(shared_data, monkeypatch, name, least):
     """This downloads the public tower."""

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 import pytest
 
 from keras_intraspeech.checks import choice, setting
-from keras_intraspeech.recipes.settings import with_overrides
+from keras_intraspeech.recipes.settings import shortened, with_overrides
+from tests import tiny
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,9 @@ def test_text_is_read_as_each_settings_type():
 def test_a_bad_value_is_named(key, text, cause):
     with pytest.raises(ValueError, match=cause):
         with_overrides(Settings(), {key: text})
+
+
+def test_a_models_own_text_is_shortened_until_it_fits():
+    preprocessor = tiny.model("LanguagePrior").preprocessor
+    texts = ["a red ball", "go to a red ball", "a a 蓝蓝"]
+    assert shortened(texts, preprocessor) == ["a red ball", "go to a red", "a a"]

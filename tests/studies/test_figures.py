@@ -1,15 +1,15 @@
-import inspect
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from matplotlib.figure import Figure
 
-import keras_intraspeech as kis
 from keras_intraspeech.recipes import default_settings
 from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar
-from keras_intraspeech.studies import STUDIES, design, find_study
+from keras_intraspeech.studies import STUDIES, find_study
 from keras_intraspeech.studies.labels import labels_needed
+from keras_intraspeech.studies.results import planned_overrides, read_records
 
 
 class Cells(dict):
@@ -100,7 +100,11 @@ def test_a_plot_draws_whichever_arms_have_run(name):
     assert marks[0] < marks[1]
 
 
-def test_the_studies_methods_are_the_trainers_own():
-    defaults = inspect.signature(kis.SpeechTrainer).parameters
-    ours = {name: defaults[name].default for name in design.OURS}
-    assert (ours, ours | kis.SpeechTrainer.PAPER) == (design.OURS, design.PAPER)
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_arm_comes_to_the_settings_of_its_published_runs(name):
+    study = find_study(name)
+    runs = read_records(study, Path(__file__).parents[2] / "results" / f"{name}.json")
+    assert {run["arm"] for run in runs} == set(study.arms)
+    for run in runs:
+        ours = default_settings(run["recipe"]) | planned_overrides(study, run["arm"])
+        assert {key: ours[key] for key in run["settings"]} == run["settings"]

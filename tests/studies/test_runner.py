@@ -38,6 +38,8 @@ def calls(monkeypatch):
         return recipes.Result(True, out, {"x": {"value": overrides["captions"] + seed}})
 
     monkeypatch.setattr(recipes, "train", train)
+    # With Keras loaded, each collection takes longer than the rest of a run.
+    monkeypatch.setattr("gc.collect", lambda: 0)
     return made
 
 
@@ -105,6 +107,25 @@ def test_results_that_do_not_fit_are_refused_and_kept(calls, tmp_path, change, m
     with pytest.raises(ValueError, match=message):
         run(tmp_path)
     assert path.read_text() == text and len(calls) == 1
+
+
+@pytest.mark.parametrize("name", ["trial.png", "trial.json"])
+def test_a_file_of_the_users_is_replaced_only_on_request(calls, tmp_path, name):
+    Image.new("RGB", (4, 4)).save(path := tmp_path / name, "PNG")
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=name):
+        run(tmp_path)
+    run(tmp_path, overwrite=True, max_minutes=0)
+    assert path.read_bytes() == before and not calls
+    assert run(tmp_path, overwrite=True) == run(tmp_path, overwrite=True) == run(tmp_path)
+    assert path.read_bytes() != before and len(calls) == 4
+
+
+def test_a_damaged_cost_is_named(calls, tmp_path):
+    (folder := tmp_path / "runs/trial/base/0").mkdir(parents=True)
+    (folder / "cost.json").write_text('{"sec')
+    with pytest.raises(ValueError, match=r"cost\.json is damaged"):
+        run(tmp_path)
 
 
 def test_a_run_without_a_needed_score_is_not_merged(calls, tmp_path):

@@ -1,6 +1,9 @@
-"""`captioner_toyhouse_generative`: 2,000 captions, and then `GenerativeSpeech`.
+"""A captioner from 2,000 captions, by the paper's generative reward and our naming rewards.
 
-The reward is the paper's plus the naming head's, which is ours.
+    intraspeech train captioner_toyhouse_generative --out DIR
+
+It takes 13,500 steps in all; the shipped run was not timed. On test frames that run has a pair
+precision of 0.797, against 0.705 for its supervised baseline.
 
 Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
 image transformer that rewarded it. That has a coarse VQ-VAE of its own, with 108 codes an image:
@@ -18,10 +21,17 @@ from keras_intraspeech.checks import setting
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
-from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.job import Job, as_stored, table
 from keras_intraspeech.recipes.scoring import score_captioner
-from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar, listed
-from keras_intraspeech.recipes.toyhouse.speech import SpeechOptions, new_captioner
+from keras_intraspeech.recipes.settings import (
+    a_preset,
+    check_counted,
+    check_unfamiliar,
+    listed,
+    shortened,
+    with_overrides,
+)
+from keras_intraspeech.recipes.toyhouse.speech import new_captioner
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     DataSettings,
     draw_labels,
@@ -29,6 +39,7 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     score_wording,
 )
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
+from keras_intraspeech.training.settings import REWARDS, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
@@ -53,7 +64,7 @@ _LABELS = "captions", "held_out", "held_out_share", "held_out_captions", "held_o
 
 
 @dataclass(frozen=True)
-class Settings(SpeechOptions, DataSettings):
+class Settings(SpeechSettings, DataSettings):
     """A VQ-VAE, a supervised captioner, an image transformer on its words, then those two together.
 
     No part of it sees another label than those that `DataSettings` counts.
@@ -66,9 +77,9 @@ class Settings(SpeechOptions, DataSettings):
         codebook_size, vqvae_steps, vqvae_frames: Of that training.
     """
 
-    start_from: str = ""
+    start_from: str = a_preset()
     baseline_length: float = setting(1.0, 0, 100)
-    vqvae: str = ""
+    vqvae: str = a_preset()
     codebook_size: int = setting(512, 2, 65_536)
     vqvae_steps: int = setting(4000)
     vqvae_frames: int = setting(16_000, 1, 300_000)
@@ -81,19 +92,10 @@ class Settings(SpeechOptions, DataSettings):
     weight_decay: float = setting(0.4, 0, 10)
 
 
-SETTINGS = {
-    "captioner_toyhouse_generative": Settings(
-        captions=2000,
-        held_out_captions=0,
-        scored_frames=10_000,
-        kl_weight=0.2,
-        unlabeled_weight=2.0,
-        naming_reward=1.0,
-        modifier_reward=0.5,
-        target_rate=0.5,
-        temperature_bound=0.4,
-    )
-}
+_OWN = dict(REWARDS, kl_weight=0.2, unlabeled_weight=2, modifier_reward=0.5, target_rate=0.5)
+_OWN |= dict(temperature_bound=0.4, kl_bound=0.3)
+_OWN |= dict(captions=2000, held_out_captions=0, scored_frames=10_000)
+SETTINGS = {"captioner_toyhouse_generative": with_overrides(Settings(), _OWN)}
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -115,7 +117,8 @@ def build(job: Job) -> dict[str, Any]:
     labeled = draw_labels(env, settings, seed).repeating(settings.held_out_repeats)
     frames = draw_unlabeled(env, settings, seed)
     # The baseline's samples are wrong twice as often as its greedy captions.
-    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *baseline.generate(frames)]
+    said = shortened(baseline.generate(frames), painter.preprocessor)
+    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *said]
     augment = partial(jitter, zoom=_BASELINE["zoom"])
     data = mix(pairs, None, settings.batch_size, augment=augment, seed=seed)
     trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
@@ -128,21 +131,19 @@ def build(job: Job) -> dict[str, Any]:
     job.fit("semi_supervised", speech, data, *schedule)
 
     job.tell("Scoring")
-    summary = "The image transformer that was trained with `captioner_toyhouse_generative`."
-    job.save(painter, summary, {}, "image_transformer")
-    models = {
-        "baseline": baseline,
-        "captioner": Captioner.from_preset(job.save(captioner, _SUMMARY, {})),
-    }
+    models = {"baseline": baseline, "captioner": as_stored(captioner)}
     frames_scored = settings.scored_on, settings.scored_frames
     words = env.setting.held_out if settings.held_out_captions else ()
     scores = {
         name: score_captioner(model, env, *frames_scored, words) for name, model in models.items()
     }
+    wording = score_wording(models["captioner"], env, *frames_scored)
+    summary = "The image transformer that was trained with `captioner_toyhouse_generative`."
+    job.save(painter, summary, {}, "image_transformer")
     job.save(captioner, _SUMMARY, _sections(settings, scores))
     return {
         **{name: share.as_dict() for name, share in scores["captioner"].items()},
-        **score_wording(models["captioner"], env, *frames_scored),
+        **wording,
         **{f"baseline_{name}": share.as_dict() for name, share in scores["baseline"].items()},
     }
 

@@ -1,4 +1,10 @@
-"""`agent_toyhouse`: speech first, and then a policy for all ten tasks by DAgger."""
+"""The grounded agent: speech first, and then a policy for all ten tasks by DAgger.
+
+    intraspeech train agent_toyhouse --out DIR
+
+It takes 22,000 steps; the shipped run was not timed. In test houses that run succeeds in 0.97 of
+episodes about known toys, and in 0.96 of those about the drum or the teddy.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +23,7 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.job import Job, as_stored, table
 from keras_intraspeech.recipes.scoring import (
     TaskScore,
     score_agent,
@@ -31,10 +37,13 @@ from keras_intraspeech.training.episodes import NarratedEpisodes
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import GOALS, MOVES, ToyhouseEnv, vocabulary
 
+_SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
+_HOUSES_PER_ROUND = 100_000
+
 
 @dataclass(frozen=True)
-class SpeechSettings:
-    """The captions, and two stages: naming, then whole sentences through the frozen trunk.
+class Settings:
+    """Speech learns names and then sentences. It is frozen while the policy learns.
 
     Attributes:
         held_out: Kinds of toy, with commas between.
@@ -42,6 +51,12 @@ class SpeechSettings:
         held_out_captions: Captioned frames of each held-out toy. With the others they make the
             paper's 78,000.
         held_out_repeats: How often each of those is shown in a pass over the captions.
+        rounds: Of collecting episodes and training. The expert plays the first, and the agent
+            the others.
+        round_frames: Collected in each round. Each takes 12 kB of memory and of disk.
+        kept_rounds: How many of the latest are trained on.
+        steps: Of training the policy, in all.
+        scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
     held_out: str = held_out_setting()
@@ -50,9 +65,23 @@ class SpeechSettings:
     held_out_repeats: int = setting(12, 1, 100)
     naming_steps: int = setting(14_000)
     sentence_steps: int = setting(2000)
+    rounds: int = setting(12, 1, 100)
+    round_frames: int = setting(70_000, 1, 500_000)
+    kept_rounds: int = setting(6, 1, 100)
+    steps: int = setting(6000)
+    learning_rate: float = setting(4e-3, 0, 1)
+    weight_decay: float = setting(0.02, 0, 10)
+    batch_size: int = setting(8, 1, 1024)
+    foresight_weight: float = setting(0.3, 0, 100)
+    reference_weight: float = setting(0.1, 0, 100)
+    scored_on: str = choice("test", "validation")
+    scored_episodes: int = setting(200, 1, 100_000)
 
 
-def labeled_frames(settings: SpeechSettings, seed: int) -> tuple[np.ndarray, list[str]]:
+SETTINGS = {"agent_toyhouse": Settings()}
+
+
+def labeled_frames(settings: Settings, seed: int) -> tuple[np.ndarray, list[str]]:
     """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
     env = house_for(settings)
     known = varied_frames(world_seeds("train", "captions", seed), env.setting.held_out, True)
@@ -81,20 +110,62 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
     return names_in(labeled[1], captioner.preprocessor, settings)
 
 
-_FAILURES = """\
-From failed validation episodes of the shipped weights: 28 of 960 in houses of the default size, and
-80 of 320 in three rooms.
+def round_episodes(
+    agent: Agent, settings: Settings, seed: int, index: int
+) -> Iterator[dict[str, Any]]:
+    """Yields every episode that a round adds."""
+    seeds = world_seeds("train", "episodes", seed)[index * _HOUSES_PER_ROUND :]
+    held_out = listed(settings.held_out)
+    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
 
-- It runs out of time in 17 of the 28 and 67 of the 80. Mostly it turns left and right on the spot,
-  when what it seeks is in another room: it always takes its likeliest move, and so stays in a loop.
-  Now and then it repeats a put-down that does nothing.
-- It counts one too many or too few, or takes one piece of furniture for another.
-- It puts a toy down a little short of the place.
-- It seldom lifts a wrong toy: twice in all, once a bus for a car and once the toy in front.
 
-It reads only the first two names of an order, and no other property: it cannot be sent for "the red
-ball" among several. It forgets the house when a new order comes. In training, which words are names
-was marked from the captions and a stop list."""
+def build(job: Job) -> dict[str, Any]:
+    """Trains the agent, saves it, and returns its scores."""
+    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES), dtype=job.speed.small_dtype)
+    job.begin(agent)
+    agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
+    train_policy(job, agent)
+    job.tell("Scoring")
+    scores = measure(as_stored(agent), job.settings)
+    job.save(agent, _SUMMARY, sections(job.settings, scores))
+    return scores
+
+
+def train_policy(job: Job, agent: Agent) -> None:
+    """Trains all of the agent but its speech, in place."""
+    settings = job.settings
+    agent.backbone.speech.trainable = False
+    trainer = AgentTrainer(
+        agent,
+        foresight_weight=settings.foresight_weight,
+        reference_weight=settings.reference_weight,
+        unroll_length=MAX_STEPS,
+        seed=job.seed,
+    )
+    kept: dict[int, NarratedEpisodes] = {}
+
+    def file(index: int) -> Path:
+        return job.folder / f"round_{index}.npz"
+
+    def collect(index: int) -> None:
+        trainer.narrate(round_episodes(agent, settings, job.seed, index)).save(file(index))
+
+    def episodes(latest: int) -> NarratedEpisodes:
+        kept.pop(latest - settings.kept_rounds, None)
+        file(latest - settings.kept_rounds).unlink(missing_ok=True)
+        for index in range(max(0, latest + 1 - settings.kept_rounds), latest + 1):
+            if not file(index).exists():
+                job.tell(f"Collecting round {index + 1} of {settings.rounds}")
+                in_first_process(partial(collect, index))
+            if index not in kept:
+                kept[index] = NarratedEpisodes.load(file(index))
+        return NarratedEpisodes.join(list(kept.values()))
+
+    schedule = settings.steps, settings.learning_rate, settings.weight_decay
+    job.fit("policy", trainer, episodes, *schedule, settings.rounds, batch_size=settings.batch_size)
+    for index in range(settings.rounds):
+        file(index).unlink(missing_ok=True)
+    agent.backbone.speech.trainable = True
 
 
 def measure(agent: Agent, settings: Any) -> dict[str, Any]:
@@ -155,7 +226,9 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
         f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
         f"names a held-out toy, and nothing is done to one.",
-        "How it fails": _FAILURES,
+        "Limits": "It reads only the first two names of an order, and no other property: it cannot "
+        'be sent for "the red ball" among several. It forgets the house when a new order comes. In '
+        "training, which words are names was marked from the captions and a stop list.",
     }
 
 
@@ -166,97 +239,3 @@ def _figures(score: TaskScore) -> dict[str, Any]:
 
 def _share(figures: dict[str, Any]) -> Share:
     return Share(round(figures["value"] * figures["count"]), figures["count"])
-
-
-_SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
-_HOUSES_PER_ROUND = 100_000
-
-
-@dataclass(frozen=True)
-class Settings(SpeechSettings):
-    """The speech is frozen while the policy learns.
-
-    Attributes:
-        rounds: Of collecting episodes and training. The expert plays the first, and the agent
-            the others.
-        round_frames: Collected in each round. Each takes 12 kB of memory and of disk.
-        kept_rounds: How many of the latest are trained on.
-        steps: Of training, in all.
-        scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
-    """
-
-    rounds: int = setting(12, 1, 100)
-    round_frames: int = setting(70_000, 1, 500_000)
-    kept_rounds: int = setting(6, 1, 100)
-    steps: int = setting(6000)
-    learning_rate: float = setting(4e-3, 0, 1)
-    weight_decay: float = setting(0.02, 0, 10)
-    batch_size: int = setting(8, 1, 1024)
-    foresight_weight: float = setting(0.3, 0, 100)
-    reference_weight: float = setting(0.1, 0, 100)
-    scored_on: str = choice("test", "validation")
-    scored_episodes: int = setting(200, 1, 100_000)
-
-
-SETTINGS = {"agent_toyhouse": Settings()}
-
-
-def round_episodes(
-    agent: Agent, settings: Settings, seed: int, index: int
-) -> Iterator[dict[str, Any]]:
-    """Yields every episode that a round adds."""
-    seeds = world_seeds("train", "episodes", seed)[index * _HOUSES_PER_ROUND :]
-    held_out = listed(settings.held_out)
-    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
-
-
-def build(job: Job) -> dict[str, Any]:
-    """Trains the agent, saves it, and returns its scores."""
-    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES), dtype=job.speed.small_dtype)
-    job.begin(agent)
-    agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
-    train_policy(job, agent)
-    job.tell("Scoring")
-    stored = Agent.from_preset(job.save(agent, _SUMMARY, {}))
-    scores = measure(stored, job.settings)
-    job.save(agent, _SUMMARY, sections(job.settings, scores))
-    return scores
-
-
-def train_policy(job: Job, agent: Agent) -> None:
-    """Trains all of the agent but its speech, in place."""
-    settings = job.settings
-    agent.backbone.speech.trainable = False
-    trainer = AgentTrainer(
-        agent,
-        foresight_weight=settings.foresight_weight,
-        reference_weight=settings.reference_weight,
-        unroll_length=MAX_STEPS,
-        seed=job.seed,
-    )
-    kept: dict[int, NarratedEpisodes] = {}
-
-    def file(index: int) -> Path:
-        return job.folder / f"round_{index}.npz"
-
-    def collect(index: int) -> None:
-        trainer.narrate(round_episodes(agent, settings, job.seed, index)).save(file(index))
-
-    def episodes(latest: int) -> NarratedEpisodes:
-        kept.pop(latest - settings.kept_rounds, None)
-        file(latest - settings.kept_rounds).unlink(missing_ok=True)
-        for index in range(max(0, latest + 1 - settings.kept_rounds), latest + 1):
-            if not file(index).exists():
-                job.tell(f"Collecting round {index + 1} of {settings.rounds}")
-                in_first_process(partial(collect, index))
-            if index not in kept:
-                kept[index] = NarratedEpisodes.load(file(index))
-        return NarratedEpisodes.join(list(kept.values()))
-
-    schedule = settings.steps, settings.learning_rate, settings.weight_decay
-    job.fit_rounds(
-        "policy", trainer, episodes, settings.rounds, *schedule, batch_size=settings.batch_size
-    )
-    for index in range(settings.rounds):
-        file(index).unlink(missing_ok=True)
-    agent.backbone.speech.trainable = True

@@ -1,4 +1,10 @@
-"""`image_transformer_toyhouse`, over the codes of `vqvae_toyhouse`."""
+"""The image transformer, over the codes of `vqvae_toyhouse`.
+
+    intraspeech train image_transformer_toyhouse --out DIR
+
+It takes 11,100 steps; the shipped run was not timed. The captioner reads the colour that was asked
+for in 0.99 of that run's drawings, and the kind of toy in 0.38.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,8 +26,15 @@ from keras_intraspeech.experience.frames import (
     unlabeled_frames,
 )
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
-from keras_intraspeech.recipes.job import Job, table
-from keras_intraspeech.recipes.settings import check_unfamiliar, held_out_setting, house_for, listed
+from keras_intraspeech.recipes.job import Job, as_stored, table
+from keras_intraspeech.recipes.settings import (
+    a_preset,
+    check_unfamiliar,
+    held_out_setting,
+    house_for,
+    listed,
+    shortened,
+)
 from keras_intraspeech.recipes.toyhouse.image_scoring import Ranking, score_drawings, score_ranking
 from keras_intraspeech.training import ImageTrainer
 from keras_intraspeech.worlds import SYNTHETIC
@@ -53,8 +66,8 @@ class Settings:
             the number of drawings of each colour and kind. Tune on "validation".
     """
 
-    vqvae: str = "vqvae_toyhouse"
-    narrator: str = "captioner_toyhouse"
+    vqvae: str = a_preset("vqvae_toyhouse")
+    narrator: str = a_preset("captioner_toyhouse")
     held_out: str = held_out_setting()
     rounds: int = setting(10, 1, 100)
     captions: int = setting(10_000, 4, 80_000)
@@ -111,20 +124,20 @@ def build(job: Job) -> dict[str, Any]:
     def batches(index: int) -> Any:
         job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.rival_rounds}")
         most = settings.captions + settings.close_ups + settings.unlabeled
-        pairs = stack(round_frames(narrator, settings, job.seed, index), most)
+        images, said = stack(round_frames(narrator, settings, job.seed, index), most)
+        pairs = images, shortened(said, painter.preprocessor)
         return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
 
     trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
-    job.fit_rounds("drawing", trainer, batches, settings.rounds, *schedule)
+    job.fit("drawing", trainer, batches, *schedule, rounds=settings.rounds)
     trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
     schedule = settings.rival_steps, settings.rival_rate, settings.weight_decay
     done = settings.rounds
-    job.fit_rounds("rivals", trainer, lambda i: batches(done + i), settings.rival_rounds, *schedule)
+    job.fit("rivals", trainer, lambda i: batches(done + i), *schedule, rounds=settings.rival_rounds)
 
     job.tell("Scoring")
-    stored = ImageTransformer.from_preset(job.save(painter, _SUMMARY, {}))
-    reader = Captioner.from_preset("captioner_toyhouse")
+    stored, reader = as_stored(painter), Captioner.from_preset("captioner_toyhouse")
     split, houses = settings.scored_on, settings.scored_houses
     scores = {
         **{

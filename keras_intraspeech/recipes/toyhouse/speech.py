@@ -1,9 +1,13 @@
-"""`captioner_toyhouse`, `listener_toyhouse` and `prior_toyhouse`, which are trained together.
+"""Toyhouse's captioner, listener and prior, which are trained together.
 
-Each recipe leaves the other two presets in its `run` folder.
+    intraspeech train captioner_toyhouse --out DIR
+
+It takes 19,600 steps and 3.3 GB of memory; the shipped run was not timed. On test frames that run
+has a pair precision of 0.92, and names the drum in 0.86 of those that show it clearly.
+
+Each of the three recipes leaves the other two presets in its `run` folder.
 """
 
-import dataclasses
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,9 +19,15 @@ from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import Captioner, LanguagePrior, Listener
-from keras_intraspeech.recipes.job import Job, decaying_optimizer, table
+from keras_intraspeech.recipes.job import Job, as_stored, decaying_optimizer, table
 from keras_intraspeech.recipes.scoring import score_captioner
-from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar, first_named
+from keras_intraspeech.recipes.settings import (
+    a_preset,
+    check_counted,
+    check_unfamiliar,
+    first_named,
+    with_overrides,
+)
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     DataSettings,
     draw_labels,
@@ -26,36 +36,14 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     toyhouse_tokenizer,
 )
 from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer
-from keras_intraspeech.training.speech import ESTIMATORS
+from keras_intraspeech.training.settings import PAPER, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import vocabulary
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 
 @dataclass(frozen=True)
-class SpeechOptions:
-    """`SpeechTrainer` describes each. These values give the paper's reward, and nothing of ours."""
-
-    estimator: str = choice(*ESTIMATORS)
-    num_samples: int = setting(4, 2, 64)
-    kl_weight: float = setting(0.3, 0, 100)
-    unlabeled_weight: float = setting(1.0, 0, 100)
-    scorer_weight: float = setting(1.0, 0, 100)
-    naming_reward: float = setting(0.0, 0, 100)
-    modifier_reward: float = setting(0.0, 0, 100)
-    consistency_weight: float = setting(0.0, 0, 100)
-    guidance_weight: float = setting(0.0, 0, 100)
-    target_rate: float = setting(0.05, 0, 1)
-    temperature_bound: float = setting(0.1, 0, 10)
-    kl_bound: float = setting(0.3, 0, 100)
-
-    def trainer_options(self) -> dict[str, Any]:
-        """Returns them as keyword arguments."""
-        return {each.name: getattr(self, each.name) for each in dataclasses.fields(SpeechOptions)}
-
-
-@dataclass(frozen=True)
-class Settings(SpeechOptions, DataSettings):
+class Settings(SpeechSettings, DataSettings):
     """Training has three stages: naming, supervised and semi-supervised.
 
     With no unlabeled frames, the last is supervised too.
@@ -71,7 +59,7 @@ class Settings(SpeechOptions, DataSettings):
             ones go with them.
     """
 
-    start_from: str = ""
+    start_from: str = a_preset()
     unlabeled_from: str = choice("random", "captioned")
     late_repeats: int = setting(28, 1, 100)
     naming_steps: int = setting(14_000)
@@ -96,7 +84,8 @@ _SUMMARIES = {
     "listener_toyhouse": "Scores how well a caption fits a Toyhouse frame.",
     "prior_toyhouse": "A language model of Toyhouse captions.",
 }
-SETTINGS = dict.fromkeys(_SUMMARIES, Settings())
+_OBJECTIVE = dict(PAPER, target_rate=0.05, temperature_bound=0.1)
+SETTINGS = dict.fromkeys(_SUMMARIES, with_overrides(Settings(), _OBJECTIVE))
 
 
 def new_captioner(dtype: str = "float32") -> Captioner:
@@ -152,12 +141,11 @@ def build(job: Job) -> dict[str, Any]:
         job.fit("semi_supervised", speech(), data, steps, rate, decay)
 
     job.tell("Scoring")
-    saved = {name: job.save(model, _SUMMARIES[name], {}, name) for name, model in models.items()}
-    stored = Captioner.from_preset(saved["captioner_toyhouse"])
+    stored = as_stored(captioner)
     scores = score_captioner(stored, env, settings.scored_on, settings.scored_frames)
+    wording = score_wording(stored, env, settings.scored_on, settings.scored_frames)
     for name, model in models.items():
         job.save(model, _SUMMARIES[name], _sections(name, settings, scores), name)
-    wording = score_wording(stored, env, settings.scored_on, settings.scored_frames)
     return {name: share.as_dict() for name, share in scores.items()} | wording
 
 

@@ -1,4 +1,10 @@
-"""`vqvae_toyhouse`."""
+"""The VQ-VAE, which turns a Toyhouse frame into 432 codes.
+
+    intraspeech train vqvae_toyhouse --out DIR
+
+It takes 16,000 steps; the shipped run was not timed. That run reconstructs test frames at 27.5 dB,
+and the captioner's pair precision on those is 0.78, against 0.92 on the frames themselves.
+"""
 
 import math
 from dataclasses import dataclass
@@ -11,7 +17,7 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import stack
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import VQVAE, Captioner
-from keras_intraspeech.recipes.job import Job, table
+from keras_intraspeech.recipes.job import Job, as_stored, table
 from keras_intraspeech.recipes.toyhouse.image_scoring import Reconstruction, score_vqvae
 from keras_intraspeech.training import VQVAETrainer
 
@@ -59,9 +65,8 @@ def build(job: Job) -> dict[str, Any]:
     data = mix(frames, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
     job.fit("codes", VQVAETrainer(vqvae), data, settings.steps, settings.learning_rate, 0.01)
     job.tell("Scoring")
-    stored = VQVAE.from_preset(job.save(vqvae, _SUMMARY, {}))
     reader = Captioner.from_preset("captioner_toyhouse")
-    scores = score_vqvae(stored, reader, settings.scored_on, settings.scored_frames)
+    scores = score_vqvae(as_stored(vqvae), reader, settings.scored_on, settings.scored_frames)
     job.save(vqvae, _SUMMARY, _sections(settings, scores))
     return {k: v if k == "psnr" else v.as_dict() for k, v in scores._asdict().items()}
 

@@ -1,4 +1,4 @@
-"""The real recipes, at a tiny size."""
+"""The recipes of the captioner and of the agents that it narrates, at a tiny size."""
 
 import json
 
@@ -9,6 +9,7 @@ import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.recipes import job
 from keras_intraspeech.worlds.toyhouse import KINDS
+from keras_intraspeech.worlds.toyhouse.captions import MAX_WORDS
 
 SPEECH = dict(
     captions=8,
@@ -51,9 +52,20 @@ def test_a_paused_run_leaves_a_preset_and_resumes(speech):
 
 def test_the_card_repeats_the_command_and_the_companions_are_kept(speech):
     out = speech[2].preset
-    assert "--set captions=8 " in (out / "README.md").read_text()
+    card = (out / "README.md").read_text()
+    assert "--set captions=8 " in card and "license: apache-2.0" in card
     assert kis.Listener.from_preset(out / "run" / "listener_toyhouse").backbone.count_params()
     assert kis.LanguagePrior.from_preset(out / "run" / "prior_toyhouse").score(["a ball"]) < 0
+
+
+def test_a_new_model_reads_and_sees_as_the_shipped_one_does(speech):
+    ours, shipped = map(kis.Captioner.from_preset, [speech[2].preset, "captioner_toyhouse"])
+    assert ours.preprocessor.tokenizer.get_config() == shipped.preprocessor.tokenizer.get_config()
+    assert ours.backbone.config == shipped.backbone.config | {"outlines": True}
+
+
+def test_the_grammars_longest_caption_fits(speech):
+    assert kis.Captioner.from_preset(speech[2].preset).preprocessor.sequence_length > MAX_WORDS
 
 
 def test_a_run_can_start_from_anothers_models(speech, tmp_path):
@@ -70,8 +82,8 @@ def test_a_run_can_start_from_anothers_models(speech, tmp_path):
     "change, blank",
     [
         ({"held_out_captions": 1}, {"drum", "teddy"}),
-        ({"held_out": "drum"}, {"teddy"}),
-        ({}, set()),
+        pytest.param({"held_out": "drum"}, {"teddy"}, marks=pytest.mark.slow),
+        pytest.param({}, set(), marks=pytest.mark.slow),
     ],
 )
 def test_a_name_that_is_first_taught_starts_with_a_flat_map(tmp_path, change, blank):
@@ -125,7 +137,7 @@ def test_neither_a_users_folder_nor_a_trained_preset_is_overwritten(speech, tmp_
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
-@pytest.mark.parametrize("design", ["paper", "grounded"])
+@pytest.mark.parametrize("design", ["paper", pytest.param("grounded", marks=pytest.mark.slow)])
 def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
     captioner = speech[2].preset
     settings = dict(captioner=captioner, episodes=6, steps=2, batch_size=1, scored_episodes=1)
@@ -138,7 +150,7 @@ def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
 
 
 def test_the_grounded_design_takes_its_names_from_what_the_captioner_says(tmp_path):
-    settings = dict(design="grounded", episodes=6, steps=2, batch_size=1, scored_episodes=1)
+    settings = dict(design="grounded", episodes=1, steps=0, batch_size=1, scored_episodes=1)
     train("agent_toyhouse_paper", tmp_path, settings)
     names = set(kis.Agent.from_preset(tmp_path).names)
     assert names >= set(KINDS) and names.isdisjoint({"lift", "go", "what", "red"})
@@ -150,23 +162,3 @@ def test_the_silent_agent_differs_only_in_the_speech_losses():
     )
     changed = {key: value for key, value in silent.items() if value != speaking[key]}
     assert changed == {"caption_weight": 0, "matching_weight": 0}
-
-
-def test_an_architecture_is_the_one_that_ships(tmp_path):
-    train("prior_paper_size", tmp_path, {})
-    built, shipped = (
-        kis.LanguagePrior.from_preset(preset, load_weights=False)
-        for preset in (tmp_path, "prior_paper_size")
-    )
-    assert built.backbone.config == shipped.backbone.config
-    assert built.backbone.config["hidden_dim"] == 256
-    assert built.preprocessor.tokenizer.vocabulary_size == 4000
-
-
-def test_the_paper_size_captioner_writes_text_and_has_no_weights():
-    with pytest.raises(ValueError, match="no weights"):
-        kis.Captioner.from_preset("captioner_paper_size")
-    captioner = kis.Captioner.from_preset("captioner_paper_size", load_weights=False)
-    assert captioner.backbone.trunk.grid == (18, 24)
-    (caption,) = captioner.generate(np.zeros((1, 72, 96, 3), np.uint8), max_length=2)
-    assert isinstance(caption, str)

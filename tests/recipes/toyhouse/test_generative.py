@@ -1,10 +1,8 @@
-"""The three recipes of the generative variant at a tiny size, and its paper-size presets."""
+"""The three recipes of the generative variant at a tiny size."""
 
 import json
 from dataclasses import replace
 
-import keras
-import numpy as np
 import pytest
 
 import keras_intraspeech as kis
@@ -17,6 +15,7 @@ def train(name, out, max_minutes=None, **overrides):
     return recipes.train(name, out, overrides=overrides, max_minutes=max_minutes, verbose=0)
 
 
+@pytest.mark.slow
 def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
@@ -30,6 +29,18 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     assert result.scores["kind"]["count"] == 10
     inside = kis.ImageTransformer.from_preset(result.preset).as_vqvae()
     assert not tiny.changed(inside.get_weights(), kis.VQVAE.from_preset(codes.preset).get_weights())
+
+
+def test_the_image_recipes_save_what_they_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
+    codes = train("vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, scored_frames=2)
+    assert kis.VQVAE.from_preset(codes.preset).backbone.config["outlines"]
+    assert f"{codes.scores['psnr']:.1f} dB" in (codes.preset / "README.md").read_text()
+    sizes = dict(steps=0, rival_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)
+    result = train(
+        "image_transformer_toyhouse", tmp_path / "a", **sizes, scored_houses=1, scored_drawings=1
+    )
+    assert result.scores["kind"]["count"] == 10
 
 
 def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
@@ -46,26 +57,12 @@ def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
     assert len(shown) > 20 and not shown & {"drum", "teddy"}
 
 
-def test_the_generative_captioner_starts_from_its_baseline(tmp_path):
-    sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=0, steps=0)
+@pytest.mark.parametrize("drawing", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_the_generative_captioner_starts_from_its_baseline(tmp_path, drawing):
+    """An untrained baseline never ends a caption, so the image transformer has no room for one."""
+    sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=drawing, steps=0)
     codes = dict(vqvae_steps=0, vqvae_frames=1)
     result = train("captioner_toyhouse_generative", tmp_path, **sizes, **codes, scored_frames=4)
     assert result.scores["pair_coverage"] == result.scores["baseline_pair_coverage"]
     ours, baseline = map(kis.Captioner.from_preset, [tmp_path, tmp_path / "run/captioner_toyhouse"])
     assert not tiny.changed(ours.get_weights(), baseline.get_weights())
-
-
-@pytest.mark.parametrize("name", ["vqvae_paper_size", "image_transformer_paper_size"])
-def test_a_paper_size_model_takes_a_training_step(name):
-    cls = kis.VQVAE if name.startswith("vqvae") else kis.ImageTransformer
-    model = cls.from_preset(name, load_weights=False)
-    vqvae = getattr(model.backbone, "vqvae", model.backbone)
-    assert (np.prod(vqvae.encoder.grid), vqvae.quantiser.codebook_size) == (432, 512)
-    if cls is kis.ImageTransformer:
-        config = model.backbone.config
-        assert (config["num_layers"], config["hidden_dim"], config["tile"]) == (8, 512, 1)
-    before = model.backbone.decoder.get_weights()
-    model.compile(keras.optimizers.SGD(0.1))
-    history = model.fit(tiny.pictures(1), verbose=0).history
-    assert np.isfinite(history["loss"]).all()
-    assert tiny.changed(before, model.backbone.decoder.get_weights())
