@@ -1,4 +1,4 @@
-"""Letting an agent play, in many copies of an environment at once."""
+"""How episodes ended, and whether they succeeded."""
 
 import copy
 from collections.abc import Callable, Generator, Iterable, Mapping
@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import gymnasium
+import numpy as np
 
 from keras_intraspeech.evaluation.intervals import Share
 
@@ -16,6 +17,20 @@ HOUSES_AT_ONCE = 64
 Result = TypeVar("Result")
 Game = Generator[Any, Mapping[str, Any], Result]
 """Yields each observation, is sent the action taken on it, and returns what came of them."""
+
+
+_ASK_FOR_VERDICT = 'Have the last step of each episode set info["success"] to True or False.'
+
+
+class Ending(NamedTuple):
+    """The last step of an episode, and the rewards of all its steps."""
+
+    action: Any
+    observation: Any
+    terminated: bool
+    truncated: bool
+    info: dict[str, Any]
+    rewards: list[float]
 
 
 class Outcome(NamedTuple):
@@ -53,6 +68,49 @@ def success_report(episodes: list[dict[str, Any]]) -> dict[str, Any]:
     share = Share(sum(episode["success"] for episode in episodes), len(episodes))
     low, high = share.interval
     return {"success_rate": share.value, "low": low, "high": high, "episodes": episodes}
+
+
+class Judge:
+    """Turns the ending of each episode into its outcome, or raises if success cannot be told.
+
+    The environment's own verdict decides: `info["success"]`, or `info["is_success"]` as some
+    libraries call it. Without one, a positive reward means success only if it ends the episode.
+
+    Args:
+        on_episode: Is called with each outcome.
+    """
+
+    def __init__(self, on_episode: Callable[[Outcome], None] | None = None) -> None:
+        self._on_episode, self._has_won, self._has_doubts = on_episode, False, False
+
+    def __call__(self, seed: int, ending: Ending) -> Outcome:
+        info, (*earlier, last) = ending.info, ending.rewards
+        success = info.get("success", info.get("is_success"))
+        if success is None:
+            if max(earlier, default=0) > 0:
+                raise ValueError(
+                    "This environment gives rewards before an episode ends, so a reward does not "
+                    f"show success. {_ASK_FOR_VERDICT} Or take off the wrapper that adds a bonus."
+                )
+            success = last > 0
+            # Where each step costs, a goal may do no more than end the costs.
+            costs_end = ending.terminated and earlier and 0 > earlier[-1] <= last
+            self._has_doubts |= bool(costs_end)
+        elif np.size(success) != 1 or success not in (0, 1):
+            raise ValueError(f"The environment's success is {success!r}. {_ASK_FOR_VERDICT}")
+        outcome = Outcome(seed, bool(success), len(ending.rewards), copy.deepcopy(info))
+        self._has_won |= outcome.success
+        if self._on_episode is not None:
+            self._on_episode(outcome)
+        return outcome
+
+    def check_understood(self) -> None:
+        """Raises if the episodes so far may have been won without a positive reward."""
+        if self._has_doubts and not self._has_won:
+            raise ValueError(
+                "Steps cost reward in this environment and no ending earned any, so the rewards "
+                f"do not show which episodes succeeded. {_ASK_FOR_VERDICT}"
+            )
 
 
 def evaluate(

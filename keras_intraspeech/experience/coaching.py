@@ -1,11 +1,14 @@
 """DAgger in Toyhouse: an agent plays, and the expert says at each step what it should have done."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import repeat, takewhile
 from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.experience.demonstrations import last_step, rlds_step
+from keras_intraspeech.experience.demonstrations import rlds_episode, rlds_step
+from keras_intraspeech.experience.play import Game, play, until_it_ends
 from keras_intraspeech.experience.variety import house_with_strangers
 from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, HELD_OUT, MOVES
 
@@ -48,54 +51,63 @@ def coached_episodes(
         plays: False leaves the moves to the expert, but for a random one now and then.
         held_out: Kinds that no order is about.
     """
-    houses = iter(seeds)
-    players = [_Player(houses, held_out) for _ in range(min(_PLAYERS, 1 + steps // 200))]
-    state = agent.initial_state(len(players))
-    while players:
-        features = agent.features(np.stack([player.observation["image"] for player in players]))
-        wishes: list[int | None] = [None] * len(players)
-        if plays:
-            texts = [player.observation["text"] for player in players]
-            actions, state = agent.act_on(features, texts, state, speak=False)
+    coach, count = _Coach(agent, plays), min(_PLAYERS, 1 + steps // 200)
+    games = takewhile(lambda _: coach.steps < steps, repeat(_Visitor.episode))
+    for _, episode in play(coach, partial(_Visitor, iter(seeds), held_out), games, count):
+        yield episode
+
+
+class _Coach:
+    """Asks the agent what it would do in each house, and lets that house's visitor decide."""
+
+    def __init__(self, agent: Any, plays: bool) -> None:
+        self._agent, self._plays, self.initial_state = agent, plays, agent.initial_state
+        self.steps = 0
+
+    def act(self, visitors: list["_Visitor"], state: Any) -> tuple[list[Any], Any]:
+        features = self._agent.features(np.stack([each.seen["image"] for each in visitors]))
+        wishes: list[int | None] = [None] * len(visitors)
+        if self._plays:
+            texts = [each.seen["text"] for each in visitors]
+            actions, state = self._agent.act_on(features, texts, state, speak=False)
             wishes = [action["move"] for action in actions]
-        made = [p.step(w, f) for p, w, f in zip(players, wishes, features, strict=True)]
-        state = agent.backbone.after_moves(state, made)
-        steps -= len(players)
-        for index, player in enumerate(players):
-            if player.is_done:
-                yield {"episode_id": player.seed, "steps": player.steps}
-                if steps > 0:
-                    player.next_order()
-                    state[index] = 0
-        going = [not player.is_done for player in players]
-        players, state = [player for player in players if not player.is_done], state[going]
+        made = list(map(_Visitor.choose, visitors, wishes, features))
+        self.steps += len(visitors)
+        return made, self._agent.backbone.after_moves(state, [each["move"] for each in made])
 
 
-class _Player:
-    """One house after another, and the order that is being carried out in it."""
+class _Visitor:
+    """One house after another, and the order that is being carried out in it.
+
+    It is its own observation, since the coach needs its expert as well as what is `seen`.
+    """
 
     def __init__(self, houses: Iterator[int], held_out: Sequence[str]) -> None:
-        self._held_out = held_out
-        self._houses, self._visits, self._has_won = houses, 0, False
-        self.next_order()
+        self._houses, self._held_out, self._visits, self._has_won = houses, held_out, 0, False
 
-    def next_order(self) -> None:
+    def episode(self) -> Game[dict[str, Any]]:
+        """Carries out the next order."""
         if not (self._has_won and self._rng.random() < _NEXT_ORDER_CHANCE and self._instruct()):
-            self.seed = next(self._houses)
-            self._rng: np.random.Generator = np.random.default_rng([self.seed, 3])
+            self._seed = next(self._houses)
+            self._rng: np.random.Generator = np.random.default_rng([self._seed, 3])
             if self._visits % _HOUSES_PER_CAST == 0:
-                self._env = house_with_strangers(
-                    self.seed, self._draw(_ROOM_CHANCES), self._held_out
-                )
+                rooms = self._draw(_ROOM_CHANCES)
+                self._env = house_with_strangers(self._seed, rooms, self._held_out)
             self._visits += 1
             options = {"task": self._draw(TASK_SHARES)}
-            self.observation, _ = self._env.reset(seed=self.seed, options=options)
-        self.steps: list[dict[str, Any]] = []
-        self.is_done = False
+            self.seen, _ = self._env.reset(seed=self._seed, options=options)
+        self._steps: list[dict[str, Any]] = []
         self._expert_share = self._rng.choice(_EXPERT_SHARES)
+        ending = yield from until_it_ends(self, self, lambda _: len(self._steps) == MAX_STEPS)
+        self._has_won = ending.info["success"]
+        return rlds_episode(self._seed, self._steps, ending._replace(observation=self.seen))
 
-    def step(self, wish: int | None, features: np.ndarray) -> int:
-        """Records a step, and returns the move that was made."""
+    def step(self, made: dict[str, Any]) -> tuple[Any, ...]:
+        self.seen, *rest = self._env.step(made)
+        return self, *rest
+
+    def choose(self, wish: int | None, features: np.ndarray) -> dict[str, Any]:
+        """Records a step, and returns the action to carry out."""
         rng, label = self._rng, self._env.expert_action()
         if wish is None:
             wish = int(rng.choice(HARMLESS_MOVES))
@@ -103,15 +115,9 @@ class _Player:
         else:
             # Going on past the expert's answer gives more views in which to learn it.
             obeys = rng.random() > (0.5 if label["text"] else self._expert_share)
-        made: Any = {"move": wish, "text": ""} if obeys and self._is_harmless(wish) else label
-        following, reward, terminated, truncated, info = self._env.step(made)
-        step = rlds_step(self.observation, label, made, reward, not self.steps)
-        self.steps.append({**step, "features": features})
-        self.observation, self._has_won = following, info["success"]
-        self.is_done = terminated or truncated or len(self.steps) == MAX_STEPS
-        if self.is_done:
-            self.steps.append(last_step(following, label, terminated))
-        return made["move"]
+        made = {"move": wish, "text": ""} if obeys and self._is_harmless(wish) else label
+        self._steps.append({**rlds_step(self.seen, label, made), "features": features})
+        return made
 
     def _is_harmless(self, move: int) -> bool:
         world = self._env.world
@@ -121,7 +127,7 @@ class _Player:
 
     def _instruct(self) -> bool:
         try:
-            self.observation, _ = self._env.instruct(self._draw(TASK_SHARES))
+            self.seen, _ = self._env.instruct(self._draw(TASK_SHARES))
         except ValueError:
             return False
         return True

@@ -2,11 +2,15 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from keras_intraspeech.checks import check_counts
+from keras_intraspeech.evaluation.episodes import Ending
+from keras_intraspeech.experience.play import check_observation, play_alone, until_it_ends
 from keras_intraspeech.experience.seeds import world_seeds
 
 Expert = Callable[[Mapping[str, Any]], Any]
@@ -30,24 +34,25 @@ def stream_episodes(
     if expert is None and not env.has_wrapper_attr("expert_action"):
         raise ValueError("This environment has no expert_action(), so pass an expert.")
     ask = expert or (lambda _: env.get_wrapper_attr("expert_action")())
-    for index, seed in enumerate(seeds):
-        rng = np.random.default_rng([seed, 1])
-        chosen = choices[index % len(choices)]
-        observation, _ = env.reset(seed=seed, options=dict(chosen) if chosen else None)
-        steps: list[dict[str, Any]] = []
-        terminated = truncated = False
-        while not (terminated or truncated):
+
+    def episode(seed: int, chosen: Mapping[str, Any] | None) -> dict[str, Any]:
+        rng, steps = np.random.default_rng([seed, 1]), []
+
+        def choose(observation: Any) -> Any:
             # An environment may draw each frame into the same array, and an expert reuse a dict.
             observation = copy.deepcopy(observation)
             made = action = copy.deepcopy(ask(observation))
             if rng.random() < noise:
                 move = int(rng.choice(noise_moves))
                 made = {"move": move, "text": ""} if isinstance(action, Mapping) else move
-            following, reward, terminated, truncated, _ = env.step(made)
-            steps.append(rlds_step(observation, action, made, float(reward), not steps))
-            observation = following
-        steps.append(last_step(copy.deepcopy(observation), action, terminated))
-        yield {"episode_id": seed, "steps": steps}
+            steps.append(rlds_step(observation, action, made))
+            return made
+
+        observation, _ = env.reset(seed=seed, options=dict(chosen) if chosen else None)
+        check_observation(observation, env)
+        return rlds_episode(seed, steps, play_alone(until_it_ends(env, observation), choose))
+
+    yield from map(episode, seeds, cycle(choices))
 
 
 def record_episodes(
@@ -64,7 +69,7 @@ def record_episodes(
     """Returns demonstrations with RLDS's field names, for `AgentTrainer.fit`.
 
     Args:
-        env: Its observations are `{"image", "text"}`, and its episodes must end.
+        env: Its observations are `{"image": pixels, "text": str}`, and its episodes must end.
         expert: Maps an observation to an action. By default, the environment's `expert_action()`.
         episodes: How many to record.
         seed, split: Choose the environment's seeds; see `world_seeds`.
@@ -73,29 +78,23 @@ def record_episodes(
             is still the one recorded, so a clone learns to recover from its own slips.
         noise_moves: Moves that cannot end a task.
     """
-    if episodes < 1:
-        raise ValueError(f"episodes must be at least 1. Got {episodes}.")
+    check_counts(1, episodes=episodes)
     seeds = world_seeds(split, "episodes", seed)[:episodes]
     return list(stream_episodes(env, expert, seeds, options, noise, noise_moves))
 
 
-def rlds_step(
-    observation: Any, action: Any, made: Any, reward: float, is_first: bool
-) -> dict[str, Any]:
+def rlds_step(observation: Any, action: Any, made: Any) -> dict[str, Any]:
     """Returns a step whose label is `action`, and at which the action `made` was carried out."""
-    return {
-        "observation": observation,
-        "action": action,
-        "made_move": made["move"] if isinstance(made, Mapping) else made,
-        "reward": reward,
-        "discount": 1.0,
-        "is_first": is_first,
-        "is_last": False,
-        "is_terminal": False,
-    }
+    move = made["move"] if isinstance(made, Mapping) else made
+    return {"observation": observation, "action": action, "made_move": move, "discount": 1.0}
 
 
-def last_step(observation: Any, action: Any, terminated: bool) -> dict[str, Any]:
-    """Returns the step that closes an episode. Its action is there only to give it a shape."""
-    step = rlds_step(observation, action, action, 0.0, False)
-    return {**step, "is_last": True, "is_terminal": bool(terminated)}
+def rlds_episode(seed: int, steps: list[dict[str, Any]], ending: Ending) -> dict[str, Any]:
+    """Returns those steps as an episode, with their rewards and flags and a step that closes it."""
+    # The last step's action is there only to give it a shape.
+    action = steps[-1]["action"]
+    steps = [*steps, rlds_step(copy.deepcopy(ending.observation), action, action)]
+    for step, reward in zip(steps, [*ending.rewards, 0.0], strict=True):
+        step.update(reward=reward, is_first=step is steps[0], is_last=step is steps[-1])
+        step["is_terminal"] = step["is_last"] and ending.terminated
+    return {"episode_id": seed, "steps": steps}

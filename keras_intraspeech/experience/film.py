@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from keras_intraspeech.experience.play import check_moves, play_alone, until_it_ends
 from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
 
 Color = tuple[int, int, int]
@@ -23,10 +24,16 @@ TEXT, QUIET = (244, 244, 244), (156, 168, 188)
 _NAMED = ((255, 204, 72), (72, 224, 255))
 """The first and the second thing named, in the text and on the view."""
 WON, LOST = (24, 128, 72), (176, 48, 48)
+_VERDICTS = {None: (CARD, ""), True: (WON, "Success: "), False: (LOST, "Failed: ")}
 
 _LEFT, _COLUMN, _RIGHT = 20, 488, 836
 _TOP, _BOTTOM = 92, 428
 _FAINTEST_MATCH = 0.04
+
+MAX_BYTES = 2_000_000
+_MOST_SHOTS = 40
+_STEP_MS, _OPENING_MS, _NAMING_MS, _VERDICT_MS = 500, 1400, 1400, 2400
+_PREPOSITIONS = {"put_near": "near", "take_to_room": "in"}
 
 
 class Shot(NamedTuple):
@@ -47,6 +54,20 @@ class Shot(NamedTuple):
     deed: str
     success: bool | None = None
     match_map: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Take:
+    """One filmed episode: a shot for each step, and one more of how it ended.
+
+    `names` are the target, and the destination if there is one.
+    """
+
+    seed: int
+    instruction: str
+    names: tuple[str, ...]
+    shots: list[Shot]
+    success: bool
 
 
 def draw_still(shot: Shot, instruction: str, names: Sequence[str], note: str) -> Image.Image:
@@ -71,16 +92,14 @@ def draw_still(shot: Shot, instruction: str, names: Sequence[str], note: str) ->
     _label(draw, _COLUMN + 14, 279, "INNER SPEECH")
     _write(draw, (_COLUMN + 14, 302, _RIGHT - 14, 370), shot.thought, 23, names)
 
-    fill, verdict = {None: (CARD, ""), True: (WON, "Success: "), False: (LOST, "Failed: ")}[
-        shot.success
-    ]
+    fill, verdict = _VERDICTS[shot.success]
     draw.rounded_rectangle((_COLUMN, 386, _RIGHT - 1, _BOTTOM - 1), 10, fill)
     _write(draw, (_COLUMN + 14, 394, _RIGHT - 14, 422), verdict + shot.deed, 21)
     _write(draw, (_LEFT, 438, _RIGHT, 460), note, 15, color=QUIET)
     return still
 
 
-def ink_colors() -> list[Color]:
+def _ink_colors() -> list[Color]:
     """Returns the colours of the panels and of the letters' edges, which a palette should keep."""
     pairs = [(ground, ink) for ground in (PAPER, CARD) for ink in (TEXT, QUIET, *_NAMED)]
     pairs += [(WON, TEXT), (LOST, TEXT)]
@@ -96,10 +115,8 @@ def _mark_matches(view: Image.Image, match_map: np.ndarray) -> None:
     _label(draw, 0, 1, legend)
     for matches, color in zip(match_map, _NAMED, strict=False):
         for row, column in np.argwhere(matches >= _FAINTEST_MATCH):
-            middle, half = (
-                patch * (column + 0.5, row + 0.5),
-                patch * matches[row, column] ** 0.5 / 2,
-            )
+            middle = patch * (column + 0.5, row + 0.5)
+            half = patch * matches[row, column] ** 0.5 / 2
             for margin, ink, width in ((1, PAPER, 5), (0, color, 3)):
                 corners = np.round([middle - half - margin, middle + half - 1 + margin])
                 draw.rectangle(corners.ravel().tolist(), outline=ink, width=width)
@@ -143,26 +160,6 @@ def _write(
         draw.text((x, y), each, inks.get(each.strip(".,?!").lower(), color), face)
 
 
-MAX_BYTES = 2_000_000
-_MOST_SHOTS = 40
-_STEP_MS, _OPENING_MS, _NAMING_MS, _VERDICT_MS = 500, 1400, 1400, 2400
-_PREPOSITIONS = {"put_near": "near", "take_to_room": "in"}
-
-
-@dataclass(frozen=True)
-class Take:
-    """One filmed episode: a shot for each step, and one more of how it ended.
-
-    `names` are the target, and the destination if there is one.
-    """
-
-    seed: int
-    instruction: str
-    names: tuple[str, ...]
-    shots: list[Shot]
-    success: bool
-
-
 def shoot(
     env: ToyhouseEnv,
     observation: Mapping[str, Any],
@@ -179,21 +176,38 @@ def shoot(
 
 def film_episode(agent: Any, env: ToyhouseEnv, seed: int, options: Mapping[str, Any]) -> Take:
     """Lets a `kis.Agent` play one episode. It is shown the observations and nothing else."""
-    observation, info = env.reset(seed=seed, options=dict(options))
+    check_moves(agent, env)
+    observation, _ = env.reset(seed=seed, options=dict(options))
     state, shots = agent.initial_state(1), list[Shot]()
 
-    terminated = truncated = False
-    while not (terminated or truncated):
-        (action,), state = agent.act([observation], state, details=True)
-        move = MOVES[action["move"]].replace("_", " ")
-        deed = f'says "{action["text"]}"' if action["text"] else move
-        shots.append(shoot(env, observation, action, f"step {len(shots) + 1}: {deed}"))
-        observation, _, terminated, truncated, info = env.step(action)
+    def choose(seen: Mapping[str, Any]) -> dict[str, Any]:
+        nonlocal state
+        (action,), state = agent.act([seen], state, details=True)
+        shots.append(shoot(env, seen, action, f"step {len(shots) + 1}: {deed_of(action)}"))
+        return action
 
-    (last,), _ = agent.act([observation], state, details=True)
-    ending = "ran out of time" if truncated else _ending(info, action["text"])
-    shots.append(shoot(env, observation, last, ending, info["success"]))
-    return Take(seed, observation["text"], env.task.arguments, shots, info["success"])
+    end = play_alone(until_it_ends(env, observation), choose)
+    choose(end.observation)
+    deed = "ran out of time" if end.truncated else _ending(end.info, end.action["text"])
+    shots[-1] = shots[-1]._replace(deed=deed, success=end.info["success"])
+    return Take(seed, observation["text"], env.task.arguments, shots, end.info["success"])
+
+
+def deed_of(action: Mapping[str, Any]) -> str:
+    """Words an action."""
+    return f'says "{action["text"]}"' if action["text"] else MOVES[action["move"]].replace("_", " ")
+
+
+def as_gif(stills: Sequence[Image.Image], durations: list[int]) -> bytes:
+    """Returns a looping GIF, which shows each still for so many milliseconds."""
+    file = io.BytesIO()
+    stills[0].save(file, "GIF", save_all=True, append_images=stills[1:], duration=durations, loop=0)
+    return file.getvalue()
+
+
+def evenly(items: Sequence[Any], most: int) -> list[Any]:
+    """Returns at most so many items, evenly spaced from the first to the last."""
+    return [items[i] for i in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
 
 
 def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> bytes:
@@ -207,19 +221,14 @@ def make_gif(takes: Sequence[tuple[Take, str]], max_bytes: int = MAX_BYTES) -> b
     while most >= 2:
         stills, durations = [], []
         for take, note in takes:
-            kept = np.unique(np.linspace(0, len(take.shots) - 1, most).round().astype(int))
-            shots = [take.shots[index] for index in kept]
+            shots = evenly(take.shots, most)
             stills += _with_one_palette(
                 [draw_still(shot, take.instruction, take.names, note) for shot in shots], shots
             )
             durations += _durations(shots, take.names[0])
-        file = io.BytesIO()
-        stills[0].save(
-            file, "GIF", save_all=True, append_images=stills[1:], duration=durations, loop=0
-        )
-        if file.tell() < max_bytes:
-            return file.getvalue()
-        most = min(most - 1, max(2, int(most * max_bytes / file.tell())))
+        if len(gif := as_gif(stills, durations)) < max_bytes:
+            return gif
+        most = min(most - 1, max(2, int(most * max_bytes / len(gif))))
     raise ValueError(f"{len(takes)} episodes do not fit in a GIF of {max_bytes:,} bytes.")
 
 
@@ -253,7 +262,7 @@ def _durations(shots: Sequence[Shot], target: str) -> list[int]:
 
 def _with_one_palette(stills: Sequence[Image.Image], shots: Sequence[Shot]) -> list[Image.Image]:
     """A palette for each still would flicker, and dithering would double the size."""
-    inks = ink_colors()
+    inks = _ink_colors()
     samples = [p[::3, ::3].reshape(-1, 1, 3) for shot in shots for p in (shot.view, shot.plan)]
     scenery = Image.fromarray(np.concatenate(samples))
     # One entry stays free, for the pixels that a still leaves unchanged.

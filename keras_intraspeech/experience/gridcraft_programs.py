@@ -41,6 +41,15 @@ QUERY_SIZES = (len(SOURCES), len(SUBJECTS), len(SIGNS), len(VOCABULARY.numbers))
 """A network reads a query as four numbers: its places in those lists."""
 
 _DRAWN_AT_ONCE = 32
+LINES = range(6, 12)
+SIZES = {"train": 4000, "validation": 500, "test": 500}
+
+_SPLIT_OF_DIGEST = ("test", "validation", "train", "train")
+"""A program's text decides its split, so no two splits can share one."""
+_TRIES = 24
+_SUBTASK_WEIGHTS = {"mine": 36, "goto": 20, "place": 20, "sell": 14, "build_bridge": 10}
+_COORDINATE_WEIGHTS = (4, 4, 4, 4, 4, 3, 2, 1)
+"""Few maps reach the last ones."""
 
 
 class Mission(NamedTuple):
@@ -96,17 +105,6 @@ def solved(program: Program, rng: np.random.Generator, tries: int) -> Iterator[M
 
 def _achieved(world: Worlds, call: Call) -> bool:
     return rules.achieve(world.cells[0], world.position[0], world.inventory[0], goal_numbers(call))
-
-
-LINES = range(6, 12)
-SIZES = {"train": 4000, "validation": 500, "test": 500}
-
-_SPLIT_OF_DIGEST = ("test", "validation", "train", "train")
-"""A program's text decides its split, so no two splits can share one."""
-_TRIES = 24
-_SUBTASK_WEIGHTS = {"mine": 36, "goto": 20, "place": 20, "sell": 14, "build_bridge": 10}
-_COORDINATE_WEIGHTS = (4, 4, 4, 4, 4, 3, 2, 1)
-"""Few maps reach the last ones."""
 
 
 def _call(rng: Random) -> Call:

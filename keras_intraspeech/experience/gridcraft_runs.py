@@ -21,14 +21,15 @@ from keras_intraspeech.experience.gridcraft_programs import (
     query_numbers,
     truth,
 )
-from keras_intraspeech.experience.program_runs import Frame, ProgramRun, first_solvable
 from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
+from keras_intraspeech.programs.interpreter import ProgramRun, first_solvable
 from keras_intraspeech.worlds.gridcraft import GridcraftEnv, Worlds
 from keras_intraspeech.worlds.gridcraft.rules import GOAL_SIZES
 from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK, picture
 
 Observation = dict[str, np.ndarray]
 
+_MOST_LINES_TRIED = 200_000
 _RECALLED = 2
 _MOST_COUNTED = 15
 DEED_DIM = sum(GOAL_SIZES)
@@ -186,9 +187,6 @@ class Practice(gymnasium.vector.VectorEnv[Observation, np.ndarray, np.ndarray]):
         return {**self._worlds.observe(), **texts, "history": self._history.observe()}
 
 
-_MOST_LINES_TRIED = 200_000
-
-
 def draw_mission(program: Program, seed: int, passed_over: Counter[str] | None = None) -> Mission:
     """Returns a world in which the program can be completed, or raises and says why none is."""
     tried = attempts(program, np.random.default_rng(seed))
@@ -214,7 +212,7 @@ def run_missions(agent: Any, missions: Sequence[Mission], filmed: int = 0) -> li
     def film(rows: Sequence[int]) -> None:
         for row in rows:
             if row < filmed:
-                runs[row].frames.append(Frame(picture(worlds, row), len(runs[row].execution.trace)))
+                runs[row].film(picture(worlds, row))
 
     while True:
         while queries := waiting(Query):

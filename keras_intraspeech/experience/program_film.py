@@ -1,13 +1,12 @@
 """A run of a program as a GIF: the world beside the text, with the current line marked."""
 
-import io
-
 import numpy as np
 from PIL import Image, ImageDraw
 
+from keras_intraspeech.experience import film
 from keras_intraspeech.experience.film import CARD, LOST, PAPER, QUIET, TEXT, WON, font
-from keras_intraspeech.experience.program_runs import Frame, ProgramRun
 from keras_intraspeech.programs import Program
+from keras_intraspeech.programs.interpreter import ProgramRun, Snapshot
 
 MOST_FRAMES = 160
 _SIZE, _LEFT, _MARGIN = (900, 500), 432, 20
@@ -18,24 +17,19 @@ _STEP_MS, _LINE_MS, _VERDICT_MS = 250, 800, 3000
 
 def program_gif(program: Program, run: ProgramRun) -> bytes:
     """Returns a looping GIF of a parsed program's filmed run. A long one skips frames evenly."""
-    kept = np.unique(np.linspace(0, len(run.frames) - 1, MOST_FRAMES).round().astype(int))
-    frames = [run.frames[index] for index in kept]
+    frames = film.evenly(run.frames, MOST_FRAMES)
     stills = [_still(program, run, frame) for frame in frames]
     # A palette for each still would flicker.
-    sheet = np.concatenate(
-        [np.asarray(still)[::3, ::3] for still in stills[:: 1 + len(kept) // 12]]
-    )
-    sheet = np.concatenate([sheet, np.asarray(stills[-1])[::3, ::3]])
+    samples = [*stills[:: 1 + len(stills) // 12], stills[-1]]
+    sheet = np.concatenate([np.asarray(still)[::3, ::3] for still in samples])
     palette = Image.fromarray(sheet).quantize(255, Image.Quantize.MAXCOVERAGE)
-    first, *rest = (still.quantize(palette=palette, dither=Image.Dither.NONE) for still in stills)
+    stills = [still.quantize(palette=palette, dither=Image.Dither.NONE) for still in stills]
     changes = np.diff([frame.step for frame in frames], prepend=-1)
     durations = [_LINE_MS if change else _STEP_MS for change in changes[:-1]] + [_VERDICT_MS]
-    file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
-    return file.getvalue()
+    return film.as_gif(stills, durations)
 
 
-def _still(program: Program, run: ProgramRun, frame: Frame) -> Image.Image:
+def _still(program: Program, run: ProgramRun, frame: Snapshot) -> Image.Image:
     still, trace = Image.new("RGB", _SIZE, PAPER), run.execution.trace
     draw, foot = ImageDraw.Draw(still), _SIZE[1] - 48
     still.paste(Image.fromarray(frame.picture), (_MARGIN, (foot - len(frame.picture)) // 2))

@@ -9,13 +9,14 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from keras_intraspeech.experience.frames import captioned_frames
-from keras_intraspeech.experience.seeds import SPLITS, world_seeds
+from keras_intraspeech.experience.seeds import world_seeds
+from keras_intraspeech.experience.tfds_builder import ToyhouseBuilder
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 
 @dataclass(eq=False)
 class CaptionsConfig(tfds.core.BuilderConfig):
-    """What to draw. TFDS finds prepared data by `name` alone, so give each its own.
+    """What to draw.
 
     Attributes:
         frames: In the training split. The other two have a tenth as many.
@@ -32,10 +33,9 @@ class CaptionsConfig(tfds.core.BuilderConfig):
             raise ValueError("frames and captions_per_frame must each be at least 1.")
 
 
-class ToyhouseCaptions(tfds.core.GeneratorBasedBuilder):
+class ToyhouseCaptions(ToyhouseBuilder):
     """Frames with a grammar's captions, laid out as `coco_captions`. Nothing is downloaded."""
 
-    VERSION = tfds.core.Version("1.0.0")
     BUILDER_CONFIGS = [
         CaptionsConfig(name="small", description="2,000 frames with five captions each."),
         CaptionsConfig(
@@ -43,23 +43,13 @@ class ToyhouseCaptions(tfds.core.GeneratorBasedBuilder):
         ),
     ]
 
-    def _info(self) -> tfds.core.DatasetInfo:
-        shape = ToyhouseEnv().observation_space["image"].shape  # type: ignore[index]
-        example = {
-            "image": tfds.features.Image(shape=shape, encoding_format="png"),
+    def _features(self, image: tfds.features.Image) -> dict[str, Any]:
+        return {
+            "image": image,
             "image/filename": tfds.features.Text(),
             "image/id": np.int64,
             "captions": tfds.features.Sequence({"id": np.int64, "text": np.str_}),
         }
-        return tfds.core.DatasetInfo(
-            builder=self,
-            description=self.__doc__,
-            features=tfds.features.FeaturesDict(example),
-            license="Apache-2.0",
-        )
-
-    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        return {split: self._generate_examples(split) for split in SPLITS}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
         config = self.builder_config

@@ -8,14 +8,15 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from keras_intraspeech.experience.demonstrations import stream_episodes
-from keras_intraspeech.experience.seeds import SPLITS, world_seeds
+from keras_intraspeech.experience.seeds import world_seeds
+from keras_intraspeech.experience.tfds_builder import ToyhouseBuilder
 from keras_intraspeech.worlds.toyhouse import GOALS, HARMLESS_MOVES, HELD_OUT, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 
 @dataclass(eq=False)
 class EpisodesConfig(tfds.core.BuilderConfig):
-    """What to record. TFDS finds prepared data by `name` alone, so give each its own.
+    """What to record.
 
     Attributes:
         tasks: They take turns.
@@ -30,10 +31,9 @@ class EpisodesConfig(tfds.core.BuilderConfig):
     held_out: tuple[str, ...] = HELD_OUT
 
 
-class ToyhouseEpisodes(tfds.core.GeneratorBasedBuilder):
+class ToyhouseEpisodes(ToyhouseBuilder):
     """The scripted expert's episodes, in the RLDS layout. They are made here, not downloaded."""
 
-    VERSION = tfds.core.Version("1.0.0")
     BUILDER_CONFIGS = [
         EpisodesConfig(name="small", description="1,000 episodes of all ten tasks."),
         EpisodesConfig(
@@ -44,29 +44,15 @@ class ToyhouseEpisodes(tfds.core.GeneratorBasedBuilder):
         ),
     ]
 
-    def _info(self) -> tfds.core.DatasetInfo:
-        features, shape = tfds.features, ToyhouseEnv().observation_space["image"].shape  # type: ignore[index]
+    def _features(self, image: tfds.features.Image) -> dict[str, Any]:
         step = {
-            "observation": {
-                "image": features.Image(shape=shape, encoding_format="png"),
-                "text": features.Text(),
-            },
-            "action": {"move": np.int32, "text": features.Text()},
+            "observation": {"image": image, "text": tfds.features.Text()},
+            "action": {"move": np.int32, "text": tfds.features.Text()},
             "made_move": np.int32,
             **dict.fromkeys(("reward", "discount"), np.float32),
             **dict.fromkeys(("is_first", "is_last", "is_terminal"), np.bool_),
         }
-        return tfds.core.DatasetInfo(
-            builder=self,
-            description=self.__doc__,
-            features=features.FeaturesDict(
-                {"episode_id": np.int64, "steps": features.Dataset(step)}
-            ),
-            license="Apache-2.0",
-        )
-
-    def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
-        return {split: self._generate_examples(split) for split in SPLITS}
+        return {"episode_id": np.int64, "steps": tfds.features.Dataset(step)}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, Any]]]:
         config = self.builder_config

@@ -1,7 +1,7 @@
 """Toyhouse as programs see it: its vocabulary, the true answers, and houses that suit a program."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import product
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.experience.program_runs import first_solvable
+from keras_intraspeech.experience.play import play_alone, until_it_ends
 from keras_intraspeech.programs import (
     Call,
     Execution,
@@ -23,15 +23,19 @@ from keras_intraspeech.programs import (
     draw_program,
     run_program,
 )
+from keras_intraspeech.programs.interpreter import first_solvable
 from keras_intraspeech.programs.syntax import Body, If
 from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES, Needs, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.description import describe_house
 from keras_intraspeech.worlds.toyhouse.houses import draw_house, pick
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR
 from keras_intraspeech.worlds.toyhouse.tasks.questions import AskCount, AskExists
 
 QUESTIONS = {"is_there": AskExists, "env": AskCount}
 """The task whose wording puts each query to the agent. Its answers stand for 0, 1, 2..."""
 
+ERRANDS = ("go", "lift", "put_on", "put_near", "hand_me", "take_to_room")
+_COUNTS = range(3)
 _MOST_LINES_TRIED = 1500
 
 
@@ -44,7 +48,13 @@ class HouseMission(NamedTuple):
 
 
 def vocabulary(env: ToyhouseEnv, known: Sequence[str] = ()) -> Vocabulary:
-    """Returns the house's tasks and kinds. A query may also be about any other `known` word."""
+    """Returns the house's tasks, and the things about which a query has a true answer.
+
+    Args:
+        env: Its toys and furniture may be named.
+        known: The agent's words. A query may also be about a room or the person, if that is among
+            them. The house keeps no count of what the others name, such as the floor.
+    """
     toys, tasks = env.setting.toys, env.setting.tasks
     slots = {
         "toy": Names("toy", toys),
@@ -52,19 +62,21 @@ def vocabulary(env: ToyhouseEnv, known: Sequence[str] = ()) -> Vocabulary:
         "toy or furniture": Names("toy or furniture", (*toys, *FURNITURE)),
         "room": Names("room", ROOM_NAMES),
     }
-    things = Names("thing", tuple(dict.fromkeys((*toys, *FURNITURE, *known))))
+    others = [name for name in (*ROOM_NAMES, AVATAR) if name in known]
+    things = Names("thing", (*toys, *FURNITURE, *others))
     subtasks = {name: [slots[slot] for slot in tasks[name].slots] for name in GOALS}
     return Vocabulary(subtasks, {"is_there": things}, {"env": things}, range(21))
 
 
 def truth(kinds: Sequence[str], query: Query) -> bool:
-    """Answers from the kind of each thing in a house."""
+    """Answers from what `kinds_in` gave."""
     return query.holds(kinds.count(query.subject))
 
 
 def kinds_in(env: ToyhouseEnv) -> list[str]:
-    """Returns what `truth` needs."""
-    return [thing.kind for thing in env.world.house.things]
+    """Returns the kind of each thing in the house, and the name of each room."""
+    house = env.world.house
+    return [thing.kind for thing in house.things] + [room.name for room in house.rooms]
 
 
 def draw_mission(
@@ -94,36 +106,26 @@ def _needs(program: Program, env: ToyhouseEnv, rng: np.random.Generator) -> Need
     """Deals a count to each kind that is asked about, and one to each that is acted on."""
     setting, counts = env.setting, dict[str, int]()
     for query in program.queries():
-        if query.subject in setting.specs:
+        if query.subject in (*setting.toys, *FURNITURE):
             most = len(QUESTIONS[query.source].answers)
             counts[query.subject] = max(counts.get(query.subject, 0), most)
     # As in a single question, only one unfamiliar kind may be missing, so strangeness is no clue.
     strange = [kind for kind in counts if kind not in (*setting.known, *FURNITURE)]
     kept = set(rng.permutation(strange)[1:])
     dealt = [k for k, most in counts.items() for _ in range(rng.integers(k in kept, most))]
-    named = _named(program.calls(), setting.specs)
+    named = [str(n) for call in program.calls() for n in call.arguments if n in setting.specs]
     decoys = setting.decoys(rng, (*named, *counts), ())
     unique = tuple(kind for kind in (*named, *decoys) if kind not in counts)
     return Needs(unique, tuple(dealt), tuple(counts))
 
 
-def _named(calls: Iterable[Call], kinds: Any) -> list[str]:
-    return [str(name) for call in calls for name in call.arguments if name in kinds]
-
-
 def _shown(env: ToyhouseEnv, call: Call) -> bool:
     try:
-        env.instruct(call.name, *map(str, call.arguments))
+        observation, _ = env.instruct(call.name, *map(str, call.arguments))
     except ValueError:
         return False
-    while True:
-        *_, terminated, truncated, info = env.step(env.expert_action())
-        if terminated or truncated:
-            return info["success"]
-
-
-ERRANDS = ("go", "lift", "put_on", "put_near", "hand_me", "take_to_room")
-_COUNTS = range(3)
+    ending = play_alone(until_it_ends(env, observation), lambda _: env.expert_action())
+    return ending.info["success"]
 
 
 def missions(

@@ -1,6 +1,7 @@
 """One visitor's continuing house.
 
-The agent is never told the guess. It gets only the words that were typed.
+It guesses which task an order means, so that the world's checker can end it and judge it. The
+agent is never told the guess, and gets only the words that were typed.
 """
 
 import re
@@ -8,16 +9,27 @@ import threading
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from keras_intraspeech.data.text import words_of
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.film import Shot, shoot
-from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY, Repeats
+from keras_intraspeech.experience.film import Shot, deed_of, shoot
+from keras_intraspeech.experience.toyhouse_runs import Restless
 from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH
 from keras_intraspeech.worlds.toyhouse import FURNITURE, MOVES, ROOM_NAMES, ToyhouseEnv
 
+FIGURE_7 = (
+    "What's the color of the drum?",
+    "Put the drum next to the guitar.",
+    "Put the drum on the table.",
+    "Where is the drum now?",
+    "Hand me the drum.",
+    "Take the drum to the bedroom.",
+    "Put the guitar on the drum.",
+)
+"""The exchanges of the paper's Figure 7, in an order in which each leaves the next possible."""
+_UNCHECKED_STEPS = 40
 _LEAST_LIKENESS = 0.75
 _IDLE_WORDS = ("the", "a", "an", "now", "please")
 
@@ -25,12 +37,7 @@ _IDLE_WORDS = ("the", "a", "an", "now", "please")
 def recognise(text: str, env: ToyhouseEnv) -> tuple[str, ...]:
     """Returns the task with the most similar wording, and then its arguments; or else nothing."""
     kinds = {"toy": env.setting.toys, "furniture": FURNITURE, "room": ROOM_NAMES}
-    names = {
-        f"{name}{ending}": name
-        for ns in kinds.values()
-        for name in ns
-        for ending in ("s", "es", "")
-    }
+    names = {name + end: name for name in chain(*kinds.values()) for end in ("s", "es", "")}
     names |= {f"{name[:-1]}ies": name for name in env.setting.toys if name.endswith("y")}
     said = _words(text)
     named = list(dict.fromkeys(names[word] for word in said if word in names))
@@ -57,19 +64,6 @@ def _words(text: str) -> list[str]:
     return [word for word in words if word not in _IDLE_WORDS]
 
 
-FIGURE_7 = (
-    "What's the color of the drum?",
-    "Put the drum next to the guitar.",
-    "Put the drum on the table.",
-    "Where is the drum now?",
-    "Hand me the drum.",
-    "Take the drum to the bedroom.",
-    "Put the guitar on the drum.",
-)
-"""The exchanges of the paper's Figure 7, in an order in which each leaves the next possible."""
-_UNCHECKED_STEPS = 40
-
-
 class House:
     """Two rooms in which every order of `FIGURE_7` can be carried out."""
 
@@ -88,7 +82,14 @@ class House:
 
     def look(self, agent: Any, deed: str = "waiting", success: bool | None = None) -> Shot:
         """Returns the present view, with what the agent makes of it."""
-        (action,), _ = agent.act([self._observation], agent.initial_state(1), details=True)
+        try:
+            action = _first_action(agent, self._observation)
+        except ValueError:
+            # The last order was given to another agent, and is too long for this one.
+            with self._lock:
+                self._observation, _ = self.env.instruct("free")
+                self.order, self.names = "", ()
+            action = _first_action(agent, self._observation)
         return shoot(self.env, self._observation, action, deed, success)
 
     def stop(self) -> None:
@@ -103,27 +104,28 @@ class House:
 
     def obey(self, agent: Any, text: str) -> Iterator[Shot]:
         """Yields each step of the agent's carrying out an order, and adds its end to `log`."""
-        if not (text := " ".join(text.split())):
-            raise ValueError("Type an order or a question first.")
-        if len(text) > MAX_TEXT_LENGTH:
+        if len(text := " ".join(text.split())) > MAX_TEXT_LENGTH:
             raise ValueError(f"An order has at most {MAX_TEXT_LENGTH} characters.")
         # The paper's agents read punctuation, and have never met any.
-        plain, task = " ".join(words_of(text)), recognise(text, self.env)
+        if not (plain := " ".join(words_of(text))):
+            raise ValueError("Type an order or a question first.")
+        # If the agent cannot hear it whole, it says so before anything has changed.
+        _first_action(agent, {**self._observation, "text": plain})
+        task = recognise(text, self.env)
         with self._lock:
             self._observation, _ = self.env.instruct(*task or ["free"], instruction=plain)
             turn = self._turn = self._turn + 1
             self.order, self.names = text, task[1:]
         self.log.append(f"You: {text}")
-        state, repeats = agent.initial_state(1), Repeats()
+        restless = Restless(agent, details=True)
+        state = restless.initial_state(1)
         for step in count(1):
             with self._lock:
                 if turn != self._turn:
                     return
                 seen = self._observation
-                (action,), state = agent.act([seen], state, True, REPEAT_PENALTY * repeats.at(seen))
-                repeats.add(seen, action["move"])
-                deed = f"step {step}: {MOVES[action['move']].replace('_', ' ')}"
-                shot = shoot(self.env, seen, action, deed)
+                (action,), state = restless.act([seen], state)
+                shot = shoot(self.env, seen, action, f"step {step}: {deed_of(action)}")
                 self._observation, _, ended, is_late, info = self.env.step(action)
             yield shot
             if ended or is_late or action["text"] or (not task and step == _UNCHECKED_STEPS):
@@ -131,5 +133,9 @@ class House:
         verdict = "right" if info["success"] else "out of time" if is_late else "wrong"
         checked = f"{task[0]}({', '.join(task[1:])}): {verdict}" if task else "not checked"
         self.log.append(f"Agent: {action['text'] or '(says nothing)'} [{step} steps; {checked}]")
-        deed = f'says "{action["text"]}"' if action["text"] else f"{step} steps"
+        deed = deed_of(action) if action["text"] else f"{step} steps"
         yield self.look(agent, deed, info["success"] if task else None)
+
+
+def _first_action(agent: Any, observation: dict[str, Any]) -> dict[str, Any]:
+    return agent.act([observation], agent.initial_state(1), details=True)[0][0]

@@ -10,7 +10,7 @@ from keras_intraspeech.data import read_image
 from keras_intraspeech.data.sheets import contact_sheet
 from keras_intraspeech.data.text import doubts_about, read_prompt
 from keras_intraspeech.models import Captioner, ImageTransformer
-from keras_intraspeech.playground.visitor import Changes, message_box, shared, wire
+from keras_intraspeech.playground.visitor import Changes, message_box, picture_box, shared, wire
 
 _CAPTIONERS = {
     "Toyhouse frames": "captioner_toyhouse",
@@ -28,18 +28,12 @@ def lay_out() -> None:
             kind = gr.Radio(list(_CAPTIONERS), value="Toyhouse frames", label="For", info=info)
             # Gradio's own image input would convert the file before our reader saw it.
             upload = gr.File(label="An image", height=120, elem_id="upload")
-            seen = gr.Image(show_label=False, interactive=False, buttons=["download"], height=260)
+            seen = picture_box(height=260)
             caption = message_box("Caption", "caption")
         with gr.Column():
             text = gr.Textbox("a red drum on a table", label="A caption to draw")
             draw = gr.Button("Imagine", variant="primary")
-            sheet = gr.Image(
-                show_label=False,
-                interactive=False,
-                buttons=["download"],
-                format="png",
-                elem_id="sheet",
-            )
+            sheet = picture_box(format="png", elem_id="sheet")
             remark = message_box("Remark", "remark")
 
     def describe(file: str | None, name: str) -> Changes:
@@ -60,14 +54,9 @@ def lay_out() -> None:
         prompt = read_prompt(typed)
         yield {remark: "Drawing..."}
         painter = shared(ImageTransformer, "image_transformer_toyhouse")
-        remarks = [
-            *doubts_about(prompt, painter.preprocessor),
-            "It draws colours better than shapes.",
-        ]
-        yield {
-            sheet: contact_sheet(painter.generate([prompt] * _SAMPLES)),
-            remark: " ".join(remarks),
-        }
+        remarks = doubts_about(prompt, painter.preprocessor)
+        drawn = contact_sheet(painter.generate([prompt] * _SAMPLES))
+        yield {sheet: drawn, remark: " ".join([*remarks, "It draws colours better than shapes."])}
 
     wire([upload.change, kind.input], describe, [upload, kind], [seen], caption)
     wire([draw.click, text.submit], imagine, [text], [sheet], remark)

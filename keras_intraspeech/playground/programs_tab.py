@@ -9,7 +9,15 @@ from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
 from keras_intraspeech.experience.program_film import program_gif
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
 from keras_intraspeech.models import Agent, ProgramAgent
-from keras_intraspeech.playground.visitor import AGENTS, Changes, Visitor, message_box, shared, wire
+from keras_intraspeech.playground.visitor import (
+    AGENTS,
+    Changes,
+    Visitor,
+    message_box,
+    picture_box,
+    shared,
+    wire,
+)
 from keras_intraspeech.programs import parse
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
@@ -33,9 +41,7 @@ def lay_out(visitor: gr.State) -> None:
             seed = gr.Slider(0, _WORLDS - 1, 0, step=1, label="Which world")
             go = gr.Button("Run", variant="primary")
         with gr.Column(scale=2):
-            film = gr.Image(
-                show_label=False, interactive=False, buttons=["download"], elem_id="film"
-            )
+            film = picture_box(elem_id="film")
             trace = message_box("Trace", "trace")
 
     def choose(name: str) -> Changes:
@@ -45,13 +51,10 @@ def lay_out(visitor: gr.State) -> None:
         yield {trace: "Running...", film: None}
         house = world_seeds("test")[int(number)]
         if name == "Gridcraft":
-            program, agent = (
-                parse(crafting, VOCABULARY),
-                shared(ProgramAgent, "program_agent_gridcraft"),
-            )
-            (ran,) = gridcraft_runs.run_missions(
-                agent, [gridcraft_runs.draw_mission(program, house)], 1
-            )
+            program = parse(crafting, VOCABULARY)
+            agent = shared(ProgramAgent, "program_agent_gridcraft")
+            missions = [gridcraft_runs.draw_mission(program, house)]
+            (ran,) = gridcraft_runs.run_missions(agent, missions, 1)
         else:
             make_env = partial(ToyhouseEnv, extra_objects=own.objects)
             agent = shared(Agent, AGENTS["Ours"]) if own.pupil is None else own.pupil

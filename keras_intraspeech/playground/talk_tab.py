@@ -15,6 +15,7 @@ from keras_intraspeech.playground.visitor import (
     Visitor,
     is_loaded,
     message_box,
+    picture_box,
     shared,
     wire,
 )
@@ -28,13 +29,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
     """Adds the tab's components and events."""
     with gr.Row():
         with gr.Column(scale=2):
-            view = gr.Image(
-                show_label=False,
-                interactive=False,
-                buttons=["download"],
-                format="png",
-                elem_id="view",
-            )
+            view = picture_box(format="png", elem_id="view")
             with gr.Row():
                 controls = {
                     move: gr.Button(move.replace("_", " ").capitalize(), size="sm", min_width=80)

@@ -9,12 +9,19 @@ import gradio as gr
 import keras
 import numpy as np
 
-from keras_intraspeech.evaluation import evaluate
-from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience import evaluate, world_seeds
 from keras_intraspeech.experience.film import film_episode, make_gif
 from keras_intraspeech.experience.frames import lesson_frames, stack, unlabeled_frames
 from keras_intraspeech.models import Agent
-from keras_intraspeech.playground.visitor import AGENTS, Changes, Visitor, message_box, shared, wire
+from keras_intraspeech.playground.visitor import (
+    AGENTS,
+    Changes,
+    Visitor,
+    message_box,
+    picture_box,
+    shared,
+    wire,
+)
 from keras_intraspeech.workflows.teaching import STEPS, teach
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
@@ -53,13 +60,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
     """Adds the tab's components and events."""
     with gr.Row():
         text = gr.Textbox(_MUSHROOM, label="The toy, as JSON", lines=8, elem_id="toy")
-        preview = gr.Image(
-            label="Preview",
-            interactive=False,
-            buttons=["download"],
-            format="png",
-            elem_id="preview",
-        )
+        preview = picture_box("Preview", format="png", elem_id="preview")
     with gr.Row():
         captions = gr.Slider(5, 150, 150, step=1, label="Captions")
         steps = gr.Slider(3, STEPS, STEPS, step=1, label="Steps", info="All take some minutes.")
@@ -70,10 +71,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
         label="The lesson", columns=_SHOWN, height=190, interactive=False, buttons=[]
     )
     with gr.Row():
-        films = [
-            gr.Image(label=k, interactive=False, buttons=["download"], elem_id=k.lower())
-            for k in ("Before", "After")
-        ]
+        films = [picture_box(k, elem_id=k.lower()) for k in ("Before", "After")]
     gr.Markdown(SYNTHETIC)
     download = gr.File(label="The taught preset", interactive=False, elem_id="preset", height=100)
 

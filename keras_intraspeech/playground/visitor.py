@@ -1,4 +1,4 @@
-"""What the page keeps for each visitor, and the models that all of them share."""
+"""What the tabs have in common: each visitor's own state, the shared models, and the wiring."""
 
 import tempfile
 import threading
@@ -60,6 +60,12 @@ Changes = Iterator[dict[Any, Any]]
 def message_box(label: str, name: str) -> gr.Textbox:
     """Returns a place for messages. A text box shows any text as it is, and never as markup."""
     return gr.Textbox(label=label, interactive=False, elem_id=name, max_lines=12)
+
+
+def picture_box(label: str | None = None, **options: Any) -> gr.Image:
+    """Returns a place for a picture, which can be downloaded and not changed."""
+    options = {"label": label, "show_label": label is not None, **options}
+    return gr.Image(interactive=False, buttons=["download"], **options)
 
 
 def wire(

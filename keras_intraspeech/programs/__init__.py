@@ -1,6 +1,5 @@
 """The language of the Program Guided Agent. It knows no world and no network."""
 
-from keras_intraspeech.programs.generator import Phrases, draw_program
 from keras_intraspeech.programs.interpreter import (
     BUDGET,
     Execution,
@@ -9,7 +8,16 @@ from keras_intraspeech.programs.interpreter import (
     run_program,
 )
 from keras_intraspeech.programs.parser import ProgramError, parse, read_program
-from keras_intraspeech.programs.syntax import Call, Names, Program, Query, Vocabulary, show
+from keras_intraspeech.programs.syntax import (
+    Call,
+    Names,
+    Phrases,
+    Program,
+    Query,
+    Vocabulary,
+    draw_program,
+    show,
+)
 
 __all__ = [
     "BUDGET",

@@ -13,81 +13,27 @@ import numpy as np
 
 from keras_intraspeech.checks import check_counts, resolve, unknown_name
 from keras_intraspeech.evaluation import Evaluation, Outcome, Share, naming_scores
-from keras_intraspeech.evaluation.episodes import Game, Result, play_together, until_it_ends
+from keras_intraspeech.evaluation.episodes import Judge
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
+from keras_intraspeech.experience.play import (
+    Game,
+    Result,
+    check_moves,
+    play_alone,
+    results_of,
+    until_it_ends,
+)
 from keras_intraspeech.worlds.babyai import TASKS, BabyAIEnv
 from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
 BASELINES = ("expert", "random")
-
-
-def play(
-    agent: Any,
-    env: Any,
-    games: Sequence[Callable[[int, Any], Game[Result]]],
-    seeds: range,
-) -> list[list[Result]]:
-    """Returns each game's result on each seed. `agent` may be one of `BASELINES`."""
-    if isinstance(agent, str):
-        if agent not in BASELINES:
-            raise unknown_name("baseline", agent, BASELINES)
-        return [[_play_baseline(agent, env, game(s, env), s) for s in seeds] for game in games]
-    # In one pool, the batch stays full while one game's slowest episodes run out their time.
-    results = play_together(agent, env, (partial(game, s) for game in games for s in seeds))
-    return [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
-
-
-def _play_baseline(name: str, env: Any, game: Game[Result], seed: int) -> Result:
-    rng = np.random.default_rng([seed, 1])
-    next(game)
-    try:
-        while True:
-            game.send(env.expert_action() if name == "expert" else env.random_action(rng))
-    except StopIteration as ending:
-        return ending.value
-
-
 METHOD = (
     "`PickupDist` is judged by the first object picked up, and `GoToLocal` must be done within 1.5 "
     "times the bot's steps. A room whose mission names a held-out colour holds all such colours."
 )
-
-
-def score_babyai(
-    agent: Any,
-    env: BabyAIEnv,
-    tasks: Iterable[str] | None = None,
-    targets: Iterable[str | None] = (None,),
-    episodes: int = 200,
-    split: str = "test",
-    *,
-    seed: int = 0,
-    on_episode: Callable[[Outcome], None] | None = None,
-) -> dict[tuple[str, str | None], Evaluation]:
-    """Plays each level, by default both, about each target.
-
-    A target is a colour that the mission names, or None for any mission without a held-out one.
-    The other arguments are those of `score_agent`.
-    """
-    check_counts(1, episodes=episodes)
-    targets = list(targets)
-    cells = [(task, target) for task in tasks or TASKS for target in targets]
-
-    def episode(task: str, target: str | None, seed: int, room: BabyAIEnv) -> Game[Outcome]:
-        observation, _ = room.reset(seed=seed, options={"task": task, "target": target})
-        outcome = yield from until_it_ends(room, observation, seed)
-        if on_episode is not None:
-            on_episode(outcome)
-        return outcome
-
-    seeds = world_seeds(split, "episodes", seed)[:episodes]
-    played = play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
-    return dict(zip(cells, map(Evaluation, played), strict=True))
-
-
 _FRAMES_AT_ONCE = 256
 
 
@@ -140,8 +86,7 @@ def score_captioner(
     Returns:
         The figures of `naming_scores`.
     """
-    if frames < 1:
-        raise ValueError(f"frames must be at least 1. Got {frames}.")
+    check_counts(1, frames=frames)
     words = list(env.setting.held_out if words is None else words)
     for word in words:
         if word not in env.setting.toys:
@@ -192,7 +137,7 @@ def score_agent(
         A score for each `(task, target)`.
     """
     env, targets = copy.deepcopy(env), list(targets)
-    seeds = _seeds(split, seed, episodes, "episodes")
+    seeds = _seeds(split, seed, episodes=episodes)
     cells = list(dict.fromkeys((task, target) for task in tasks for target in targets))
     shared: dict[str, Any] = {"destination": destination, "wordings": wordings, "present": present}
     check_tasks(env, cells, **shared)
@@ -202,12 +147,9 @@ def score_agent(
     ) -> Game[tuple[Outcome, float]]:
         observation, _ = house.reset(seed=seed, options={"task": task, "target": target, **shared})
         floor = house.chance_floor()
-        outcome = yield from until_it_ends(house, observation, seed)
-        if on_episode is not None:
-            on_episode(outcome)
-        return outcome, floor
+        return Judge(on_episode)(seed, (yield from until_it_ends(house, observation))), floor
 
-    played = play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
+    played = _play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
     scores = {}
     for (task, target), results in zip(cells, played, strict=True):
         outcomes, floors = map(list, zip(*results, strict=True))
@@ -237,7 +179,7 @@ def score_swapped_nouns(
         A score for each target.
     """
     env, targets = copy.deepcopy(env), list(dict.fromkeys(targets))
-    seeds = _seeds(split, seed, episodes, "episodes")
+    seeds = _seeds(split, seed, episodes=episodes)
     check_tasks(env, [("lift", target) for target in targets])
     setting = env.setting
     asked = [resolve(target, setting.toys, "target") for target in targets if target is not None]
@@ -254,10 +196,10 @@ def score_swapped_nouns(
         named = pick(house.np_random, others)
         text = type(house.task)(named).instruction(house.np_random)
         observation, _ = house.instruct("lift", info["target"], instruction=text)
-        outcome = yield from until_it_ends(house, observation, seed)
-        return outcome.info["chosen"] == named, outcome.info["chosen"] == info["target"]
+        chosen = (yield from until_it_ends(house, observation)).info["chosen"]
+        return chosen == named, chosen == info["target"]
 
-    played = play(agent, env, [partial(episode, target) for target in targets], seeds)
+    played = _play(agent, env, [partial(episode, target) for target in targets], seeds)
     return {
         target: SwapScore(*_shares(results))
         for target, results in zip(targets, played, strict=True)
@@ -286,19 +228,45 @@ def score_chains(
     Returns:
         The success of the first order, of the second, and so on.
     """
-    if orders < 1:
-        raise ValueError(f"orders must be at least 1. Got {orders}.")
+    check_counts(1, orders=orders)
 
     def chain(seed: int, house: ToyhouseEnv) -> Game[list[bool]]:
         house.reset(seed=seed, options={"task": "free"})
         successes = []
         for _ in range(orders):
-            outcome = yield from until_it_ends(house, house.instruct()[0], seed)
-            successes.append(outcome.success)
+            ending = yield from until_it_ends(house, house.instruct()[0])
+            successes.append(ending.info["success"])
         return successes
 
-    (results,) = play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses, "houses"))
+    (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses=houses))
     return _shares(results)
+
+
+def score_babyai(
+    agent: Any,
+    env: BabyAIEnv,
+    tasks: Iterable[str] | None = None,
+    targets: Iterable[str | None] = (None,),
+    episodes: int = 200,
+    split: str = "test",
+    *,
+    seed: int = 0,
+    on_episode: Callable[[Outcome], None] | None = None,
+) -> dict[tuple[str, str | None], Evaluation]:
+    """Plays each level, by default both, about each target.
+
+    A target is a colour that the mission names, or None for any mission without a held-out one.
+    The other arguments are those of `score_agent`.
+    """
+    seeds, targets = _seeds(split, seed, episodes=episodes), list(targets)
+    cells = [(task, target) for task in tasks or TASKS for target in targets]
+
+    def episode(task: str, target: str | None, seed: int, room: BabyAIEnv) -> Game[Outcome]:
+        observation, _ = room.reset(seed=seed, options={"task": task, "target": target})
+        return Judge(on_episode)(seed, (yield from until_it_ends(room, observation)))
+
+    played = _play(agent, env, [partial(episode, *cell) for cell in cells], seeds)
+    return dict(zip(cells, map(Evaluation, played), strict=True))
 
 
 def trained_tasks(agent: Any) -> tuple[str, ...]:
@@ -315,8 +283,8 @@ def check_tasks(env: ToyhouseEnv, cells: Iterable[tuple[str, str | None]], **opt
         given = {"task": task, "target": target, **options}
         rng = np.random.default_rng(0)
         drawn, _ = env.setting.draw(rng, {k: v for k, v in given.items() if v is not None})
-        if drawn.name == "free":
-            raise ValueError("The task 'free' has no goal, so it has no score.")
+        if not drawn.has_goal:
+            raise ValueError(f"The task {drawn.name!r} has no goal, so it has no score.")
         drawn.instruction(rng, held_out=options.get("wordings") == "held_out")
 
 
@@ -328,10 +296,29 @@ def check_plays_toyhouse(agent: Any) -> None:
         )
 
 
-def _seeds(split: str, seed: int, count: int, name: str) -> range:
-    if count < 1:
-        raise ValueError(f"{name} must be at least 1. Got {count}.")
-    return world_seeds(split, "episodes", seed)[:count]
+def _seeds(split: str, seed: int, **count: int) -> range:
+    check_counts(1, **count)
+    return world_seeds(split, "episodes", seed)[: sum(count.values())]
+
+
+def _play(
+    agent: Any, env: Any, games: Sequence[Callable[[int, Any], Game[Result]]], seeds: range
+) -> list[list[Result]]:
+    """Returns each game's result on each seed. `agent` may be one of `BASELINES`."""
+    if isinstance(agent, str):
+        is_expert = resolve(agent, BASELINES, "baseline") == "expert"
+
+        def baseline(game: Game[Result], rng: np.random.Generator) -> Result:
+            return play_alone(
+                game, lambda _: env.expert_action() if is_expert else env.random_action(rng)
+            )
+
+        return [[baseline(g(s, env), np.random.default_rng([s, 1])) for s in seeds] for g in games]
+    check_moves(agent, env)
+    # In one pool, the batch stays full while one game's slowest episodes run out their time.
+    pool = (partial(game, seed) for game in games for seed in seeds)
+    results = results_of(agent, partial(copy.deepcopy, env), pool)
+    return [results[start : start + len(seeds)] for start in range(0, len(results), len(seeds))]
 
 
 def _shares(rows: Sequence[Sequence[bool]]) -> list[Share]:

@@ -2,14 +2,9 @@
 
 import gymnasium
 
-gymnasium.register(
-    "intraspeech/Toyhouse-v0", entry_point="keras_intraspeech.worlds.toyhouse.env:ToyhouseEnv"
-)
-gymnasium.register("intraspeech/BabyAI-v0", entry_point="keras_intraspeech.worlds.babyai:BabyAIEnv")
-gymnasium.register(
-    "intraspeech/Gridcraft-v0", entry_point="keras_intraspeech.worlds.gridcraft.env:GridcraftEnv"
-)
-
+gymnasium.register("intraspeech/Toyhouse-v0", "keras_intraspeech.worlds.toyhouse:ToyhouseEnv")
+gymnasium.register("intraspeech/BabyAI-v0", "keras_intraspeech.worlds.babyai:BabyAIEnv")
+gymnasium.register("intraspeech/Gridcraft-v0", "keras_intraspeech.worlds.gridcraft:GridcraftEnv")
 
 SYNTHETIC = (
     "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "

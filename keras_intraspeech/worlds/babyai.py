@@ -28,6 +28,7 @@ HARMLESS_MOVES = (Actions.left.value, Actions.right.value, Actions.forward.value
 WORDS = (*KINDS, *COLORS, *"go to pick up a the object and nothing".split())
 """All that the missions and the captions use."""
 STEP_ALLOWANCE = 1.5
+_RENDERED_SIDE = 224  # Pixels, which the rooms of 7 cells and of 8 both fill.
 _OPTIONS = ("task", "target", "present")
 
 Observation = dict[str, Any]
@@ -49,13 +50,19 @@ class BabyAIEnv(gymnasium.Env[Observation, Any]):
 
     Args:
         held_out: At most three colours.
+        render_mode: `"rgb_array"` makes `render` return the whole room from above.
 
     Attributes:
         concerns_held_out: Whether an object of such a colour fits this episode's mission, as a
             purple one may fit "pick up a ball", or has been picked up. Leave those out of training.
     """
 
-    def __init__(self, held_out: Iterable[str] = HELD_OUT) -> None:
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+
+    def __init__(self, held_out: Iterable[str] = HELD_OUT, render_mode: str | None = None) -> None:
+        self.render_mode = render_mode and resolve(
+            render_mode, self.metadata["render_modes"], "render_mode"
+        )
         self.held_out = _colors(held_out, "held_out")
         self._levels = {task: _level(task) for task in TASKS}
         self._twins = {task: _level(task).unwrapped for task in TASKS}
@@ -113,6 +120,11 @@ class BabyAIEnv(gymnasium.Env[Observation, Any]):
         elif self._bot is not None and not (terminated or truncated):
             self._advice = int(self._bot.replan(move))
         return self._observation(seen), float(reward), terminated, truncated, self._info(success)
+
+    def render(self) -> Any:
+        """The room from above, with the agent's view lit up, if `render_mode` is `"rgb_array"`."""
+        if self.render_mode:
+            return self.level.get_frame(tile_size=_RENDERED_SIDE // self.level.width)
 
     def expert_action(self) -> int:
         """Returns the move of Minigrid's bot, which knows only what it has seen."""

@@ -63,4 +63,7 @@ def _read(space: Sentence, shared_memory: Any, n: int = 1) -> _SharedSentences:
 
 @write_to_shared_memory.register(Sentence)
 def _write(space: Sentence, index: int, value: str, shared_memory: Any) -> None:
+    if len(value) > space.max_length:
+        # NumPy would cut it short.
+        raise ValueError(f"A text has at most {space.max_length} characters, not {len(value)}.")
     _as_array(space, shared_memory)[index] = value

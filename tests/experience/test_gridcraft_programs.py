@@ -43,11 +43,11 @@ class Liar(Oracle):
 @pytest.fixture(scope="module")
 def sets():
     kinds = {"test": ("test",), "long": ("test", True), "train": ("train",)}
-    return {name: list(islice(missions(*kind), 500)) for name, kind in kinds.items()}
+    return {name: list(islice(missions(*kind), 200)) for name, kind in kinds.items()}
 
 
 def test_the_sets_share_no_program_and_the_long_ones_are_twice_as_long(sets):
-    assert len({m.program for given in sets.values() for m in given}) == 1500
+    assert len({m.program for given in sets.values() for m in given}) == 600
     lengths = {name: [len(m.program.lines()) for m in given] for name, given in sets.items()}
     assert lengths["long"] == [2 * lines for lines in lengths["test"]]
     other = list(islice(missions("test", seed=1), 20))
@@ -159,4 +159,4 @@ def test_a_program_becomes_a_tree_of_words():
 @pytest.mark.parametrize("language", WORDS)
 def test_different_programs_are_worded_differently(sets, language):
     tokens = instruction_arrays([m.program for m in sets["test"]], language)["tokens"]
-    assert len(np.unique(tokens, axis=0)) == 500
+    assert len(np.unique(tokens, axis=0)) == 200

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.program_sets import blind_floor, missions
 from keras_intraspeech.experience.program_film import program_gif
 from keras_intraspeech.experience.toyhouse_programs import (
-    blind_floor,
     draw_mission,
-    missions,
     vocabulary,
 )
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-from keras_intraspeech.programs import parse
-from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+from keras_intraspeech.programs import ProgramError, parse
+from keras_intraspeech.worlds.toyhouse import MOVES, ROOM_NAMES, ToyhouseEnv
 
+KNOWN = (*ROOM_NAMES, "drum", "floor", "person", "red", "mushroom")
 TEXT = "if is_there[drum]:\n  hand_me(drum)\nelse:\n  lift(ball)\ngo(ball)"
 
 
@@ -34,7 +34,7 @@ class Scripted:
         return [{"move": 0, "text": self.answer(len(self.env.world.find("drum")))}], state
 
     def run(self, text, seed, filmed=0):
-        self.program = parse(text, vocabulary(self.env))
+        self.program = parse(text, vocabulary(self.env, KNOWN))
         mission = draw_mission(self.program, self.env, seed)
         return run_in_houses(self, [mission], lambda: self.env, filmed)[0]
 
@@ -51,6 +51,28 @@ def test_the_agents_answer_picks_the_branch_in_one_continuing_house():
 def test_a_wrong_answer_fails_even_if_every_subtask_succeeds():
     runs = [Scripted(lambda _: "no").run(TEXT, seed) for seed in range(6)]
     assert {(run.execution.status, run.success) for run in runs} == {("ended", x) for x in (0, 1)}
+
+
+@pytest.mark.parametrize("said", ["yes", "no"])
+def test_a_room_is_there_if_the_house_has_it(said):
+    text = "if is_there[kitchen]:\n  go(ball)\nelse:\n  lift(ball)"
+    runs = [Scripted(lambda _: said).run(text, seed) for seed in range(10)]
+    kitchens = ["kitchen" in [room["name"] for room in run.start["rooms"]] for run in runs]
+    assert set(kitchens) == {True, False}
+    assert [run.success for run in runs] == [has == (said == "yes") for has in kitchens]
+
+
+def test_asking_about_the_person_adds_no_other():
+    for seed in range(4):
+        run = Scripted(lambda _: "one").run("if env[person] == 1: go(ball)", seed)
+        assert run.success and len(run.deeds) == 1
+
+
+@pytest.mark.parametrize("word", ["floor", "red", "mushroom"])
+@pytest.mark.parametrize("query", ["is_there[{}]", "env[{}] > 0"])
+def test_a_word_that_the_house_cannot_answer_for_is_refused(query, word):
+    with pytest.raises(ProgramError, match=f"line 1.*Unknown thing '{word}'"):
+        parse(f"if {query.format(word)}: go(ball)", vocabulary(ToyhouseEnv(), KNOWN))
 
 
 def test_a_count_is_compared_and_gibberish_is_no_answer():

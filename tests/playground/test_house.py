@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import keras_intraspeech as kis
@@ -35,6 +36,7 @@ def test_an_order_is_recognised(text, task):
     assert recognise(text, ToyhouseEnv()) == tuple(task.split())
 
 
+@pytest.mark.slow
 def test_the_agent_can_be_given_all_of_figure_7_in_turn():
     house, agent = House(), shared(kis.Agent, "agent_toyhouse")
     verdicts = [list(house.obey(agent, order))[-1].success for order in FIGURE_7]
@@ -47,6 +49,34 @@ def test_a_visitors_move_ends_the_order():
     next(shots)
     house.move("turn_left")
     assert list(shots) == [] and len(house.log) == 1
+
+
+class Curt:
+    """An agent that refuses an order of more than four words."""
+
+    def initial_state(self, count):
+        return np.zeros((count, 1))
+
+    def act(self, observations, state, **options):
+        if len(observations[0]["text"].split()) > 4:
+            raise ValueError("Too long.")
+        return [{"move": 3, "text": "no", "inner_speech": "", "match_map": None}], state
+
+
+@pytest.mark.parametrize(("text", "words"), [(FIGURE_7[1], "Too long"), ("?!", "Type an order")])
+def test_an_order_that_cannot_be_heard_changes_nothing(text, words):
+    house = House()
+    state = house.env.get_state()
+    with pytest.raises(ValueError, match=words):
+        next(house.obey(Curt(), text))
+    assert (house.env.get_state(), house.log, house.order) == (state, [], "")
+
+
+def test_an_agent_can_take_over_from_one_that_hears_longer_orders():
+    house = House()
+    next(house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[1]))
+    house.look(Curt())
+    assert (house.order, house.env.task.name) == ("", "free")
 
 
 @pytest.mark.parametrize(

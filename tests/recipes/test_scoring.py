@@ -203,7 +203,7 @@ def test_a_swapped_noun_is_unique_and_never_a_stranger():
 
 
 def test_a_chain_keeps_the_agents_state_and_outlasts_a_failure(monkeypatch):
-    monkeypatch.setattr("keras_intraspeech.evaluation.episodes.HOUSES_AT_ONCE", 3)
+    monkeypatch.setattr("keras_intraspeech.experience.play.AT_ONCE", 3)
     agent = Tiring()
     assert score_chains(agent, GlassHouse(), 5) == [Share(5, 5), Share(0, 5), Share(5, 5)]
     assert agent.batches[0] == 3

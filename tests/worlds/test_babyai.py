@@ -26,8 +26,22 @@ def finish(env, moves=()):
 
 
 def test_it_is_a_gymnasium_environment(capsys):
-    check_env(gymnasium.make("intraspeech/BabyAI-v0").unwrapped, skip_render_check=True)
+    check_env(gymnasium.make("intraspeech/BabyAI-v0").unwrapped)
     assert capsys.readouterr().out == ""
+
+
+def test_it_renders_the_whole_room_on_request(env):
+    made = gymnasium.make("intraspeech/BabyAI-v0", render_mode="rgb_array")
+    for task in TASKS:
+        made.reset(seed=0, options={"task": task})
+        before = made.render()
+        assert (before.shape, before.dtype) == ((224, 224, 3), np.uint8)
+    made.step(LEFT)
+    assert (made.render() != before).any()
+    env.reset(seed=0)
+    assert env.render() is None
+    with pytest.raises(ValueError, match="rgb_array"):
+        BabyAIEnv(render_mode="rgb")
 
 
 @pytest.mark.parametrize("task", TASKS)

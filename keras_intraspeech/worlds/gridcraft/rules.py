@@ -1,7 +1,7 @@
 """Gridcraft's rules, its random maps and its expert, as Numba kernels over many worlds.
 
-They share a file since Numba's cache does not notice a change in another. Indices follow
-`names.py`. Here a position counts from 0, and is (x, y).
+They share a file since Numba's cache does not notice a change in another. Their indices follow
+`CHANNELS`, `ACTIONS` and `SUBTASKS`. A position is (x, y), and in a kernel it counts from 0.
 """
 
 from collections.abc import Sequence
@@ -37,6 +37,16 @@ SUBTASKS = {
 GOAL_SIZES = (len(SUBTASKS) + 1, len(ITEMS) + 1, SIDE + 1, SIDE + 1)
 """A goal is four numbers: its subtask, item, x and y. Each counts from 1, and 0 is none."""
 
+Array = Any
+
+LAND, RIVER, BRIDGE, MERCHANT, WOOD = range(5)
+STOP, BUILD, MINE, PLACE, SELL = 4, 5, 6, 9, 12
+GOTO_GOAL, BUILD_GOAL, MINE_GOAL, PLACE_GOAL, SELL_GOAL = range(1, 6)
+_MOVES = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
+_SMALLEST = 5
+
+kernel = njit(cache=True, nogil=True)
+
 
 def encode_goal(name: str, arguments: Sequence[str | int] = ()) -> tuple[int, ...]:
     """Returns the four numbers of a subtask."""
@@ -60,17 +70,6 @@ def decode_goal(goal: Sequence[int]) -> tuple[str, tuple[str | int, ...]]:
     name = list(SUBTASKS)[kind - 1]
     values: dict[str, str | int] = dict(item=ITEMS[item - 1], x=x, y=y)
     return name, tuple(values[slot] for slot in SUBTASKS[name])
-
-
-Array = Any
-
-LAND, RIVER, BRIDGE, MERCHANT, WOOD = range(5)
-STOP, BUILD, MINE, PLACE, SELL = 4, 5, 6, 9, 12
-GOTO_GOAL, BUILD_GOAL, MINE_GOAL, PLACE_GOAL, SELL_GOAL = range(1, 6)
-_MOVES = np.array([(0, -1), (0, 1), (-1, 0), (1, 0)])
-_SMALLEST = 5
-
-kernel = njit(cache=True, nogil=True)
 
 
 @kernel

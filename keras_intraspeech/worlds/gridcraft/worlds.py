@@ -168,10 +168,8 @@ def picture(worlds: Worlds, row: int = 0) -> np.ndarray:
         put(CHANNELS[ground], left, top)
         side = CELL // min(len(things), 2) if things else CELL
         for index, channel in enumerate(things):
-            count, place = (
-                int(cells[y, x, channel]),
-                (left + index % 2 * side, top + index // 2 * side),
-            )
+            count = int(cells[y, x, channel])
+            place = left + index % 2 * side, top + index // 2 * side
             put(CHANNELS[channel], *place, side, count if count > 1 else None)
     put("Agent", *(_MARGIN + CELL * worlds.position[row]).tolist())
     for index, item in enumerate(ITEMS):

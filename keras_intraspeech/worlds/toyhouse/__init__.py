@@ -10,10 +10,10 @@ from keras_intraspeech.worlds.toyhouse.objects import (
     FURNITURE,
     HELD_OUT,
     KINDS,
+    ROOM_NAMES,
     load_objects,
 )
 from keras_intraspeech.worlds.toyhouse.physics import HARMLESS_MOVES, MOVES
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
 from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS, task_words
 from keras_intraspeech.worlds.toyhouse.tasks.base import Task
 

@@ -10,14 +10,22 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.objects import AVATAR, COLORS, FURNITURE
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, Thing
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, COLORS, FURNITURE, ROOM_NAMES
+from keras_intraspeech.worlds.toyhouse.scene import Thing
 from keras_intraspeech.worlds.toyhouse.world import IN_VIEW, World
 
 MAX_WORDS = 13
 NOTICEABLE = 25  # Pixels.
 NEXT_TO = 1.15  # Metres between centres.
 NEAR = 1.7
+PLAIN_WORDS = frozenset(
+    [*COLORS, *"brown gray grey see sees look looks looking holding carrying picked room".split()]
+)
+"""The words of Toyhouse that name no shape. Add them to a tokenizer's stop words.
+
+Colours are among them: they are soon learned from whole sentences, and with few captions they let
+a trunk memorise its pictures.
+"""
 
 _OPENERS = (
     *("", "", "", "", "", "i can see", "i can see", "there is", "there is", "i see", "i see"),
@@ -142,13 +150,3 @@ def _describe_scenery(world: World, rng: np.random.Generator) -> str:
     if shown:
         return _sentence(world, rng, [_notice(world, rng, shown)])
     return f"{pick(rng, _ROOM_OPENERS)} {world.room()}"
-
-
-PLAIN_WORDS = frozenset(
-    [*COLORS, *"brown gray grey see sees look looks looking holding carrying picked room".split()]
-)
-"""The words of Toyhouse that name no shape. Add them to a tokenizer's stop words.
-
-Colours are among them: they are soon learned from whole sentences, and with few captions they let
-a trunk memorise its pictures.
-"""

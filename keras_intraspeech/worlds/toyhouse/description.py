@@ -10,8 +10,22 @@ import numpy as np
 
 from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.floorplan import (
+from keras_intraspeech.worlds.toyhouse.houses import draw_start, pick
+from keras_intraspeech.worlds.toyhouse.objects import (
+    COLORS,
+    FURNITURE,
+    ROOM_NAMES,
+    SIZES,
+    SURFACES,
+    TOY_SIZE,
+)
+from keras_intraspeech.worlds.toyhouse.scene import (
     MAX_ROOMS,
+    Doorway,
+    House,
+    Pose,
+    Room,
+    Thing,
     inward,
     is_toy,
     middle,
@@ -19,9 +33,6 @@ from keras_intraspeech.worlds.toyhouse.floorplan import (
     thing_obstacles,
     wall_obstacles,
 )
-from keras_intraspeech.worlds.toyhouse.houses import draw_start, pick
-from keras_intraspeech.worlds.toyhouse.objects import COLORS, FURNITURE, SIZES, SURFACES, TOY_SIZE
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, Doorway, House, Pose, Room, Thing
 
 MAX_OBJECTS = 100
 MAX_METRES = 50.0

@@ -14,11 +14,10 @@ from keras_intraspeech.worlds.spaces import MAX_TEXT_LENGTH, Sentence
 from keras_intraspeech.worlds.toyhouse.captions import describe
 from keras_intraspeech.worlds.toyhouse.description import build_house, describe_house
 from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
-from keras_intraspeech.worlds.toyhouse.floorplan import MAX_ROOMS
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.objects import HELD_OUT, catalogue
 from keras_intraspeech.worlds.toyhouse.physics import MOVES
-from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH
+from keras_intraspeech.worlds.toyhouse.scene import FRAME_HEIGHT, FRAME_WIDTH, MAX_ROOMS
 from keras_intraspeech.worlds.toyhouse.setting import Setting
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, Task, action
 from keras_intraspeech.worlds.toyhouse.world import World

@@ -10,8 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.floorplan import inward, middle, room_at
-from keras_intraspeech.worlds.toyhouse.scene import Doorway, Thing
+from keras_intraspeech.worlds.toyhouse.scene import Doorway, Thing, inward, middle, room_at
 from keras_intraspeech.worlds.toyhouse.world import World
 
 SEEN = 20  # Pixels.

@@ -1,34 +1,41 @@
-"""Furnishing a house at random.
+"""Laying out and furnishing a house at random.
 
 Every place is settled before any kind is assigned to it, so nothing about where a toy stands, its
 `id` or where the agent starts can depend on whether it is the target.
 """
 
+import colorsys
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.floorplan import (
-    draw_floorplan,
+from keras_intraspeech.worlds.toyhouse.objects import (
+    AVATAR,
+    COLORS,
+    FURNITURE,
+    ROOM_NAMES,
+    SIZES,
+    SURFACES,
+    TOY_SIZE,
+)
+from keras_intraspeech.worlds.toyhouse.scene import (
+    DOOR_WIDTH,
+    Doorway,
+    House,
+    Pose,
+    Room,
+    Thing,
     inward,
     middle,
     thing_obstacles,
     to_house,
     wall_obstacles,
 )
-from keras_intraspeech.worlds.toyhouse.objects import (
-    AVATAR,
-    COLORS,
-    FURNITURE,
-    SIZES,
-    SURFACES,
-    TOY_SIZE,
-)
-from keras_intraspeech.worlds.toyhouse.scene import DOOR_WIDTH, Doorway, House, Pose, Room, Thing
 
 T = TypeVar("T")
 Rectangle = tuple[float, float, float, float]  # x0, z0, x1, z1
@@ -38,6 +45,22 @@ _OPEN_RADIUS = 1.35  # No floor toy is nearer than this to the middle of its roo
 _TOYS_IN_ONLY_ROOM = (8, 10)
 _TOYS_IN_EACH_ROOM = (5, 7)
 _MAX_NAMED_FURNITURE = 3
+_ROOM_SIDE = (4.4, 5.4)
+_WALL_STYLES = 12
+
+# Each plan is a chain of grid cells: a doorway joins each room to the next.
+_PLANS = {
+    1: [[(0, 0)]],
+    2: [[(0, 0), (1, 0)], [(0, 0), (0, 1)]],
+    3: [
+        [(0, 0), (1, 0), (2, 0)],
+        [(0, 0), (0, 1), (0, 2)],
+        [(0, 0), (1, 0), (1, 1)],
+        [(0, 0), (0, 1), (1, 1)],
+        [(1, 0), (0, 0), (0, 1)],
+        [(1, 0), (1, 1), (0, 1)],
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -69,13 +92,10 @@ def draw_house(rng: np.random.Generator, rooms: int, kinds: Sequence[str], needs
     named_toys = [kind for kind in needs.listed() if kind not in FURNITURE]
     named_furniture = [kind for kind in needs.listed() if kind in FURNITURE]
     low, high = _TOYS_IN_ONLY_ROOM if rooms == 1 else _TOYS_IN_EACH_ROOM
+    most_pieces = max(_MAX_NAMED_FURNITURE * rooms, len(FURNITURE))
     for named, limit, what in (
         (named_toys, high * rooms, "toys"),
-        (
-            named_furniture,
-            max(_MAX_NAMED_FURNITURE * rooms, len(FURNITURE)),
-            "named pieces of furniture",
-        ),
+        (named_furniture, most_pieces, "named pieces of furniture"),
     ):
         if len(named) > limit:
             raise ValueError(
@@ -84,7 +104,7 @@ def draw_house(rng: np.random.Generator, rooms: int, kinds: Sequence[str], needs
             )
     barred = {*needs.unique, *needs.absent}
 
-    plan, doorways = draw_floorplan(rng, rooms)
+    plan, doorways = _draw_floorplan(rng, rooms)
     order = rng.permutation(rooms).tolist()
     host = rng.integers(rooms)
     things: list[Thing] = []
@@ -111,6 +131,27 @@ def draw_start(
     points = rng.uniform((room.x0, room.z0), (room.x1, room.z1), (200, 2)).tolist()
     x, z = max(points, key=lambda point: min(physics.clearance(obstacles, *point), 0.75))
     return Pose(x, z, rng.uniform(0.0, 360.0))
+
+
+def _draw_floorplan(rng: np.random.Generator, count: int) -> tuple[list[Room], list[Doorway]]:
+    """Draws `count` rooms with distinct names, in a row or an L."""
+    cells = _PLANS[count][rng.integers(len(_PLANS[count]))]
+    xs, zs = ([0.0, *np.cumsum(rng.uniform(*_ROOM_SIDE, 3)).round(2).tolist()] for _ in range(2))
+    rooms = []
+    for (i, j), name in zip(cells, rng.permutation(len(ROOM_NAMES)), strict=False):
+        rgb = colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.04, 0.22), rng.uniform(0.72, 0.92))
+        color = (int(255 * rgb[0]), int(255 * rgb[1]), int(255 * rgb[2]))
+        style = int(rng.integers(_WALL_STYLES))
+        rooms.append(Room(ROOM_NAMES[name], xs[i], zs[j], xs[i + 1], zs[j + 1], color, style))
+    doorways = []
+    for index, (a, b) in enumerate(pairwise(rooms)):
+        x, z = middle(a)
+        shift = rng.uniform(-0.7, 0.7)
+        if a.z0 == b.z0:
+            doorways.append(Doorway((index, index + 1), max(a.x0, b.x0), z + shift))
+        else:
+            doorways.append(Doorway((index, index + 1), x + shift, max(a.z0, b.z0)))
+    return rooms, doorways
 
 
 def _fill_room(

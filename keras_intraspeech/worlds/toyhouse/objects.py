@@ -17,8 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES
-
+ROOM_NAMES = ("bedroom", "kitchen", "playroom", "bathroom", "lounge")
 RGB: dict[str, tuple[int, int, int]] = {
     "red": (225, 30, 35),
     "orange": (255, 135, 15),

@@ -10,10 +10,16 @@ import numpy as np
 from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.toyhouse.description import build_house
 from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick
-from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE, KINDS, ObjectSpec
+from keras_intraspeech.worlds.toyhouse.objects import (
+    AVATAR,
+    FURNITURE,
+    KINDS,
+    ROOM_NAMES,
+    ObjectSpec,
+)
 from keras_intraspeech.worlds.toyhouse.renderer import Renderer
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, House
-from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS, TASKS, Free
+from keras_intraspeech.worlds.toyhouse.scene import House
+from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS, TASKS
 from keras_intraspeech.worlds.toyhouse.tasks.base import SLOTS, Task
 from keras_intraspeech.worlds.toyhouse.world import World
 
@@ -125,7 +131,7 @@ class Setting:
         return tuple(
             name
             for name, cls in self.tasks.items()
-            if name != Free.name
+            if cls.has_goal
             and any(
                 not (_refusal(task, world) or task.is_trivial(world))
                 for task in self._candidates(cls, [None] * len(cls.slots), world)

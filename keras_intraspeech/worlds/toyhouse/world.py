@@ -8,26 +8,25 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.floorplan import (
+from keras_intraspeech.worlds.toyhouse.houses import pick
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE, SURFACES, ObjectSpec
+from keras_intraspeech.worlds.toyhouse.renderer import Renderer, View
+from keras_intraspeech.worlds.toyhouse.scene import (
+    House,
+    Pose,
+    Thing,
     is_toy,
     room_at,
     thing_obstacles,
     to_house,
     wall_obstacles,
 )
-from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE, SURFACES, ObjectSpec
-from keras_intraspeech.worlds.toyhouse.renderer import Renderer, View
-from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Thing
 
 IN_VIEW = 2  # Pixels.
 _SPOT_ANGLE = 30.0
 _TOY_ROOM = 0.3  # Metres of free floor that a toy needs around its centre.
 _BY_PERSON = 0.7  # Metres from the person at which a toy that is handed over is left.
-_STACK_HEIGHTS = (
-    0.2,
-    0.9,
-)  # Of the lower toy's box: the upper one stays off the floor and in view.
+_STACK_HEIGHTS = 0.2, 0.9  # Of the lower toy's box: the upper one stays off the floor and in view.
 
 
 class Landing(NamedTuple):
@@ -135,9 +134,8 @@ class World:
     def locate(self, x: float, z: float) -> tuple[float, float]:
         """Metres from the agent to a point, and the degrees that it lies to the right."""
         pose = self.house.pose
-        return math.hypot(x - pose.x, z - pose.z), physics.bearing(
-            pose.x, pose.z, pose.heading, x, z
-        )
+        angle = physics.bearing(pose.x, pose.z, pose.heading, x, z)
+        return math.hypot(x - pose.x, z - pose.z), angle
 
     def toy_in_front(self) -> Thing | None:
         """The best aligned of the visible toys within reach, or the top one if it is a stack."""

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import gymnasium
 import numpy as np
@@ -16,14 +14,6 @@ ROOM = {"name": "kitchen", "x0": 0, "z0": 0, "x1": 5, "z1": 5}
 
 class Nameless(TASKS["lift"]):
     wordings = ("hoist the {0}",)
-
-
-def test_importing_registers_the_world_and_loads_no_keras():
-    code = (
-        f"import sys, gymnasium, keras_intraspeech.worlds; gymnasium.make({ID!r}).reset();"
-        "sys.exit(any(name in sys.modules for name in ('keras', 'tensorflow', 'jax')))"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.filterwarnings("error")

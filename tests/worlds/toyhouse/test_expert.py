@@ -22,7 +22,7 @@ def play(env, noise=0.0, rng=None):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.2])
-@pytest.mark.parametrize("rooms", [1, 2, 3])
+@pytest.mark.parametrize("rooms", [1, 2, pytest.param(3, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("task", ["go", "lift", "ask_color"])
 def test_the_expert_succeeds(task, rooms, noise):
     env, rng = ToyhouseEnv(rooms=rooms), np.random.default_rng(0)
@@ -34,7 +34,7 @@ def test_the_expert_succeeds(task, rooms, noise):
 @pytest.mark.parametrize(
     ("task", "rooms"),
     [
-        (task, rooms)
+        pytest.param(task, rooms, marks=[pytest.mark.slow] * (rooms == 3))
         for task in GOALS
         for rooms in (1, 2, 3)
         if task not in ("go", "lift", "ask_color") and (task, rooms) != ("take_to_room", 1)

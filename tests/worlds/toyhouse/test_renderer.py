@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from keras_intraspeech.worlds.toyhouse import patterns, scene
+from keras_intraspeech.worlds.toyhouse import ROOM_NAMES, scene
 from keras_intraspeech.worlds.toyhouse.objects import (
     AXES,
     RGB,
@@ -16,7 +16,7 @@ from keras_intraspeech.worlds.toyhouse.objects import (
     Part,
     catalogue,
 )
-from keras_intraspeech.worlds.toyhouse.renderer import Renderer
+from keras_intraspeech.worlds.toyhouse.renderer import Renderer, patterns
 from keras_intraspeech.worlds.toyhouse.scene import Doorway, House, Pose, Room, Thing
 
 RENDERER = Renderer(catalogue())
@@ -198,7 +198,7 @@ def test_a_larger_frame_shows_the_same_view(factor):
 
 
 def test_every_room_name_and_wall_style_has_its_own_look():
-    floors = [RENDERER.draw(one_room(name=n)).image[40:].mean((0, 1)) for n in scene.ROOM_NAMES]
+    floors = [RENDERER.draw(one_room(name=n)).image[40:].mean((0, 1)) for n in ROOM_NAMES]
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(floors, 2)) > 25
     count = len(patterns.wall_textures())
     walls = [RENDERER.draw(one_room(style=s)).image.tobytes() for s in range(-1, count + 1)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv, physics
-from keras_intraspeech.worlds.toyhouse.floorplan import room_at
+from keras_intraspeech.worlds.toyhouse.scene import room_at
 
 
 def stage(*objects, z=1.0, held=None):

@@ -22,6 +22,7 @@ class Free(Task):
 
     name = "free"
     slots = ()
+    has_goal = False
     wordings = held_out_wordings = ("",)
 
     def expert(self, world: World, skills: Expert) -> Action:
@@ -40,7 +41,7 @@ _QUESTIONS = (AskColor, AskWhere, AskExists, AskCount)
 TASKS: dict[str, type[Task]] = {task.name: task for task in (*_ERRANDS, *_QUESTIONS, Free)}
 DEFAULT_TASKS = ("go", "lift", "ask_color")
 """Those that a house sets unasked, and that the paper's agent knows."""
-GOALS = tuple(name for name in TASKS if name != Free.name)
+GOALS = tuple(name for name, task in TASKS.items() if task.has_goal)
 
 
 def task_words(names: Iterable[str]) -> set[str]:

@@ -29,6 +29,7 @@ class Task:
         answers: The words that can answer it, if it is a question.
         rooms: The sizes of house that it draws from when left to itself.
         carries: Whether the task goes on after a toy is lifted, to take it somewhere.
+        has_goal: Whether it can be won, and so has a score.
         arguments: The names that this instance is about: the target, then the destination.
         memory: JSON-able notes that `check` may keep. They are saved with the state.
     """
@@ -40,6 +41,7 @@ class Task:
     answers: ClassVar[tuple[str, ...]] = ()
     rooms: ClassVar[tuple[int, ...]] = (1,)
     carries: ClassVar[bool] = False
+    has_goal: ClassVar[bool] = True
 
     def __init__(self, *arguments: str) -> None:
         self.arguments = arguments

@@ -11,6 +11,13 @@ from keras_intraspeech.worlds.toyhouse.scene import Pose, Thing
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, Task, action
 from keras_intraspeech.worlds.toyhouse.world import Event, Landing, World
 
+_MAX_DECOYS = 3  # Each more makes a fair house rarer.
+_PLANNING_RANGE = 2.6  # Metres from the point.
+_REHEARSED_MOVES = 16
+_MAX_POSES = 2500
+_NAMES = ("backward", "forward", "nudge_right", "nudge_left", "turn_right", "turn_left")
+_MOVES = tuple(map(physics.MOVES.index, _NAMES))
+
 
 def covered(world: World, toy: Thing) -> str | None:
     """The obstacle, if another toy stands on this one."""
@@ -119,19 +126,6 @@ class Lift(Task):
         return None if event.grabbed is None else event.grabbed.kind == self.target
 
 
-_PLANNING_RANGE = 2.6  # Metres from the point.
-_REHEARSED_MOVES = 16
-_MAX_POSES = 2500
-_MOVES = (
-    physics.BACKWARD,
-    physics.FORWARD,
-    physics.NUDGE_RIGHT,
-    physics.NUDGE_LEFT,
-    physics.TURN_RIGHT,
-    physics.TURN_LEFT,
-)
-
-
 def place(
     skills: Expert,
     point: tuple[float, float],
@@ -199,9 +193,6 @@ def place(
 
 def _cell(x: float, z: float, heading: float) -> tuple[int, int, int]:
     return round(x * 10), round(z * 10), round(heading) % 360
-
-
-_MAX_DECOYS = 3  # Each more makes a fair house rarer.
 
 
 class Delivery(Task):

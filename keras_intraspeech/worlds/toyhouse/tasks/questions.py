@@ -15,6 +15,9 @@ from keras_intraspeech.worlds.toyhouse.scene import Thing
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, Task, action, words
 from keras_intraspeech.worlds.toyhouse.world import Event, World
 
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_SPELLINGS = {"none": "zero", **{str(value): word for value, word in enumerate(_NUMBERS)}}
+
 
 class AskColor(Task):
     """The first thing said is the answer, and it must name exactly one colour."""
@@ -155,10 +158,6 @@ class AskWhere(Task):
 def _place(world: World, toy: Thing) -> str:
     support = world.under(toy)
     return support.kind if support else "floor"
-
-
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
-_SPELLINGS = {"none": "zero", **{str(value): word for value, word in enumerate(_NUMBERS)}}
 
 
 class Tally(Task):

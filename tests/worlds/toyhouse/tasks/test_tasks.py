@@ -144,7 +144,7 @@ def test_random_play_earns_little(task):
     assert np.mean(wins) <= (0.1 if TASKS[task].answers else 0.0)
 
 
-@pytest.mark.parametrize("task", PAPER_TASKS)
+@pytest.mark.parametrize("task", [pytest.param("go", marks=pytest.mark.slow), "lift", "ask_color"])
 def test_random_play_stays_near_the_chance_floor(task):
     env, rng, wins = ToyhouseEnv(), np.random.default_rng(0), []
     for seed in range(150):

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_intraspeech.worlds.toyhouse import patterns, raycast
-from keras_intraspeech.worlds.toyhouse.objects import FURNITURE, RGB, SHAPES, ObjectSpec, Part
-from keras_intraspeech.worlds.toyhouse.scene import (
-    DOOR_WIDTH,
-    FRAME_HEIGHT,
-    FRAME_WIDTH,
+from keras_intraspeech.worlds.toyhouse.objects import (
+    FURNITURE,
+    RGB,
     ROOM_NAMES,
-    House,
+    SHAPES,
+    ObjectSpec,
+    Part,
 )
+from keras_intraspeech.worlds.toyhouse.renderer import patterns, raycast
+from keras_intraspeech.worlds.toyhouse.scene import DOOR_WIDTH, FRAME_HEIGHT, FRAME_WIDTH, House
 
 MAX_SIDE = 8192  # Pixels.
 
@@ -54,13 +55,9 @@ class Renderer:
         self._parts = np.array(rows, np.float32).reshape(-1, 12)
         self._starts = np.cumsum([0, *(len(spec.parts) for spec in specs.values())])
         self._looks = {
-            (kind, color): (
-                *(_MUTED if kind in FURNITURE else RGB)[color],
-                number,
-                kind in FURNITURE,
-            )
+            (kind, color): (*rgb, number, kind in FURNITURE)
             for number, kind in enumerate(specs)
-            for color in RGB
+            for color, rgb in (_MUTED if kind in FURNITURE else RGB).items()
         }
 
     def draw(self, house: House, width: int = FRAME_WIDTH, height: int = FRAME_HEIGHT) -> View:

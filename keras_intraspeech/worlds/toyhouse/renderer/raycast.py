@@ -19,8 +19,9 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from keras_intraspeech.worlds.toyhouse import patterns, scene
+from keras_intraspeech.worlds.toyhouse import scene
 from keras_intraspeech.worlds.toyhouse.objects import MAX_OVERHANG
+from keras_intraspeech.worlds.toyhouse.renderer import patterns
 
 kernel = numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
 inlined = numba.njit(fastmath=True, error_model="numpy", forceinline=True)

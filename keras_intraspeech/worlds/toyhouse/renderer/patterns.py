@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from keras_intraspeech.worlds.toyhouse.scene import ROOM_NAMES, WALL_HEIGHT
+from keras_intraspeech.worlds.toyhouse.objects import ROOM_NAMES
+from keras_intraspeech.worlds.toyhouse.scene import WALL_HEIGHT
 
 TEXELS = 64  # Along each side of a pattern.
 FLOOR_PERIOD = 1.6  # Metres after which a floor repeats.
