@@ -1,5 +1,7 @@
 import keras
+import pandas as pd
 import pytest
+from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_intraspeech as kis
@@ -29,6 +31,7 @@ def test_early_stopping_sees_each_epochs_own_weights():
     assert len(history["loss"]) < 50
 
 
+@pytest.mark.slow
 def test_a_trainer_monitors_and_logs_the_figures(tmp_path):
     captioner = tiny.model("Captioner")
     trainer = kis.ContrastiveSpeech(
@@ -56,3 +59,18 @@ def test_mistakes_are_refused_before_training():
     callback.set_model(tiny.model("LanguagePrior"))
     with pytest.raises(ValueError, match="LanguagePrior is no captioner"):
         callback.on_train_begin()
+
+
+def test_a_shuffled_frame_is_read_by_position(tmp_path):
+    captioner, paths = tiny.model("Captioner"), [str(tmp_path / f"{i}.png") for i in range(8)]
+    for path, image in zip(paths, IMAGES, strict=True):
+        Image.fromarray(image).save(path)
+    frame = pd.DataFrame({"path": paths, "right": [[t] for t in captioner.generate(paths)]})
+    frame = frame.iloc[[6, 2, 7, 0, 3]]
+    expected = evaluate_captioner(captioner, list(frame.path), list(frame.right))
+    assert evaluate_captioner(captioner, frame.path, frame.right) == expected
+    callback, logs = CaptionMetrics(frame.path, frame.right), {}
+    callback.set_model(kis.ContrastiveSpeech(captioner))
+    callback.on_train_begin()
+    callback.on_epoch_end(0, logs)
+    assert logs["val_rouge_l"] == expected["rouge_l"] > 0

@@ -121,6 +121,13 @@ def _in_folder(folder: Path, columns: Columns) -> Iterator[Caption]:
         return _in_files(metadata, folder, columns)
     at_top = [file for file in tables if file.parent == folder]
     named = [file for file in at_top if file.stem.lower() in _USUAL_STEMS]
+    # Files in labels/ or annotations/ may hold anything, so one table at the top comes first.
+    if len(at_top) == 1 and at_top[0].suffix.lower() != ".txt":
+        images = [file for file in files if is_image_name(file.name)]
+        stems = {folded(str(name)) for image in images for name in (image, image.with_suffix(""))}
+        texts = at_top + [file for file in files if file.suffix.lower() in _SIDECARS]
+        if stems.isdisjoint(folded(str(file.with_suffix(""))) for file in texts):
+            named = at_top
     if not named and (rows := _sidecars(folder, files, columns)):
         return replace(columns, image="file name").read(rows)
     found = named or at_top or [file for file in tables if file.suffix.lower() != ".txt"]

@@ -387,6 +387,7 @@ def test_a_folder_of_captions_alone(folder, tmp_path):
 def test_boxes_are_not_captions(folder):
     with pytest.raises(ValueError, match="a.txt holds the numbers of boxes"):
         folder({"images/a.jpg": "", "labels/a.txt": "0 0.5 0.5 0.2 0.1"})
+    assert folder({"mine.csv": "a.jpg,a kite"}) == [Caption("a.jpg", "a kite")]
 
 
 @pytest.mark.parametrize("name", ["00000.tar", "shard.tar.gz"])
