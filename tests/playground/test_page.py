@@ -109,7 +109,8 @@ def test_talking(visit):
     assert box(other, "conversation").input_value() == ""
 
 
-def test_teaching(visit, tmp_path):
+@pytest.mark.parametrize("tries", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_teaching(visit, tmp_path, tries):
     page = visit("Teach a word")
     preview, toy = page.locator("#preview img"), box(page, "toy")
     before, text = preview.get_attribute("src"), toy.input_value()
@@ -131,9 +132,10 @@ def test_teaching(visit, tmp_path):
         page.locator("#preset a").click()
     zipfile.ZipFile(download.value.path()).extractall(tmp_path)
     assert "mushroom" in preset_metadata(tmp_path / "my_agent")["description"]
-    press(page, "3. Try the word")
-    says(page, "teach-message", r"Before: .* of 20 houses.\nAfter: .* of 20")
-    expect(page.locator("#after img")).to_have_attribute("src", re.compile(r"\.gif$"))
+    if tries:
+        press(page, "3. Try the word")
+        says(page, "teach-message", r"Before: .* of 20 houses.\nAfter: .* of 20")
+        expect(page.locator("#after img")).to_have_attribute("src", re.compile(r"\.gif$"))
 
 
 def test_captioning_and_imagining(visit, tmp_path):
