@@ -250,8 +250,8 @@ class Job:
         if in_any_process(not (is_own or self.overwrite)):
             self._check_output(folder, _holds(folder, model))
             # Version 1 saved these weights once before scoring them, with a bare card.
-            is_done = folders.has_edited_card(folder) or b"## Training" in folders.read_card(folder)
-            if in_any_process(is_done):
+            is_edited = folders.CARD in folders.altered_files(folder)
+            if in_any_process(is_edited or "## Training" in folders.read_card(folder)):
                 return
         if is_trained:
             training = sections.get("Training", ""), self._hardware(), self._duration()
@@ -330,19 +330,22 @@ class Job:
                 entry.unlink()
 
     def _holds_own_model(self) -> bool:
+        if _altered(self.out):
+            return False
         if (weights := weights_of(self.out)) and self.version and not self._result:
             return folders.read_metadata(self.out).get("description") == _UNFINISHED
         return weights in ("", self._result.get("weights"))
 
     def _check_output(self, folder: Path, is_own: bool) -> None:
-        what = "holds a trained preset that this run did not save"
+        what = f"holds {_altered(folder) or 'a trained preset'} that this run did not save"
         check_output(folder, lambda _: is_own, self.overwrite, (), what, "Choose a new folder")
 
     def _check_finished_model(self) -> None:
         self.tell(f"The run in {self.out} has finished already")
-        if not self._holds_own_model():
+        restore = f"To save the run's own model again, {_OVERWRITE}."
+        if not self._holds_own_model() and not _altered(self.out):
             message = f"The scores are not of the model in {self.out}, which was put there later."
-            print(f"{message} To restore the run's own, {_OVERWRITE}.", file=sys.stderr)
+            print(message, restore, file=sys.stderr)
             return
         metadata = folders.read_metadata(self.out)
         for name in set(metadata["checksums"]) - {folders.CARD}:
@@ -350,8 +353,7 @@ class Job:
                 folders.checked_file(self.out, name, metadata)
             except ValueError as error:
                 raise ValueError(
-                    f"{self.out / name} is missing or has changed. To save the preset again from "
-                    f"the run's checkpoints, {_OVERWRITE}."
+                    f"{self.out / name} is missing or has changed. {restore}"
                 ) from error
 
     def _store(self, model: PresetModel, folder: Path, **options: Any) -> None:
@@ -364,6 +366,11 @@ class Job:
 
     def _note(self, **result: Any) -> None:
         self.write("result.json", {"weights": weights_of(self.out), **result})
+
+
+def _altered(folder: Path) -> str:
+    """Names a file of a preset's model that has changed since it was saved, if there is one."""
+    return next((f"a {name}" for name in folders.altered_files(folder) if name != folders.CARD), "")
 
 
 def _holds(folder: Path, model: PresetModel) -> bool:

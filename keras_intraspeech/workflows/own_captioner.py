@@ -10,7 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keras_intraspeech.data.caption_files.collection import Collection, Warn, collect
+from keras_intraspeech.data.caption_files.collection import (
+    Collection,
+    Warn,
+    collect,
+    kept_from_training,
+)
 from keras_intraspeech.data.caption_files.reading import read_captions
 from keras_intraspeech.presets import check_destination
 from keras_intraspeech.recipes import Result
@@ -129,6 +134,7 @@ def read_collection(
     """Reads and divides the data that these arguments of `train_captioner` name."""
     source = Path(captions).expanduser()
     records = read_captions(source, image_column, text_column)
+    records += kept_from_training(source, image_column, text_column, warn)
     if images is None:
         images = source if source.is_dir() else source.parent
     more = None if unlabeled is None else Path(unlabeled).expanduser()

@@ -134,10 +134,11 @@ def test_a_damaged_file_is_named_or_made_again(tmp_path, content):
             assert job(out).run(finish).finished
 
 
-def test_a_finished_runs_damaged_weights_do_not_pass_for_whole(tmp_path):
-    job(tmp_path).run(finish)
+@pytest.mark.parametrize("build", [pause, finish])
+def test_changed_weights_are_named_and_kept(tmp_path, build):
+    job(tmp_path).run(build)
     (tmp_path / "model.weights.h5").write_bytes(b"\0")
-    with pytest.raises(ValueError, match=r"model.weights.h5 is missing or has changed"):
+    with pytest.raises(ValueError, match=r"model\.weights\.h5.*--overwrite"):
         job(tmp_path).run(unreachable)
     assert job(tmp_path, overwrite=True).run(finish).finished and holds(tmp_path, 0)
 

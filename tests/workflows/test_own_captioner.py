@@ -13,6 +13,7 @@ from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_settings import score_table
 from keras_intraspeech.recipes.photo_training import Stages
 from keras_intraspeech.training.picking import Picker
+from keras_intraspeech.workflows.own_captioner import read_collection
 from tests import tiny
 
 TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}
@@ -93,6 +94,7 @@ def test_a_tower_captioner_learns_any_script_resumes_and_keeps_the_better_stage(
     assert Path("a/model.weights.h5").stat().st_size < 100_000
     card = Path("a/README.md").read_text()
     assert f"base_model: {hub_tower.address[5:]}" in card
+    assert "license:" not in card and "It took " in card
     assert "interval" not in card and "cider_low" not in scores["supervised"]
     assert train(**options).scores == scores
 
@@ -147,6 +149,14 @@ def test_a_preset_is_trained_in_place_only_on_request(mute):
         train(preset="a")
     assert not train(preset="a", overwrite=True, max_minutes=0).finished
     assert Path("a/model.weights.h5").read_bytes() == before
+
+
+def test_the_images_of_a_test_file_beside_the_captions_are_not_taken_for_unlabeled():
+    Path("train.csv").write_text("image,caption\n" + "".join(f"{i}.png,a\n" for i in range(30)))
+    Path("test.csv").write_text("image,caption\n30.png,a\n")
+    found = read_collection("train.csv", "photos", None, None, None, 0, print)
+    names = {Path(picture.path).name for picture in found.unlabeled}
+    assert "31.png" in names and "30.png" not in names
 
 
 def test_a_long_caption_is_kept_whole_and_named(mute):
