@@ -119,7 +119,7 @@ class TowerNetwork(keras.Model):
         self.built = True
 
     def call(self, pixels: Tensor) -> Tensor:
-        x = ops.cast(pixels, "float32") * self.scale + self.offset
+        x = ops.add(ops.multiply(ops.cast(pixels, "float32"), self.scale), self.offset)
         x = self.backbone(keras.tree.map_structure(lambda _: x, self.backbone.input))
         x = ops.reshape(ops.cast(x, "float32"), (-1, self.pooling.shape[1], self.dim))
         return ops.einsum("pt,btd->bpd", self.pooling, x)

@@ -238,22 +238,18 @@ class PresetModel(keras.Model):
         """Returns the card for `files`, or None to leave the one in `path`, and the description."""
         origin, name, has_weights = self.origin, path.resolve().name, folders.WEIGHTS in files
         parent = origin.card if origin else ""
-        is_same = False
-        if origin and parent and has_weights and description in ("", origin.description):
-            if is_same := origin.describes(self, dtype):
-                description = origin.description
-        if folders.CARD in folders.altered_files(path):
-            edited = folders.read_card(path)
-            if folders.holds_model(path, files) or (is_same and edited == parent):
-                return None, description
+        is_edited = folders.CARD in folders.altered_files(path)
+        if is_edited and folders.holds_model(path, files):
+            return None, description or str(folders.read_metadata(path).get("description", ""))
+        may_keep = origin and parent and has_weights and description in ("", origin.description)
+        if origin and may_keep and origin.describes(self, dtype):
+            is_there = is_edited and folders.read_card(path) == parent
+            return None if is_there else renamed(parent, name), origin.description
+        if is_edited:
             # The terms that the user wrote into this model's card outlive its scores.
             unedited = folders.read_metadata(path)["checksums"].get(folders.CARD)
             if not parent or unedited == folders.checksum(folders.CARD, parent.encode()):
-                if is_same:
-                    return None, description
-                parent = edited
-        if is_same:
-            return renamed(parent, name), description
+                parent = folders.read_card(path)
         kind, tower = type(self).__name__, folders.declared_tower(files)
         summary = f"{description}\n\n{kind} with {self.backbone.count_params():,} parameters."
         options: Any = dict(has_weights=has_weights, base_model=tower, parent=parent)

@@ -271,6 +271,16 @@ def test_an_edited_card_stays_while_it_is_true_and_is_then_set_aside(tmp_path, i
     assert [path.read_text() for path in tmp_path.glob("README.edited-*.md")] == [mine]
 
 
+def test_scores_written_for_another_model_do_not_stay(tmp_path):
+    first, second = tiny(), tiny()
+    first.save_to_preset(tmp_path)
+    second.save_to_preset(tmp_path)
+    edited(tmp_path)
+    with pytest.warns(UserWarning, match="README.edited"):
+        first.save_to_preset(tmp_path)
+    assert "0.61" not in (tmp_path / "README.md").read_text()
+
+
 def test_a_given_card_loses_no_edit(model, saved):
     for notes in ("First notes", "Second notes"):
         (saved / "README.md").write_text(notes)
