@@ -30,9 +30,8 @@ labeled = [frame.image for frame in captioned], [frame.caption for frame in capt
 
 # 2. Speech. Each word of the captions but for the stop words comes to name something in view.
 tokenizer = kis.data.Tokenizer.from_words(WORDS, stop_words=["a", "and", "nothing"])
-captioner = kis.Captioner.from_tokenizer(
-    tokenizer, image_size=(56, 56), channels=(48,), strides=(8,), blocks=(0,), num_layers=1
-)
+trunk = dict(image_size=(56, 56), channels=(48,), strides=(8,), blocks=(0,), outlines=True)
+captioner = kis.Captioner.from_tokenizer(tokenizer, **trunk, num_layers=1)
 captioner.compile(kis.models.optimizer.default_optimizer(1e-2))
 captioner.fit(*labeled, epochs=6 * arguments.epochs, verbose=2)
 

@@ -2,7 +2,7 @@
 
     python examples/teach_word.py --out my_agent
 
-It takes under ten minutes on two cores.
+It takes under ten minutes on two cores. `--out` must be a new folder.
 """
 
 import argparse

@@ -22,7 +22,8 @@ env = gymnasium.make("intraspeech/Toyhouse-v0")
 captioner = kis.Captioner.from_preset("captioner_toyhouse")
 
 # The agent borrows the captioner's eyes. Frozen, they are run once on each frame.
-agent = kis.Agent.from_tokenizer(captioner.preprocessor.tokenizer, num_moves=len(MOVES))
+tokenizer = captioner.preprocessor.tokenizer
+agent = kis.Agent.from_tokenizer(tokenizer, num_moves=len(MOVES), outlines=True)
 agent.backbone.trunk.set_weights(captioner.backbone.trunk.get_weights())
 agent.backbone.trunk.trainable = False
 

@@ -1,4 +1,4 @@
-"""The examples at a small size, and the README's Python."""
+"""The examples at a small size, the README's Python, and the manual's links."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from PIL import Image
 import keras_intraspeech as kis
 from keras_intraspeech.experience.frames import FrameFolder
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from tests import tiny
 
 ROOT = Path(__file__).parents[1]
 
@@ -19,10 +20,10 @@ ROOT = Path(__file__).parents[1]
 @pytest.mark.parametrize(
     "script, size, cls",
     [
-        ("train_captioner.py", "--captions=16", "Captioner"),
-        ("train_agent.py", "--episodes=4", "Agent"),
+        pytest.param("train_captioner.py", "--captions=16", "Captioner", marks=pytest.mark.slow),
+        pytest.param("train_agent.py", "--episodes=4", "Agent", marks=pytest.mark.slow),
         ("own_world.py", "--episodes=4", "Agent"),
-        ("extend.py", "--episodes=2", "Agent"),
+        pytest.param("extend.py", "--episodes=2", "Agent", marks=pytest.mark.slow),
     ],
 )
 def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monkeypatch):
@@ -30,11 +31,35 @@ def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monk
     assert getattr(kis, cls).from_preset(tmp_path).backbone.count_params() > 100_000
 
 
+def run_readme(word, **names):
+    """Runs the README's one block of Python that holds `word`, and returns its variables."""
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    (block,) = (block for block in blocks if word in block)
+    exec(block, names)
+    return names
+
+
 def test_the_readme_lifts_a_drum():
-    names = {}
-    for block in re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL):
-        exec(block, names)
-    assert names["result"].value >= 0.9
+    assert run_readme("drum")["result"].value >= 0.9
+
+
+def test_the_readme_fits_a_captioner():
+    (images, captions), (frames, _) = tiny.pictures(8), tiny.pictures(8, seed=1)
+    captioner = run_readme(".fit(", images=images, captions=captions, frames=frames)["captioner"]
+    assert (captioner.score(images, captions) > captioner.score(images, ["zebra"] * 8)).all()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\(([^):#]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
 
 
 def run_example(monkeypatch, script, *arguments):
@@ -42,12 +67,14 @@ def run_example(monkeypatch, script, *arguments):
     runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
 
 
+@pytest.mark.slow
 def test_the_teaching_example_adds_a_word(tmp_path, monkeypatch):
     sizes = "--captions=4", "--steps=3", "--episodes=1"
     run_example(monkeypatch, "teach_word.py", *sizes, "--out", tmp_path)
     assert "mushroom" in kis.Agent.from_preset(tmp_path).names
 
 
+@pytest.mark.slow
 def test_the_example_for_own_images_captions_them(tmp_path, monkeypatch, capsys):
     FrameFolder(ToyhouseEnv(), images := tmp_path / "images", 24).write()
     options = "--tower=resnet", "--steps=1", "--out", tmp_path / "out"
@@ -55,12 +82,14 @@ def test_the_example_for_own_images_captions_them(tmp_path, monkeypatch, capsys)
     assert "000004.png |" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_tpu_example_runs_on_the_processor(tmp_path, monkeypatch):
     sizes = "--captions=2", "--batch-size=2", "--unlabeled-batch-size=2", "--steps=1", "--epochs=1"
     run_example(monkeypatch, "tpu.py", *sizes, "--devices=one", "--out", tmp_path / "out")
     assert kis.Captioner.from_preset(tmp_path / "out").backbone.count_params() > 5_000_000
 
 
+@pytest.mark.slow
 def test_the_notebook_teaches_its_word(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -73,7 +102,10 @@ def test_the_notebook_teaches_its_word(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("script", "option", "name"),
-    [("run_program.py", ["--out"], "a.gif"), ("redraw.py", [], "a.png")],
+    [
+        ("run_program.py", ["--out"], "a.gif"),
+        pytest.param("redraw.py", [], "a.png", marks=pytest.mark.slow),
+    ],
 )
 def test_an_example_writes_its_picture(script, option, name, tmp_path, monkeypatch):
     run_example(monkeypatch, script, *option, tmp_path / name)

@@ -51,6 +51,7 @@ DOCUMENTED = {
         Inspection read_lesson(folder) Lesson""",
     "data.Tokenizer": "train(captions) from_words(words, stop_words=)",
     "data.ImageFolder": "find(name)",
+    "data.text": "STOP_WORDS",
     "data.sheets": "contact_sheet(images, columns, scale)",
     "models": f"""{MODELS} CaptionerBackbone ListenerBackbone PriorBackbone VQVAEBackbone
         ImageTransformerBackbone AgentBackbone GroundedBackbone ProgramAgentBackbone
@@ -110,6 +111,7 @@ DOCUMENTED = {
     "worlds.toyhouse.Task": """slots rooms held_out_wordings expert(world, skills)
         check(world, event) chance_floor(world) obstacle(world) needs() thing(world)
         named_answer(text)""",
+    "worlds.toyhouse.captions": "PLAIN_WORDS",
     "worlds.toyhouse.expert.Expert": """search survey has_seen approach(thing) look_at face walk_to
         enter empty_hands""",
     "worlds.toyhouse.strangers": "random_toys(rng, count)",
