@@ -94,7 +94,7 @@ def renamed(card: str, name: str) -> str:
         return card
     title, old = name.removeprefix(HUB).split("/")[-1], example[3]
     titles = "|".join(map(re.escape, (old, old.split("/")[-1])))
-    card = re.sub(rf"^# ({titles})$", lambda _: f"# {title}", card, count=1, flags=re.M)
+    card = re.sub(rf"^# ({titles}) *$", lambda _: f"# {title}", card, count=1, flags=re.M)
     return _EXAMPLE.sub(lambda call: f'{call[1]}"{name}"' if call[3] == old else call[0], card)
 
 

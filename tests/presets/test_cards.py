@@ -54,7 +54,8 @@ def test_a_parent_that_states_no_licence_is_given_none(front):
 @pytest.mark.parametrize("end", ["\r\n", "\r", " \n"])
 def test_other_line_ends_keep_the_licence(end):
     text = model_card("a", "Agent", "", license="mit").replace("\n", end)
-    assert ModelCard(hub_card(text, "hf://me/a", "Agent", True, None)).data.license == "mit"
+    card = ModelCard(hub_card(text, "hf://me/b", "Agent", True, None))
+    assert card.data.license == "mit" and "# b\n" in card.text
 
 
 def test_a_users_own_card_gains_front_matter_and_an_example():

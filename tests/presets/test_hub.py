@@ -135,7 +135,7 @@ OUTAGES = {
 
 
 @pytest.mark.parametrize("outage", OUTAGES)
-@pytest.mark.parametrize("is_pinned", [False, True])
+@pytest.mark.parametrize("is_pinned", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("cached", ["nothing", "half", "half, unlisted", "all", "all, unlisted"])
 def test_without_the_hub(hub, monkeypatch, outage, is_pinned, cached):
     commit = hub.add("lab/tower", TOWER)

@@ -179,7 +179,9 @@ def test_architecture_only(model, saved):
     assert Tiny.from_preset(saved, load_weights=False).count_params() == model.count_params()
 
 
-@pytest.mark.parametrize("damage", ["missing", "truncated", "flipped"])
+@pytest.mark.parametrize(
+    "damage", ["flipped", "missing", pytest.param("truncated", marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("name", [*folders.MODEL_FILES, "metadata.json"])
 def test_a_damaged_file_is_named(saved, name, damage):
     keeper = tiny()

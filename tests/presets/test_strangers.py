@@ -232,7 +232,7 @@ def test_keepsakes_are_plain_arrays(preset, content, message):
     refused(preset, message)
 
 
-@pytest.mark.parametrize("load_weights", [True, False])
+@pytest.mark.parametrize("load_weights", [True, pytest.param(False, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "sizes",
     [
@@ -256,6 +256,11 @@ def test_sizes_far_beyond_the_weights_are_refused_unbuilt(preset, monkeypatch, s
     monkeypatch.setattr(np, "meshgrid", small)
     configure(preset, folders.CONFIG, **sizes)
     refused(preset, "would need far more|at most 1,000 layers", load_weights=load_weights)
+
+
+def test_without_weights_sizes_are_held_against_the_metadata(preset):
+    configure(preset, folders.CONFIG, vocabulary_size=60_000, hidden_dim=1000)
+    refused(preset, "would need far more", load_weights=False)
 
 
 def test_sizes_that_cost_no_weights_have_limits_of_their_own(preset):
