@@ -88,7 +88,12 @@ def check_output(
         what = f"holds the input {inside[0]}"
     elif is_empty or is_own(path):
         return
-    raise ValueError(
+    raise refusal(path, what, advice)
+
+
+def refusal(path: Path, what: str, advice: str) -> ValueError:
+    """Returns the error of `check_output`, for a command that judges a file as it reads it."""
+    return ValueError(
         f"Will not replace {path}, which {what}. {advice}. "
         "To replace it anyway, add --overwrite (overwrite=True in Python)."
     )

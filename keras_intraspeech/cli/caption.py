@@ -11,51 +11,58 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.loading import load_captioner
-from keras_intraspeech.cli.options import ImageColumn, Json, Sampler, Seed, Split, TextColumn, path
-from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
-from keras_intraspeech.data.caption_files.writing import json_array
+from keras_intraspeech.cli.loading import load_model
+from keras_intraspeech.cli.options import (
+    ImageColumn,
+    Json,
+    Overwrite,
+    Preset,
+    Sampler,
+    Seed,
+    Split,
+    TextColumn,
+    option,
+    path,
+)
+from keras_intraspeech.cli.output import (
+    Stages,
+    plural,
+    print_json,
+    print_table,
+    printable,
+    say,
+    tell,
+    warn,
+)
 
 if TYPE_CHECKING:
     from keras_intraspeech.data.caption_files.inspection import Finding, Inspection
 
-
 Row = dict[str, Any]
+FEWEST_FOR_AN_INTERVAL = 20
+"""Images. An interval from fewer claims a precision that they cannot give."""
+_FINDINGS_SHOWN, _NAMES_SHOWN = 10, 3
 
 
 def caption(
     paths: Annotated[
         list[Path], typer.Argument(parser=path, metavar="PATH...", help="Image files and folders.")
     ],
-    preset: Annotated[
-        str, typer.Option(metavar="P", help="A name, a folder or hf://owner/repo.")
-    ] = "captioner_toyhouse",
+    preset: Preset = "captioner_toyhouse",
     out: Annotated[
-        Path | None,
-        typer.Option(
-            parser=path,
-            metavar="FILE",
-            help="Write a .csv, .jsonl or .json file. Run again, it resumes.",
-        ),
+        Path | None, option("FILE", "Write a .csv, .jsonl or .json file. Run again, it resumes.")
     ] = None,
     review: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            metavar="N",
-            help="List only the N images most worth captioning: uncertain, and unlike each other.",
-        ),
+        int | None, option("N", "List only the N images most worth captioning next.", min=1)
     ] = None,
     captions: Annotated[
-        Path | None,
-        typer.Option(
-            parser=path, metavar="FILE", help="Your captions: --review skips their images."
-        ),
+        Path | None, option("FILE", "Your captions: --review skips their images.")
     ] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
     sampler: Sampler = None,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Caption image files, and the images in folders.
@@ -64,8 +71,7 @@ def caption(
     exits with status 2.
     """
     from keras_intraspeech.data.caption_files.reading import read_captions
-    from keras_intraspeech.data.caption_files.writing import GrowingTable
-    from keras_intraspeech.recipes.captioning import COLUMNS, caption_files, images_to_caption
+    from keras_intraspeech.recipes.captioning import caption_files, earlier_table, images_to_caption
     from keras_intraspeech.recipes.review import MAX_REVIEW, captioned_images, worth_captioning
 
     if review is not None and review > MAX_REVIEW:
@@ -78,18 +84,15 @@ def caption(
     if captions is not None:
         described = captioned_images(read_captions(captions, image_column, text_column), paths)
         tell(f"The review skips {len(described):,} images that have a caption.")
-    if out is not None and (held := sum(1 for _ in GrowingTable(out, COLUMNS).rows())):
-        tell(f"{printable(out)} already holds the captions of {held:,} images.")
-    captioner = load_captioner(preset)
+    if out is not None and not overwrite and (held := earlier_table(out).count()):
+        warn(f"{out} already holds the captions of {plural(held, 'image')}.")
+    captioner = load_model(preset, "Captioner")
     captioner.compile(sampler=sampler)
     faults = Faults(len(images))
     prints_rows = review is None and (as_json or out is None)
-
-    with (
-        Stages(bar=not (prints_rows and sys.stdout.isatty())) as stages,
-        closing(caption_files(captioner, images, out, faults.add, seed)) as all_rows,
-    ):
-        rows: Iterable[Row] = faults.counted(all_rows, stages)
+    run = caption_files(captioner, images, out, faults.add, seed, overwrite=overwrite, warn=warn)
+    with Stages(bar=not (prints_rows and sys.stdout.isatty())) as stages, closing(run):
+        rows: Iterable[Row] = faults.counted(run, stages)
         if review is not None:
             rows = (row for row in rows if os.path.realpath(row["image"]) not in described)
             rows = worth_captioning(captioner, rows, review, faults.add)
@@ -100,7 +103,7 @@ def caption(
     if review is not None:
         _print(rows, as_json, with_confidence=True)
     if out is not None:
-        tell(f"{printable(out)} now holds the captions of {faults.share}.")
+        warn(f"{out} now holds the captions of {faults.share}.")
     faults.report("Captioned")
 
 
@@ -137,6 +140,8 @@ class Faults:
 
 
 def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) -> None:
+    from keras_intraspeech.data.caption_files.writing import json_array
+
     if as_json:
         for piece in json_array(rows):
             typer.echo(piece, nl=False)
@@ -146,17 +151,13 @@ def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) ->
         say(f"{row['image']}: {row['caption']}{note}")
 
 
-_SHOWN = 10
-
-
 def inspect(
     file: Annotated[
         Path,
         typer.Argument(parser=path, metavar="FILE", help="A caption file, or a captioned folder."),
     ],
     images: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="DIR", help="Find and open the images in this folder."),
+        Path | None, option("DIR", "Find and open the images in this folder.")
     ] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
@@ -185,6 +186,11 @@ def inspect(
 
 
 def _print_counts(report: "Inspection") -> None:
+    for chosen in report.columns[:_FINDINGS_SHOWN]:
+        texts = ", ".join(map(repr, chosen.text))
+        split = f", and splits from {chosen.split!r}" if chosen.split else ""
+        say(f"Columns: images from {chosen.image!r}, captions from {texts}{split}.")
+        say()
     rows = [("all", report.captions, report.images)]
     if any(split.name for split in report.splits):
         rows[:0] = [(s.name or "(none)", s.captions, s.images) for s in report.splits]
@@ -205,7 +211,12 @@ def _print_counts(report: "Inspection") -> None:
 def _print_findings(report: "Inspection") -> None:
     from keras_intraspeech.data.caption_files.inspection import LONG_CHARACTERS, LONG_WORDS
 
-    limits = f"over {LONG_WORDS} words or {LONG_CHARACTERS} characters; training cuts them"
+    if report.same_caption is not None:
+        say(
+            f"All the captions are the same: {report.same_caption[:200]!r}. If that is a prompt "
+            "or a label, choose another column with --text-column."
+        )
+    limits = f"over {LONG_WORDS} words or {LONG_CHARACTERS} characters"
     _print_some("Empty captions", report.empty)
     _print_some(f"Over-long captions ({limits})", report.over_long)
     _print_some("Images in two splits", report.in_two_splits)
@@ -220,27 +231,20 @@ def _print_findings(report: "Inspection") -> None:
 
 def _print_some(heading: str, findings: Sequence["Finding"]) -> None:
     say(f"{heading}: {len(findings):,}")
-    for finding in findings[:_SHOWN]:
+    for finding in findings[:_FINDINGS_SHOWN]:
         say(f"  {finding.image[:200]}: {finding.problem}")
-    if len(findings) > _SHOWN:
-        say(f"  and {len(findings) - _SHOWN:,} more, which --json lists")
-
-
-_NAMES_SHOWN = 3
+    if len(findings) > _FINDINGS_SHOWN:
+        say(f"  and {len(findings) - _FINDINGS_SHOWN:,} more, which --json lists")
 
 
 def score(
-    references: Annotated[
-        Path, typer.Option(parser=path, metavar="FILE", help="The right captions of each image.")
-    ],
-    candidates: Annotated[
-        Path, typer.Option(parser=path, metavar="FILE", help="One caption of each image, to score.")
-    ],
+    references: Annotated[Path, option("FILE", "The right captions of each image.")],
+    candidates: Annotated[Path, option("FILE", "One caption of each image, to score.")],
     split: Split = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
     candidate_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The candidates' column of captions.")
+        str | None, option("NAME", "The candidates' column of captions.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -255,7 +259,7 @@ def score(
     for names, lack in ((pairs.missing, "candidate"), (pairs.extra, "reference")):
         if names:
             some = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-            tell(printable(f"Leaving out {_images(len(names))} with no {lack}: {some}"))
+            warn(f"Leaving out {plural(len(names), 'image')} with no {lack}: {some}")
     left_out = {"missing": len(pairs.missing), "extra": len(pairs.extra)}
     report_metrics(pairs.candidates, pairs.references, left_out, as_json)
 
@@ -269,19 +273,19 @@ def report_metrics(
     """Prints the caption metrics. `details` are further keys of the JSON."""
     from keras_intraspeech.evaluation.metrics import METRIC_NAMES, caption_metrics
 
-    figures = caption_metrics(candidates, references, interval=True)
+    has_interval = len(candidates) >= FEWEST_FOR_AN_INTERVAL
+    figures = caption_metrics(candidates, references, interval=has_interval)
     if len(candidates) == 1:
         tell("CIDEr-D weighs words by how few images have them, so for one image it is always 0.")
     if as_json:
-        print_json({**figures, "images": len(candidates), **details})
+        print_json(
+            {"cider_low": None, "cider_high": None, **figures, "images": len(candidates), **details}
+        )
         return
     cells = {name: f"{figures[name]:.3f}" for name in METRIC_NAMES}
-    cells["cider"] += f" (95% interval {figures['cider_low']:.3f} to {figures['cider_high']:.3f})"
+    if has_interval:
+        cells["cider"] += " (95% interval {cider_low:.3f} to {cider_high:.3f})".format(**figures)
     print_table(
-        ["Metric", f"On {_images(len(candidates))}"],
+        ["Metric", f"On {plural(len(candidates), 'image')}"],
         ([label, cells[name]] for name, label in METRIC_NAMES.items()),
     )
-
-
-def _images(count: int) -> str:
-    return f"{count:,} image{'s' * (count != 1)}"

@@ -8,18 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import MAX_EPISODES, Json, Seed, path
-from keras_intraspeech.cli.output import (
-    Stages,
-    counted,
-    print_json,
-    print_table,
-    printable,
-    say,
-    tell,
-)
-from keras_intraspeech.files import check_folder
+from keras_intraspeech.cli.loading import find_preset, importing_keras, load_model
+from keras_intraspeech.cli.options import MAX_EPISODES, Json, Overwrite, Preset, Seed, option
+from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say, tell, warn
 
 if TYPE_CHECKING:
     from keras_intraspeech.workflows.demo import Demo
@@ -34,33 +25,29 @@ AGENTS = {
 
 
 def demo(
-    out: Annotated[
-        Path, typer.Option(parser=path, metavar="DIR", help="The folder for demo.gif.")
-    ] = Path("."),
-    episodes: Annotated[
-        int, typer.Option(min=1, max=MAX_EPISODES, metavar="N", help="For each score.")
-    ] = 50,
+    out: Annotated[Path, option("DIR", "The folder for demo.gif.")] = Path("."),
+    episodes: Annotated[int, option("N", "For each score.", min=1, max=MAX_EPISODES)] = 50,
     seed: Seed = 0,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Watch an agent lift a drum that it has only heard described."""
-    check_folder(out)
-    presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
-    start_keras()
-    from keras_intraspeech.workflows.demo import run_demo
+    from keras_intraspeech.data.sheets import check_gif
     from keras_intraspeech.worlds import SYNTHETIC
 
+    check_gif(gif := out / "demo.gif", "demo", overwrite)
+    presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
+    with importing_keras():
+        from keras_intraspeech.workflows.demo import run_demo
     with Stages() as stages:
-        result = run_demo(out, episodes, presets, stages.start, stages.advance, seed)
+        result = run_demo(gif, episodes, presets, stages.start, stages.advance, seed)
     if as_json:
         print_json({**result.as_dict(), "note": SYNTHETIC})
     else:
-        _print(result, episodes)
+        _print(result, episodes, SYNTHETIC)
 
 
-def _print(result: "Demo", episodes: int) -> None:
-    from keras_intraspeech.worlds import SYNTHETIC
-
+def _print(result: "Demo", episodes: int, note: str) -> None:
     say("No demonstration acted on a drum or a teddy. The agents are:")
     for name, description in AGENTS.items():
         say(f"  {name}: {description}")
@@ -84,19 +71,17 @@ def _print(result: "Demo", episodes: int) -> None:
         ),
     )
     say()
-    say(SYNTHETIC)
+    say(note)
     say()
     say(f"Wrote {result.gif}, which shows {next(iter(AGENTS))} on the first test seeds:")
     for episode in result.filmed:
-        say(
-            f"  {episode.order}, seed {episode.seed}: {'success' if episode.success else 'failure'}"
-        )
+        outcome = "success" if episode.success else "failure"
+        say(f"  {episode.order}, seed {episode.seed}: {outcome}")
 
 
 def play(
     port: Annotated[
-        int | None,
-        typer.Option(min=1, max=65535, metavar="N", help="By default the first free from 7860."),
+        int | None, option("N", "By default the first free from 7860.", min=1, max=65535)
     ] = None,
 ) -> None:
     """Serve the playground, to a browser on this machine."""
@@ -104,9 +89,8 @@ def play(
         raise ValueError("The playground needs Gradio: install this package with its [play] extra.")
     tell("Starting...")
     os.environ.setdefault("HF_HUB_OFFLINE", "1")
-    start_keras()
-    from keras_intraspeech.playground import start_playground
-
+    with importing_keras():
+        from keras_intraspeech.playground import start_playground
     try:
         page, address = start_playground(port)
     except OSError as error:
@@ -120,24 +104,16 @@ def play(
 
 def imagine(
     text: Annotated[str, typer.Argument(metavar="TEXT", help='A caption, such as "a red drum".')],
-    out: Annotated[
-        Path, typer.Option(parser=path, metavar="FILE", help="The picture to write: a.png.")
-    ],
-    preset: Annotated[
-        str, typer.Option(metavar="P", help="A name, a folder or hf://owner/repo.")
-    ] = "image_transformer_toyhouse",
-    count: Annotated[int, typer.Option(min=1, max=256, metavar="N", help="Samples.")] = 8,
+    out: Annotated[Path, option("FILE", "The picture to write: a.png.")],
+    preset: Preset = "image_transformer_toyhouse",
+    count: Annotated[int, option("N", "Samples.", min=1, max=256)] = 8,
     seed: Seed = 0,
-    temperature: Annotated[
-        float | None, typer.Option(min=0, max=1000, metavar="T", help="Lower is plainer.")
-    ] = None,
-    top_k: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="Draw from only the likeliest codes.")
-    ] = None,
+    temperature: Annotated[float | None, option("T", "Lower is plainer.", min=0, max=1000)] = None,
+    top_k: Annotated[int | None, option("K", "Draw from only the likeliest codes.", min=1)] = None,
     guidance: Annotated[
-        float | None,
-        typer.Option(min=0, max=1000, metavar="G", help="Higher keeps closer to the text."),
+        float | None, option("G", "Higher keeps closer to the text.", min=0, max=1000)
     ] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Draw a sheet of samples for a caption."""
@@ -145,19 +121,15 @@ def imagine(
     from keras_intraspeech.data.text import doubts_about, read_prompt
 
     plain = read_prompt(text)
-    check_picture(out)
-    folder, _ = find_preset(preset, "ImageTransformer")
-    start_keras()
-    from keras_intraspeech.models import ImageTransformer
-
-    painter = ImageTransformer.from_preset(folder)
+    check_picture(out, "imagine", overwrite)
+    painter = load_model(preset, "ImageTransformer")
     for doubt in doubts_about(plain, painter.preprocessor):
-        tell(printable(doubt))
+        warn(doubt)
     options = dict(temperature=temperature, top_k=top_k, guidance=guidance)
-    with Stages() as stages:
-        stages.start("Drawing")
-        given: dict = {name: value for name, value in options.items() if value is not None}
-        write_picture(out, contact_sheet(painter.generate([plain] * count, seed, **given)))
+    given: dict = {name: value for name, value in options.items() if value is not None}
+    with Stages("Drawing"):
+        images = painter.generate([plain] * count, seed, **given)
+    write_picture(out, contact_sheet(images), "imagine")
     if as_json:
         print_json({"image": str(out), "text": text, "count": count, "seed": seed})
     else:

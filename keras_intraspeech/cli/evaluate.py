@@ -1,4 +1,4 @@
-"""`intraspeech evaluate`."""
+"""`intraspeech evaluate`: its options, and the scores on caption files and on programs."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -12,10 +12,12 @@ from keras_intraspeech.cli.caption import Faults, report_metrics
 from keras_intraspeech.cli.evaluate_worlds import (
     EPISODES,
     FRAMES,
-    evaluate_in_babyai,
-    evaluate_in_toyhouse,
+    Asked,
+    in_babyai,
+    in_toyhouse,
+    of_frames,
 )
-from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_captioner, start_keras
+from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_model
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
     ImageColumn,
@@ -26,89 +28,12 @@ from keras_intraspeech.cli.options import (
     Seed,
     Split,
     TextColumn,
-    given_flags,
-    path,
+    option,
 )
-from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
+from keras_intraspeech.cli.output import Stages, print_json, print_table, say, warn
 from keras_intraspeech.presets.zoo import builtin_folders
 
-
-def evaluate_on_captions(
-    preset: str,
-    captions: Path,
-    images: Path | None,
-    split: str | None,
-    image_column: str | None,
-    text_column: str | None,
-    sampler: str | None,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Prints the caption metrics of one split. `images` is by default the captions' folder."""
-    from keras_intraspeech.data import read_captions, resolve_images
-    from keras_intraspeech.evaluation.pairing import held_out_split, references_in
-    from keras_intraspeech.recipes.captioning import caption_files
-
-    records = read_captions(captions, image_column, text_column)
-    split = held_out_split(records, captions) if split is None else split
-    records = references_in(records, split, captions)
-    if split is not None:
-        split = records[0].split
-        tell(printable(f"Scoring the split {split!r} of {captions}."))
-    folder = images or (captions if captions.is_dir() else captions.parent)
-    references = defaultdict(list)
-    for file, record in zip(resolve_images(records, folder), records, strict=True):
-        references[str(folder.resolve() / file.relative_to(folder))].append(record.text)
-    captioner, faults = load_captioner(preset), Faults(len(references))
-    captioner.compile(sampler=sampler)
-    with Stages() as stages:
-        rows = caption_files(captioner, sorted(references), on_unreadable=faults.add, seed=seed)
-        said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}
-    details = {"preset": preset, "split": split, "unreadable": len(faults.messages)}
-    report_metrics(list(said.values()), [references[image] for image in said], details, as_json)
-    faults.report("Scored")
-
-
-CLASSES = ("ProgramAgent", "EndToEndAgent")
-
-
-def evaluate_on_programs(
-    preset: str, folder: Path, episodes: int | None, seed: int, as_json: bool
-) -> None:
-    """Prints the share of the test programs, and of the long ones, that an agent completes."""
-    start_keras()
-    from keras_intraspeech.evaluation.episodes import success_report
-    from keras_intraspeech.experience.gridcraft_programs import SIZES
-    from keras_intraspeech.models.program_agent import GridModel
-    from keras_intraspeech.recipes.program_agent import METHOD, SETS, mission_sets, score_programs
-
-    agent = GridModel.from_preset(folder)
-    with Stages() as stages:
-        stages.start("Running programs")
-        sets = mission_sets("test", episodes or SIZES["test"], seed)
-        scores = {name: score_programs(agent, given) for name, given in sets.items()}
-    if as_json:
-        tasks = {
-            name: success_report(
-                [dict(seed=seed, program=i, success=x) for i, x in enumerate(score.completed)]
-            )
-            for name, score in scores.items()
-        }
-        print_json(
-            {
-                "preset": preset,
-                "mean": fmean(s.success.value for s in scores.values()),
-                "tasks": tasks,
-            }
-        )
-    else:
-        rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())
-        print_table(["Set", "Completed (95% interval)", "Programs"], rows)
-        say()
-        say(METHOD)
-
-
-_WORLDS = ("toyhouse", "babyai")
+_IN_GRIDCRAFT = ("ProgramAgent", "EndToEndAgent")
 
 
 def evaluate(
@@ -119,50 +44,34 @@ def evaluate(
         ),
     ],
     task: Annotated[
-        list[str] | None,
-        typer.Option(metavar="T", help="Repeatable, or 'all'; by default the agent's own."),
+        list[str] | None, option("T", "Repeatable, or 'all'; by default the agent's own.")
     ] = None,
     target: Annotated[
-        str | None,
-        typer.Option(metavar="K", help="A toy, or in BabyAI a colour; by default known ones."),
+        str | None, option("K", "A toy, or in BabyAI a colour; by default known ones.")
     ] = None,
     destination: Annotated[
-        str | None,
-        typer.Option(metavar="K", help="The second thing named: a toy, furniture or a room."),
+        str | None, option("K", "The second thing named: a toy, furniture or a room.")
     ] = None,
     present: Annotated[
-        list[str] | None,
-        typer.Option(metavar="K", help="Repeatable; another kind that each house must hold."),
+        list[str] | None, option("K", "Repeatable; another kind that each house must hold.")
     ] = None,
     wordings: Annotated[
-        str | None,
-        typer.Option(metavar="W", help="'train' (the default), or 'held_out' for unseen ones."),
+        str | None, option("W", "'train' (the default), or 'held_out' for unseen ones.")
     ] = None,
     objects: Objects = None,
     episodes: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=MAX_EPISODES, metavar="N", help=f"For each task; by default {EPISODES}."
-        ),
+        int | None, option("N", f"For each task; by default {EPISODES}.", min=1, max=MAX_EPISODES)
     ] = None,
     frames: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=1_000_000, metavar="N", help=f"For a captioner; by default {FRAMES}."
-        ),
+        int | None, option("N", f"For a captioner; by default {FRAMES}.", min=1, max=1_000_000)
     ] = None,
     rooms: Rooms = None,
     world: Annotated[
-        str | None,
-        typer.Option(metavar="W", help="toyhouse, babyai or gridcraft; by default the agent's."),
+        str | None, option("W", "toyhouse, babyai or gridcraft; by default the agent's.")
     ] = None,
-    captions: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="FILE", help="Your own test set, for a captioner."),
-    ] = None,
+    captions: Annotated[Path | None, option("FILE", "Your own test set, for a captioner.")] = None,
     images: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="DIR", help="Its images; by default beside that file."),
+        Path | None, option("DIR", "Its images; by default beside that file.")
     ] = None,
     split: Split = None,
     image_column: ImageColumn = None,
@@ -175,52 +84,107 @@ def evaluate(
 
     With --captions, a captioner is scored on that file's test split, or else its validation split.
     """
-    in_houses: dict[str, Any] = dict(destination=destination, present=present, wordings=wordings)
+    asked = Asked(**locals())
     if captions is not None:
-        in_worlds = dict(task=task, target=target, objects=objects, rooms=rooms, world=world)
-        if unwanted := given_flags(**in_worlds, **in_houses, episodes=episodes, frames=frames):
-            raise ValueError(f"With --captions there is no world, so leave out {unwanted}.")
-        columns = image_column, text_column
-        evaluate_on_captions(preset, captions, images, split, *columns, sampler, seed, as_json)
-        return
-    if stray := given_flags(
-        images=images,
-        split=split,
-        image_column=image_column,
-        text_column=text_column,
-        sampler=sampler,
-    ):
-        raise ValueError(f"Give --captions too, or leave out {stray}.")
+        _only(asked, "With --captions it", "captions images split image_column text_column sampler")
+        return _on_captions(asked)
     from keras_intraspeech.experience import world_seeds
-    from keras_intraspeech.recipes.scoring import BASELINES
 
     world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
-    folder, kind = _find(preset, BASELINES)
-    if folder is not None and kind in CLASSES:
-        in_others = dict(task=task, target=target, objects=objects, rooms=rooms, frames=frames)
-        if unwanted := given_flags(**in_others, **in_houses):
-            raise ValueError(f"{preset} runs Gridcraft's programs, so leave out {unwanted}.")
-        resolve(world or "gridcraft", ["gridcraft"], f"world for {preset}")
-        evaluate_on_programs(preset, folder, episodes, seed, as_json)
-        return
-    own_world = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else "toyhouse"
-    if resolve(own_world if world is None else world, _WORLDS, "world") == "babyai":
-        if unwanted := given_flags(**in_houses, objects=objects, frames=frames, rooms=rooms):
-            raise ValueError(f"BabyAI takes no {unwanted}.")
-        if folder is not None and own_world != "babyai":
+    folder, kind = _find(preset)
+    own = "gridcraft" if kind in _IN_GRIDCRAFT else "toyhouse"
+    own = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else own
+    worlds = ["gridcraft"] if own == "gridcraft" else ["toyhouse", "babyai"]
+    world = resolve(own if world is None else world, worlds, "world")
+    if world == "gridcraft":
+        _only(asked, "Gridcraft", "world episodes")
+        _on_programs(asked, load_model(folder or preset, kind))
+    elif world == "babyai":
+        _only(asked, "BabyAI", "world task target episodes")
+        if folder is not None and own != "babyai":
             raise ValueError(f"{preset} is no agent with BabyAI's 7 moves and 56x56 frames.")
-        evaluate_in_babyai(preset, folder, task, target, episodes or EPISODES, seed, as_json)
-        return
-    asked: dict[str, Any] = dict(
-        task=task, target=target, objects=objects, rooms=rooms, episodes=episodes, frames=frames
-    )
-    evaluate_in_toyhouse(preset, folder, kind, seed, as_json, **asked, **in_houses)
+        in_babyai(asked, folder)
+    elif folder is not None and kind == "Captioner":
+        _only(asked, "Without --captions, a captioner", "world target objects rooms frames")
+        of_frames(asked, folder)
+    else:
+        in_houses = "destination present wordings objects rooms"
+        _only(
+            asked,
+            "Without --captions, an agent in Toyhouse",
+            f"world task target episodes {in_houses}",
+        )
+        in_toyhouse(asked, folder)
 
 
-def _find(preset: str, baselines: tuple[str, ...]) -> tuple[Path | None, str]:
-    if preset in baselines:
+def _only(asked: Asked, what: str, options: str) -> None:
+    """Refuses any option that was given and is not among `options`, which has spaces between."""
+    flags = {name: f"--{name.replace('_', '-')}" for name in vars(asked)}
+    allowed = ["preset", "seed", "as_json", *options.split()]
+    if stray := [flags[k] for k, v in vars(asked).items() if v is not None and k not in allowed]:
+        takes = ", ".join(flags[name] for name in options.split())
+        raise ValueError(f"{what} takes no {' or '.join(stray)}. It takes {takes} and --seed.")
+
+
+def _find(preset: str) -> tuple[Path | None, str]:
+    """Returns a preset's folder and class. A baseline has no folder."""
+    from keras_intraspeech.recipes.scoring import BASELINES
+
+    if preset in BASELINES:
         return None, "Agent"
-    names = [*builtin_folders(), *baselines]
+    names = [*builtin_folders(), *BASELINES]
     if preset.isidentifier() and preset not in names and not Path(preset).exists():
         raise unknown_name("preset", preset, names)
-    return find_preset(preset, "Agent", "Captioner", *CLASSES)
+    return find_preset(preset, "Agent", "Captioner", *_IN_GRIDCRAFT)
+
+
+def _on_captions(asked: Asked) -> None:
+    """Prints the caption metrics of one split of a caption file."""
+    from keras_intraspeech.data import read_captions, resolve_images
+    from keras_intraspeech.evaluation.pairing import held_out_split, references_in
+    from keras_intraspeech.recipes.captioning import caption_files
+
+    file, references = asked.captions, defaultdict(list)
+    records = read_captions(file, asked.image_column, asked.text_column)
+    split = held_out_split(records, file) if asked.split is None else asked.split
+    records = references_in(records, split, file)
+    if split is not None:
+        split = records[0].split
+        warn(f"Scoring the split {split!r} of {file}.")
+    folder = asked.images or (file if file.is_dir() else file.parent)
+    for image, record in zip(resolve_images(records, folder), records, strict=True):
+        references[str(folder.resolve() / image.relative_to(folder))].append(record.text)
+    captioner, faults = load_model(asked.preset, "Captioner"), Faults(len(references))
+    captioner.compile(sampler=asked.sampler)
+    with Stages() as stages:
+        rows = caption_files(captioner, sorted(references), None, faults.add, asked.seed)
+        said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}
+    details = {"preset": asked.preset, "split": split, "unreadable": len(faults.messages)}
+    right = [references[image] for image in said]
+    report_metrics(list(said.values()), right, details, asked.as_json)
+    faults.report("Scored")
+
+
+def _on_programs(asked: Asked, agent: Any) -> None:
+    """Prints the share of the test programs, and of the long ones, that an agent completes."""
+    from keras_intraspeech.evaluation.episodes import success_report
+    from keras_intraspeech.experience.gridcraft_programs import SIZES
+    from keras_intraspeech.recipes.program_agent import METHOD, SETS, mission_sets, score_programs
+
+    with Stages("Running programs"):
+        sets = mission_sets("test", asked.episodes or SIZES["test"], asked.seed)
+        scores = {name: score_programs(agent, given) for name, given in sets.items()}
+    if asked.as_json:
+        tasks = {
+            name: success_report(
+                [dict(seed=asked.seed, program=i, success=x) for i, x in enumerate(score.completed)]
+            )
+            for name, score in scores.items()
+        }
+        mean = fmean(score.success.value for score in scores.values())
+        print_json({"preset": asked.preset, "mean": mean, "tasks": tasks})
+    else:
+        rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())
+        print_table(["Set", "Completed (95% interval)", "Programs"], rows)
+        say()
+        say(METHOD)

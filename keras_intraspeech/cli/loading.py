@@ -1,24 +1,25 @@
-"""Checking a preset before Keras is loaded, and loading Keras without its start-up messages."""
+"""Checking a preset before Keras is loaded, and loading both so that Ctrl-C still works."""
 
 import _thread
 import json
 import os
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from keras_intraspeech.checks import unknown_name
-from keras_intraspeech.cli.output import printable, tell
+from keras_intraspeech.cli.output import warn
 from keras_intraspeech.presets import folders, preset_folder, preset_metadata
 
 INTERRUPTED = 130
 _RETRY_SECONDS = 0.05
+_BACKENDS = ("tensorflow", "jax", "torch")
 
 
 @contextmanager
@@ -58,10 +59,7 @@ def interrupts_end_the_process() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
-_BACKENDS = ("tensorflow", "jax")
-
-
-def find_preset(preset: str, *classes: str) -> tuple[Path, str]:
+def find_preset(preset: str | Path, *classes: str) -> tuple[Path, str]:
     """Returns a preset's folder and class, if it has weights and is of one of `classes`."""
     folder = preset_folder(preset)
     metadata = preset_metadata(folder)
@@ -87,31 +85,31 @@ def fits_babyai(folder: Path) -> bool:
     return (backbone.get("num_moves"), preprocessor.get("image_size")) == (7, [56, 56])
 
 
-def start_keras(module: str = "keras_hub") -> None:
-    """Imports Keras and keras-hub, which takes seconds. `TF_CPP_MIN_LOG_LEVEL=0` hides nothing."""
+@contextmanager
+def importing_keras() -> Iterator[None]:
+    """Surrounds the first import of anything that needs Keras, which takes seconds."""
     if (backend := os.environ.get("KERAS_BACKEND")) and backend not in _BACKENDS:
         raise unknown_name("KERAS_BACKEND", backend, _BACKENDS)
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    talkative = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "0"
-    with interrupts_end_the_process(), nullcontext() if talkative else _stderr_only_on_failure():
-        import_module(module)
+    if backend and find_spec(backend) is None:
+        raise ValueError(
+            f"KERAS_BACKEND is {backend}, which is not installed: pip install {backend}"
+        )
+    with interrupts_end_the_process():
+        yield
 
 
-def load_agent(folder: Path) -> Any:
-    """Starts Keras, and returns the agent in a preset's folder."""
-    start_keras()
-    from keras_intraspeech.models import Agent
-
-    return Agent.from_preset(folder)
+def start_keras() -> None:
+    """Imports Keras alone."""
+    with importing_keras():
+        import_module("keras")
 
 
-def load_captioner(preset: str) -> Any:
-    """Starts Keras, and returns a preset's captioner."""
-    folder, _ = find_preset(preset, "Captioner")
-    start_keras()
-    from keras_intraspeech.models import Captioner
-
-    return Captioner.from_preset(folder)
+def load_model(preset: str | Path, *classes: str) -> Any:
+    """Starts Keras, and returns a preset's model, which must be of one of `classes`."""
+    folder, kind = find_preset(preset, *classes)
+    with importing_keras():
+        model_class = getattr(import_module("keras_intraspeech.models"), kind)
+    return model_class.from_preset(folder)
 
 
 def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> None:
@@ -119,22 +117,4 @@ def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> No
     for word in filter(None, words):
         has_token = agent.preprocessor.tokenizer.count(word) == 1
         if not (word in agent.names if agent.is_grounded else has_token):
-            tell(printable(f"{preset} was never taught the word {word!r}."))
-
-
-@contextmanager
-def _stderr_only_on_failure() -> Iterator[None]:
-    """TensorFlow's libraries write to the descriptor itself, before they read their log level."""
-    sys.stderr.flush()
-    with tempfile.TemporaryFile() as held, open(os.dup(2), "wb") as real:
-        os.dup2(held.fileno(), 2)
-        try:
-            yield
-        except Exception:
-            sys.stderr.flush()
-            held.seek(0)
-            real.write(held.read())
-            raise
-        finally:
-            sys.stderr.flush()
-            os.dup2(real.fileno(), 2)
+            warn(f"{preset} was never taught the word {word!r}.")

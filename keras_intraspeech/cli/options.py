@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keras_intraspeech.checks import resolve
-from keras_intraspeech.cli.loading import interrupts_end_the_process, start_keras
+from keras_intraspeech.cli.loading import importing_keras, interrupts_end_the_process, start_keras
 from keras_intraspeech.cli.output import tell
 from keras_intraspeech.distribution import FORMS, distribute, parse_devices
 from keras_intraspeech.distribution.spread import in_any_process
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 MAX_EPISODES = 10_000
+_MINUTES_TO_JOIN = 4
 
 
 def path(text: str) -> Path:
@@ -33,53 +34,16 @@ def path(text: str) -> Path:
         return Path(text)
 
 
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    """Declares an option that takes a value. One that is shown as FILE or DIR takes a path."""
+    parser = path if metavar in ("FILE", "DIR") else None
+    return typer.Option(*names, metavar=metavar, help=help, parser=parser, **more)
+
+
 def _not_nan(minutes: float | None) -> float | None:
     if minutes is not None and math.isnan(minutes):
         raise ValueError("--max-minutes must be a number, not nan.")
     return minutes
-
-
-MaxMinutes = Annotated[
-    float | None,
-    typer.Option(
-        min=0, callback=_not_nan, metavar="M", help="Pause at the first checkpoint after this long."
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
-Overwrite = Annotated[
-    bool, typer.Option("--overwrite", help="Replace what is there, even a model or another's file.")
-]
-Seed = Annotated[int, typer.Option(min=0, metavar="S", help="The same seed gives the same result.")]
-Rooms = Annotated[
-    int | None, typer.Option(min=1, max=3, metavar="N", help="Rooms; by default as few as will do.")
-]
-Objects = Annotated[
-    Path | None, typer.Option(parser=path, metavar="FILE", help="More kinds of toy, as JSON.")
-]
-ImageColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The caption file's column of image names.")
-]
-TextColumn = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The caption file's column of captions.")
-]
-Sampler = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help="greedy, beam, random, top_k or top_p; by default the preset's."
-    ),
-]
-Split = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The caption file's split to score on.")
-]
-
-
-def given_flags(**options: Any) -> str:
-    """Names the options that were given, as "--this or --that"."""
-    given = (name for name, value in options.items() if value is not None)
-    return " or ".join(f"--{name.replace('_', '-')}" for name in given)
-
-
-_MINUTES_TO_JOIN = 4
 
 
 def _devices(text: str) -> str:
@@ -91,10 +55,27 @@ def _precision(text: str) -> str:
     return resolve(text, ("auto", "float32", "bfloat16"), "precision")
 
 
-Devices = Annotated[str, typer.Option(callback=_devices, metavar="D", help=f"Train on {FORMS}.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what is there, even a model or another's file.")
+]
+Preset = Annotated[str, option("P", "A name, a folder or hf://owner/repo.")]
+Seed = Annotated[int, option("S", "The same seed gives the same result.", min=0)]
+Rooms = Annotated[int | None, option("N", "Rooms; by default as few as will do.", min=1, max=3)]
+Objects = Annotated[Path | None, option("FILE", "More kinds of toy, as JSON.")]
+ImageColumn = Annotated[str | None, option("NAME", "The caption file's column of image names.")]
+TextColumn = Annotated[str | None, option("NAME", "The caption file's column of captions.")]
+Split = Annotated[str | None, option("NAME", "The caption file's split to score on.")]
+Sampler = Annotated[
+    str | None, option("NAME", "greedy, beam, random, top_k or top_p; by default the preset's.")
+]
+MaxMinutes = Annotated[
+    float | None,
+    option("M", "Pause at the first checkpoint after this long.", min=0, callback=_not_nan),
+]
+Devices = Annotated[str, option("D", f"Train on {FORMS}.", callback=_devices)]
 Precision = Annotated[
-    str,
-    typer.Option(callback=_precision, metavar="P", help="float32, bfloat16, or auto: the faster."),
+    str, option("P", "float32, bfloat16, or auto: the faster.", callback=_precision)
 ]
 Xla = Annotated[
     bool | None,
@@ -105,7 +86,7 @@ Xla = Annotated[
 @contextmanager
 def computing(devices: str, precision: str, xla: bool | None) -> Iterator["Speed"]:
     """Starts Keras on the devices, and yields the settings for them."""
-    start_keras("keras")
+    start_keras()
     with ExitStack() as stack:
         if parse_devices(devices).addresses:
             stack.enter_context(_stdout_to_stderr())
@@ -114,9 +95,8 @@ def computing(devices: str, precision: str, xla: bool | None) -> Iterator["Speed
                 in_any_process(False)
         else:
             stack.enter_context(distribute(devices))
-        start_keras()
-        from keras_intraspeech.training import choose_speed
-
+        with importing_keras():
+            from keras_intraspeech.training import choose_speed
         yield choose_speed(precision, xla)
 
 

@@ -43,6 +43,16 @@ def tell(text: str) -> None:
     typer.echo(text, err=True)
 
 
+def warn(text: object) -> None:
+    """Prints to standard error what may hold a user's text or file name."""
+    tell(printable(text))
+
+
+def plural(count: int, noun: str) -> str:
+    """Words a count, such as "1 image" or "2,000 images"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def print_json(document: Any) -> None:
     """Prints one JSON document."""
     typer.echo(json.dumps(document, indent=2))
@@ -63,10 +73,12 @@ class Stages:
     """Progress on standard error: a bar in a terminal, and elsewhere a line for each stage.
 
     Args:
+        description, total: The first stage and its number of steps, if those are known.
         bar: False where results are printed meanwhile, which a bar would draw over.
     """
 
-    def __init__(self, bar: bool = True) -> None:
+    def __init__(self, description: str = "", total: int | None = None, bar: bool = True) -> None:
+        self._first = description, total
         console = Console(stderr=True)
         self._progress = Progress(
             TextColumn("{task.description}", markup=False),
@@ -81,6 +93,8 @@ class Stages:
 
     def __enter__(self) -> Self:
         self._progress.start()
+        if self._first[0]:
+            self.start(*self._first)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -92,7 +106,7 @@ class Stages:
             self._progress.remove_task(task)
         self._task = self._progress.add_task(printable(description), total=total)
         if self._progress.disable:
-            tell(f"{printable(description)}...")
+            warn(f"{description}...")
 
     def advance(self) -> None:
         """Counts one step."""

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from keras_intraspeech.checks import resolve
-from keras_intraspeech.cli.loading import (
-    find_preset,
-    fits_babyai,
-    load_agent,
-    start_keras,
-    tell_of_untaught,
+from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_model, tell_of_untaught
+from keras_intraspeech.cli.options import (
+    MAX_EPISODES,
+    Json,
+    Objects,
+    Overwrite,
+    Rooms,
+    Seed,
+    option,
+    path,
 )
-from keras_intraspeech.cli.options import MAX_EPISODES, Json, Objects, Rooms, Seed, path
-from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell
-from keras_intraspeech.files import check_file, replacing
+from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell, warn
 
 if TYPE_CHECKING:
     from keras_intraspeech.experience.program_runs import ProgramRun
@@ -36,25 +38,21 @@ _TRACED = 5
 def run(
     file: Annotated[Path, typer.Argument(parser=path, metavar="FILE", help="The program.")],
     world: Annotated[
-        str | None,
-        typer.Option(metavar="W", help="'gridcraft' or 'toyhouse'; by default the preset's own."),
+        str | None, option("W", "'gridcraft' or 'toyhouse'; by default the preset's own.")
     ] = None,
     preset: Annotated[
-        str | None,
-        typer.Option(metavar="P", help="By default program_agent_gridcraft, or agent_toyhouse."),
+        str | None, option("P", "By default program_agent_gridcraft, or agent_toyhouse.")
     ] = None,
-    episodes: Annotated[
-        int, typer.Option(min=1, max=MAX_EPISODES, metavar="N", help="Each has its own world.")
-    ] = 1,
+    episodes: Annotated[int, option("N", "Each has its own world.", min=1, max=MAX_EPISODES)] = 1,
     seed: Seed = 0,
-    gif: Annotated[
-        Path | None, typer.Option(parser=path, metavar="FILE", help="Film the first episode.")
-    ] = None,
+    gif: Annotated[Path | None, option("FILE", "Film the first episode.")] = None,
     objects: Objects = None,
     rooms: Rooms = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run a program in worlds where it can be completed, and print its trace."""
+    from keras_intraspeech.data.sheets import check_gif, write_gif
     from keras_intraspeech.evaluation.episodes import success_report
     from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
@@ -64,9 +62,7 @@ def run(
     classes = {_WORLDS[name][0]: name for name in worlds}
     folder, kind = find_preset(_WORLDS[worlds[0]][1] if preset is None else preset, *classes)
     if gif is not None:
-        check_file(gif)
-        if gif.exists() and file.exists() and gif.samefile(file):
-            raise ValueError(f"--gif would overwrite the program, {file}.")
+        check_gif(gif, "run", overwrite, [file, objects])
     world, filmed = classes[kind], int(gif is not None)
     if world == "toyhouse":
         program, runs = _in_toyhouse(file, folder, episodes, seed, filmed, objects, rooms)
@@ -85,9 +81,8 @@ def run(
         if world == "toyhouse" and episodes > 1:
             say(SYNTHETIC)
     if gif is not None:
-        with replacing(gif) as partial_file:
-            partial_file.write_bytes(program_gif(program, runs[0]))
-        tell(f"Wrote {gif}.")
+        write_gif(gif, program_gif(program, runs[0]), "run")
+        warn(f"Wrote {gif}.")
 
 
 def _in_gridcraft(
@@ -103,12 +98,9 @@ def _in_gridcraft(
         hint = " This is a Toyhouse program: add --world toyhouse." * _suits_toyhouse(file)
         raise ValueError(f"{error}{hint}") from error
     missions = _draw(partial(draw_mission, program), episodes, seed)
-    start_keras()
-    from keras_intraspeech.models import ProgramAgent
-
-    with Stages() as stages:
-        stages.start("Running")
-        return program, run_missions(ProgramAgent.from_preset(folder), missions, filmed)
+    agent = load_model(folder, "ProgramAgent")
+    with Stages("Running"):
+        return program, run_missions(agent, missions, filmed)
 
 
 def _in_toyhouse(
@@ -129,7 +121,7 @@ def _in_toyhouse(
     if fits_babyai(folder):
         raise ValueError(f"{folder.name} is an agent for BabyAI, which runs no programs.")
     make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
-    env, agent = make_env(), load_agent(folder)
+    env, agent = make_env(), load_model(folder, "Agent")
     program = read_program(file, vocabulary(env, agent.names))
     asked = dict.fromkeys(query.subject for query in program.queries())
     named = asked | dict.fromkeys(word for call in program.calls() for word in call.arguments)
@@ -137,8 +129,7 @@ def _in_toyhouse(
     if absent := [word for word in asked if word not in env.setting.specs]:
         tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
     missions = _draw(partial(draw_mission, program, env), episodes, seed)
-    with Stages() as stages:
-        stages.start("Running", episodes)
+    with Stages("Running", episodes) as stages:
         return program, run_in_houses(agent, missions, make_env, filmed, stages.advance)
 
 
@@ -159,8 +150,7 @@ def _draw(draw_mission: Callable[[int, Counter[str]], T], episodes: int, seed: i
     from keras_intraspeech.experience.program_runs import why_not
 
     missions, passed_over = [], Counter[str]()
-    with Stages() as stages:
-        stages.start("Drawing worlds", episodes)
+    with Stages("Drawing worlds", episodes) as stages:
         for each in world_seeds("test", seed=seed)[:episodes]:
             missions.append(draw_mission(each, passed_over))
             stages.advance()

@@ -16,70 +16,24 @@ from keras_intraspeech.cli.options import (
     ImageColumn,
     Json,
     MaxMinutes,
+    Overwrite,
     Precision,
     Seed,
     TextColumn,
     Xla,
     computing,
-    path,
+    option,
 )
 from keras_intraspeech.cli.output import (
     Stages,
     keras_verbosity,
     print_json,
     print_table,
-    printable,
     say,
     tell,
+    warn,
 )
 from keras_intraspeech.files import check_folder
-
-
-def train_own(
-    out: Path,
-    started: AbstractContextManager[Any],
-    captions: Path | None,
-    images: Path | None,
-    unlabeled: Path | None,
-    tower: str | None,
-    preset: str | None,
-    image_column: str | None,
-    text_column: str | None,
-    seed: int,
-    overrides: dict[str, str],
-    max_minutes: float | None,
-    verbose: int,
-) -> Any:
-    """Is `kis.train_captioner`, with Keras started quietly once the input has been checked."""
-    from keras_intraspeech.workflows.own_captioner import check_request, read_collection, train_on
-
-    if captions is None:
-        raise ValueError("Say where the captions are, with --captions FILE.")
-    settings = check_request(out, tower, preset, overrides)
-    start = None if preset is None else find_preset(preset, "Captioner")[0]
-    columns = image_column, text_column
-    with Stages() as stages:
-        stages.start("Reading the captions and the images")
-        collection = read_collection(captions, images, unlabeled, *columns, seed, _warn)
-    with started as speed:
-        return train_on(collection, out, settings, start, seed, max_minutes, verbose, _warn, speed)
-
-
-def print_comparison(scores: dict[str, Any]) -> None:
-    """Prints the two stages' validation scores beside the baseline's."""
-    from keras_intraspeech.recipes.photo_settings import SCORE_HEADINGS, score_rows
-
-    print_table(SCORE_HEADINGS, score_rows(scores, scores["kept"]))
-    say()
-    say(
-        "Training images: {train:,}, with {captions:,} captions. Unlabeled: {unlabeled:,}. "
-        "Scored for validation: {validation:,}.".format(**scores["images"])
-    )
-
-
-def _warn(message: str) -> None:
-    tell(f"Warning: {printable(message)}")
-
 
 _OWN = "captioner"
 
@@ -91,38 +45,27 @@ def train(
             metavar="RECIPE", help="The preset to rebuild, or 'captioner' for your own images."
         ),
     ] = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="DIR", help="The folder that becomes the preset."),
-    ] = None,
-    captions: Annotated[
-        Path | None, typer.Option(parser=path, metavar="FILE", help="captioner: your captions.")
-    ] = None,
+    out: Annotated[Path | None, option("DIR", "The folder that becomes the preset.")] = None,
+    captions: Annotated[Path | None, option("FILE", "captioner: your captions.")] = None,
     images: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="DIR", help="captioner: their images, among any others."),
+        Path | None, option("DIR", "captioner: their images, among any others.")
     ] = None,
     unlabeled: Annotated[
-        Path | None,
-        typer.Option(parser=path, metavar="DIR", help="captioner: more images without captions."),
+        Path | None, option("DIR", "captioner: more images without captions.")
     ] = None,
-    tower: Annotated[
-        str | None, typer.Option(metavar="T", help="captioner: hf://owner/repo, or resnet.")
-    ] = None,
-    preset: Annotated[
-        str | None, typer.Option(metavar="P", help="captioner: an existing one to start from.")
-    ] = None,
+    tower: Annotated[str | None, option("T", "captioner: hf://owner/repo, or resnet.")] = None,
+    preset: Annotated[str | None, option("P", "captioner: an existing one to start from.")] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
     seed: Seed = 0,
     changes: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable."),
+        list[str] | None, option("KEY=VALUE", "Change a setting. Repeatable.", "--set")
     ] = None,
     max_minutes: MaxMinutes = None,
     devices: Devices = "one",
     precision: Precision = "auto",
     xla: Xla = None,
+    overwrite: Overwrite = False,
     settings: Annotated[
         bool, typer.Option("--settings", help="List the recipe's settings, and train nothing.")
     ] = False,
@@ -142,17 +85,17 @@ def train(
     if recipe != _OWN and (given := [key for key, value in own.items() if value is not None]):
         raise ValueError(f"--{given[0].replace('_', '-')} is for `train {_OWN}`, not for {recipe}.")
     if settings:
-        _print_settings(recipe, as_json)
+        _print_settings(recipe, preset, as_json)
         return
     if out is None:
         raise ValueError("Say where the preset goes, with --out DIR.")
     check_folder(out)
     options: dict[str, Any] = dict(seed=seed, overrides=overrides, max_minutes=max_minutes)
-    options["verbose"] = keras_verbosity()
+    options |= dict(verbose=keras_verbosity(), overwrite=overwrite)
     started = computing(devices, precision, xla)
     with redirect_stdout(sys.stderr):
         if recipe == _OWN:
-            result = train_own(out, started, **own, **options)
+            result = _train_own(out, started, **own, **options)
         else:
             with started as speed:
                 result = recipes.train(recipe, out, **options, speed=speed)
@@ -161,13 +104,57 @@ def train(
         print_json({"finished": result.finished, "preset": folder, "scores": result.scores})
     elif result.finished:
         if recipe == _OWN:
-            print_comparison(result.scores)
+            _print_comparison(result.scores)
         elif result.scores:
             print_table(["Figure", "Value"], _flattened(result.scores))
             say()
-        say(f"Saved the preset to {result.preset}")
+        say(f"The preset is in {result.preset}")
     if not result.finished:
         (tell if as_json else say)("Not finished. Run the same command again, and it resumes.")
+
+
+def _train_own(
+    out: Path,
+    started: AbstractContextManager[Any],
+    captions: Path | None,
+    images: Path | None,
+    unlabeled: Path | None,
+    tower: str | None,
+    preset: str | None,
+    image_column: str | None,
+    text_column: str | None,
+    seed: int,
+    overrides: dict[str, str],
+    **options: Any,
+) -> Any:
+    """Does what `kis.train_captioner` does, but starts Keras only once the input is checked."""
+    from keras_intraspeech.workflows.own_captioner import check_request, read_collection, train_on
+
+    def caution(message: str) -> None:
+        warn(f"Warning: {message}")
+
+    if captions is None:
+        raise ValueError("Say where the captions are, with --captions FILE.")
+    settings = check_request(out, tower, preset, overrides)
+    start = None if preset is None else find_preset(preset, "Captioner")[0]
+    columns = image_column, text_column
+    with Stages("Reading the captions and the images"):
+        collection = read_collection(captions, images, unlabeled, *columns, seed, caution)
+    with started as speed:
+        return train_on(
+            collection, out, settings, start, seed, warn=caution, speed=speed, **options
+        )
+
+
+def _print_comparison(scores: dict[str, Any]) -> None:
+    from keras_intraspeech.recipes.photo_settings import score_table
+
+    print_table(*score_table(scores, scores["kept"]))
+    say()
+    say(
+        "Training images: {train:,}, with {captions:,} captions. Unlabeled: {unlabeled:,}. "
+        "Scored for validation: {validation:,}.".format(**scores["images"])
+    )
 
 
 def _parse_change(text: str) -> tuple[str, str]:
@@ -177,12 +164,12 @@ def _parse_change(text: str) -> tuple[str, str]:
     return key.strip(), value
 
 
-def _print_settings(recipe: str, as_json: bool) -> None:
+def _print_settings(recipe: str, preset: str | None, as_json: bool) -> None:
     from keras_intraspeech import recipes
-    from keras_intraspeech.recipes.photo_settings import PhotoSettings
+    from keras_intraspeech.recipes.photo_settings import FINE_TUNING, PhotoSettings
 
     if recipe == _OWN:
-        settings = asdict(PhotoSettings())
+        settings = asdict(PhotoSettings() if preset is None else FINE_TUNING)
     else:
         start_keras()
         settings = recipes.default_settings(recipe)
@@ -210,28 +197,21 @@ def _flattened(scores: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 def study(
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="The study.")] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(
-            parser=path, metavar="DIR", help="By default 'study', or with --quick 'study-quick'."
-        ),
+        Path | None, option("DIR", "By default 'study', or with --quick 'study-quick'.")
     ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="The same code in minutes; the figures mean nothing.")
     ] = False,
-    arm: Annotated[
-        list[str] | None, typer.Option(metavar="A", help="Run only this arm. Repeatable.")
-    ] = None,
-    seed: Annotated[
-        list[int] | None, typer.Option(min=0, metavar="S", help="Run only this seed. Repeatable.")
-    ] = None,
+    arm: Annotated[list[str] | None, option("A", "Run only this arm. Repeatable.")] = None,
+    seed: Annotated[list[int] | None, option("S", "Run only this seed. Repeatable.", min=0)] = None,
     merge: Annotated[
-        list[Path] | None,
-        typer.Option(parser=path, metavar="FILE", help="Add another job's results. Repeatable."),
+        list[Path] | None, option("FILE", "Add another job's results. Repeatable.")
     ] = None,
     max_minutes: MaxMinutes = None,
     devices: Devices = "one",
     precision: Precision = "auto",
     xla: Xla = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
@@ -243,6 +223,7 @@ def study(
     design = studies.find_study(name, quick)
     out = out or Path("study-quick" if quick else "study")
     asked: dict[str, Any] = dict(arms=arm or (), seeds=seed or (), merge=merge or ())
+    asked["overwrite"] = overwrite
     # A first pass refuses bad input, and finds finished work, before Keras is loaded.
     results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
     if remaining and max_minutes != 0:

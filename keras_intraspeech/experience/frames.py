@@ -3,8 +3,9 @@
 Each function yields without end; take what you need with `itertools.islice` or `stack`.
 """
 
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ from PIL import Image
 
 from keras_intraspeech.checks import resolve
 from keras_intraspeech.data.caption_files.writing import write_table
+from keras_intraspeech.data.sheets import is_own_picture, stamped
 from keras_intraspeech.experience.seeds import world_seeds
-from keras_intraspeech.files import check_folder
+from keras_intraspeech.files import check_folder, check_output, locked, writing
 from keras_intraspeech.worlds.toyhouse import FURNITURE, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.captions import describe
 from keras_intraspeech.worlds.toyhouse.scene import Pose, Thing
@@ -26,6 +28,10 @@ POINTED_OUT = 50
 _CLOSE = 1.1, 1.5  # Metres. From any nearer, the frame cuts off a toy on the floor.
 _ASIDE = 15.0  # Degrees.
 _CLOSE_PIXELS = 120
+_PATIENCE = 100
+"""Houses in a row that may give no usable view, before the search is given up."""
+METADATA = "metadata.jsonl"
+MAX_FRAMES = 1_000_000
 
 
 class Frame(NamedTuple):
@@ -69,6 +75,21 @@ def frames_showing(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]
             if shows(frame, {kind}, POINTED_OUT) and not shows(frame, others):
                 yield frame._replace(caption=env.caption(rng, mention=kind))
                 break
+
+
+def lesson_frames(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]:
+    """Yields what `frames_showing` does, but gives up on a toy that never shows well."""
+    for start in range(0, len(seeds), _PATIENCE):
+        found = False
+        for frame in frames_showing(env, kind, seeds[start : start + _PATIENCE]):
+            found = True
+            yield frame
+        if not found:
+            break
+    raise ValueError(
+        f"No view in {_PATIENCE} houses showed {POINTED_OUT} pixels of {kind!r} and no other "
+        "unfamiliar toy. Make its parts larger, or use fewer objects."
+    )
 
 
 def close_ups(env: ToyhouseEnv, seeds: range) -> Iterator[Frame]:
@@ -115,24 +136,20 @@ def shows(frame: Frame, kinds: Collection[str], pixels: int = 1) -> bool:
     return any(thing["kind"] in kinds and thing["pixels"] >= pixels for thing in frame.objects)
 
 
-METADATA = "metadata.jsonl"
-MAX_FRAMES = 1_000_000
-_PATIENCE = 100
-"""Houses in a row that may give no usable view, before the search is given up."""
-
-
 class FrameFolder:
-    """Frames of training houses, to be written to a new or empty folder.
+    """Frames of training houses, to be written to a folder.
 
     The arguments are checked here, so that `write` does not start on a job that it must refuse.
 
     Args:
         env: Where the frames are drawn.
-        folder: Where they go.
+        folder: Where they go: a new folder, an empty one, or one that holds only earlier frames
+            of this class and their captions, unchanged. Those are replaced.
         count: How many frames; with `show`, how many for each kind.
         show: Kinds. Each frame then shows one, and its caption names it.
         captions: False gives random views, never chosen by what they show, and no metadata.
         seed: Chooses the houses; see `world_seeds`.
+        overwrite: Write among other files too, and replace any whose name is needed.
 
     Attributes:
         total: How many frames `write` makes.
@@ -146,6 +163,7 @@ class FrameFolder:
         show: Iterable[str] = (),
         captions: bool = True,
         seed: int = 0,
+        overwrite: bool = False,
     ) -> None:
         kinds = (*env.setting.toys, *FURNITURE)
         self.show = list(dict.fromkeys(resolve(kind, kinds, "kind") for kind in show))
@@ -163,59 +181,68 @@ class FrameFolder:
         # The recipes count up from the start, and their own frames would flatter their models.
         self.seeds = seeds[len(seeds) // 2 :]
         check_folder(folder)
-        if folder.exists() and any(folder.iterdir()):
-            raise ValueError(
-                f"Will not write in {folder}, which is not empty. Choose a new folder."
-            )
+        what = "is not empty, and holds files that `render` did not write or that were changed"
+        check_output(folder, _is_rendered, overwrite, (), what, "Choose a new folder")
 
     def write(self, on_frame: Callable[[], None] | None = None) -> None:
         """Writes the frames, and the metadata last. If it fails, it removes what it wrote."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        written: list[str] = []
-
-        def rows() -> Iterator[dict[str, str]]:
-            for name, frame in self._named_frames():
-                if (path := self.folder / name).exists():
-                    raise ValueError(f"Something else has written {path}. Choose a new folder.")
-                # Noted first, since Ctrl-C can come just after the file is made.
-                written.append(name)
-                Image.fromarray(frame.image).save(path)
-                if on_frame is not None:
-                    on_frame()
-                yield {"file_name": name, "text": frame.caption}
-
-        try:
-            if self.captions:
-                write_table(self.folder / METADATA, rows())
-            else:
-                for _ in rows():
-                    pass
-        except BaseException:
-            for name in written:
-                (self.folder / name).unlink(missing_ok=True)
-            raise
+        frames, written = self._named_frames(), dict[str, str]()
+        with locked(self.folder):
+            with writing(self.folder):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                (self.folder / METADATA).unlink(missing_ok=True)
+                for path in filter(_is_frame, list(self.folder.iterdir())):
+                    path.unlink()
+            try:
+                for name, frame in frames:
+                    # Noted first, since Ctrl-C can come just after the file is made.
+                    written[name] = frame.caption
+                    content = stamped(Image.fromarray(frame.image), "PNG", "render", frame.caption)
+                    with writing(path := self.folder / name):
+                        path.unlink(missing_ok=True)  # It may be a link to a file elsewhere.
+                        path.write_bytes(content)
+                    if on_frame is not None:
+                        on_frame()
+                if self.captions:
+                    rows = ({"file_name": name, "text": text} for name, text in written.items())
+                    write_table(self.folder / METADATA, rows)
+            except BaseException:
+                for name in written:
+                    (self.folder / name).unlink(missing_ok=True)
+                raise
 
     def _named_frames(self) -> Iterator[tuple[str, Frame]]:
+        """Draws a frame of each kind at once, so that a toy that never shows costs no old frame."""
         if self.show:
             sources = {f"{kind}_": lesson_frames(self.env, kind, self.seeds) for kind in self.show}
         else:
             draw = captioned_frames if self.captions else unlabeled_frames
             sources = {"": draw(self.env, self.seeds)}
-        for prefix, frames in sources.items():
-            for index, frame in enumerate(islice(frames, self.count)):
-                yield f"{prefix}{index:06}.png", frame
+        begun = {prefix: chain([next(frames)], frames) for prefix, frames in sources.items()}
+        return (
+            (f"{prefix}{index:06}.png", frame)
+            for prefix, frames in begun.items()
+            for index, frame in enumerate(islice(frames, self.count))
+        )
 
 
-def lesson_frames(env: ToyhouseEnv, kind: str, seeds: range) -> Iterator[Frame]:
-    """Is `frames_showing`, but gives up on a toy that never shows well."""
-    for start in range(0, len(seeds), _PATIENCE):
-        found = False
-        for frame in frames_showing(env, kind, seeds[start : start + _PATIENCE]):
-            found = True
-            yield frame
-        if not found:
-            break
-    raise ValueError(
-        f"No view in {_PATIENCE} houses showed {POINTED_OUT} pixels of {kind!r} and no other "
-        "unfamiliar toy. Make its parts larger, or use fewer objects."
-    )
+def _is_rendered(folder: Path) -> bool:
+    """Says whether a folder holds only what `FrameFolder` wrote, whether or not it finished."""
+    # File browsers leave hidden files of their own, which are never touched.
+    files = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    if (metadata := folder / METADATA) not in files:
+        return all(map(_is_frame, files))
+    try:
+        with metadata.open("rb") as lines:
+            rows = [(row.pop("file_name"), row.pop("text"), row) for row in map(json.loads, lines)]
+        return sorted(files) == sorted([metadata, *(folder / row[0] for row in rows)]) and all(
+            is_own_picture(folder / name, "render", text) and not more for name, text, more in rows
+        )
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return False
+
+
+def _is_frame(path: Path) -> bool:
+    """Says whether `FrameFolder` wrote a file. A kill can leave its last one empty."""
+    is_named = path.match(f"*{'[0-9]' * 6}.png") and path.is_file()
+    return is_named and (not path.stat().st_size or is_own_picture(path, "render"))

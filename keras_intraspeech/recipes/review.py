@@ -32,7 +32,7 @@ def worth_captioning(
         captioner: A `kis.Captioner`, whose `embed` gives the distances.
         rows: What `caption_files` yields.
         count: How many to choose, up to `MAX_REVIEW`. With fewer images, all are returned.
-        on_unreadable: As for `caption_files`.
+        on_unreadable: Given the error of each image that cannot be read, which is then skipped.
     """
     check_counts(1, count=count)
     check_range(1, MAX_REVIEW, count=count)

@@ -2,18 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from keras_intraspeech.data.sheets import write_gif
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.film import film_episode, make_gif
-from keras_intraspeech.files import check_file, replacing
 from keras_intraspeech.models import Agent
 from keras_intraspeech.recipes.scoring import TaskScore, score_agent, trained_tasks
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
-
-GIF = "demo.gif"
 
 
 class Order(NamedTuple):
@@ -36,8 +33,7 @@ ORDERS = (
 FILMED = (ORDERS[0], *ORDERS[2:])
 
 
-@dataclass(frozen=True)
-class Filmed:
+class Filmed(NamedTuple):
     """An episode in the GIF."""
 
     order: Order
@@ -45,8 +41,7 @@ class Filmed:
     success: bool
 
 
-@dataclass(frozen=True)
-class Demo:
+class Demo(NamedTuple):
     """What the demo found.
 
     Attributes:
@@ -72,17 +67,17 @@ class Demo:
 
 
 def run_demo(
-    out: Path,
+    gif: Path,
     episodes: int,
     presets: Mapping[str, str | os.PathLike[str]],
     stage: Callable[[str, int | None], None] = lambda description, total: None,
     advance: Callable[[], None] = lambda: None,
     seed: int = 0,
 ) -> Demo:
-    """Lets agents play in test houses, and writes `demo.gif` in the folder `out`.
+    """Lets agents play in test houses, and films the first of them.
 
     Args:
-        out: A folder, which is made if need be.
+        gif: Where the film goes, once `check_gif` has allowed it.
         episodes: For each agent and order. All agents play the same ones.
         presets: The agents, by the names to report. The first is filmed, on the first test
             seeds in turn, whatever happens in them.
@@ -90,7 +85,6 @@ def run_demo(
         advance: Called after each such step.
         seed: Chooses the test houses; see `world_seeds`.
     """
-    check_file(out / GIF)
     env = ToyhouseEnv()
     agents = {name: Agent.from_preset(preset) for name, preset in presets.items()}
     scores: dict[Order, dict[str, TaskScore]] = {}
@@ -122,6 +116,5 @@ def run_demo(
         )
         takes.append((take, note))
         filmed.append(Filmed(order, house, take.success))
-    with replacing(out / GIF) as partial:
-        partial.write_bytes(make_gif(takes))
-    return Demo(scores, out / GIF, filmed)
+    write_gif(gif, make_gif(takes), "demo")
+    return Demo(scores, gif, filmed)

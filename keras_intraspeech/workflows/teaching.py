@@ -2,31 +2,38 @@
 
 import io
 import os
+import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
+from keras_intraspeech.checks import check_counts
 from keras_intraspeech.data import images_in, jitter, mix, read_lesson
+from keras_intraspeech.data.text import plain_texts, words_of
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import shows, stack
 from keras_intraspeech.experience.variety import varied_frames
+from keras_intraspeech.files import WriteError, reserving, writing
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.models.base import with_words
-from keras_intraspeech.presets import check_destination, model_card
+from keras_intraspeech.presets import model_card
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.recipes.scoring import check_plays_toyhouse
 from keras_intraspeech.tokens import PAD
 from keras_intraspeech.training import SentenceTrainer
 from keras_intraspeech.training.lesson import Examples, LessonBatches, LessonTrainer
-from keras_intraspeech.workflows.new_words import names_in, new_words
+from keras_intraspeech.workflows.lessons import check_taught_folder, names_in, new_words
 from keras_intraspeech.worlds.toyhouse import KINDS
 
 STEPS = 1200
 MAX_WORDS = 100
 MAX_FRAMES = 50_000
+MAX_TOKENS = 200
+"""Of a caption. A word that the agent does not know takes a token for each letter."""
 _KEPT_FRAMES = 150
 """Of each new word, in the preset, so that a later lesson can rehearse it."""
 _SURE, _SURELY_NOT = 1.0, -4.0
@@ -42,6 +49,12 @@ class Taught(NamedTuple):
     preset: Path | None
 
 
+class NotSaved(WriteError):
+    """The agent was taught, but could not be saved where asked. `taught` holds it."""
+
+    taught: Taught
+
+
 def teach(
     lesson: Folder | tuple[Any, Sequence[str]],
     preset: Folder | Agent = "agent_toyhouse",
@@ -55,6 +68,7 @@ def teach(
     steps: int | None = None,
     verbose: int = 1,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    overwrite: bool = False,
 ) -> Taught:
     """Teaches an agent to speak of new things, and so to act on them in every task.
 
@@ -65,26 +79,33 @@ def teach(
         lesson: A folder of captioned frames, or `(images, captions)`. A caption should name
             every new thing that is clearly in its frame.
         preset: A grounded agent, or its name or folder. It is left as it is.
-        out: Where to save the taught agent.
+        out: A new or empty folder for the taught agent. A second lesson needs another, and the
+            first one's agent as its `preset`.
         unlabeled: More frames, without captions: a folder, or images. The agent looks for the new
             things in them, and learns from those that it is sure of.
         words: The names to learn. By default, the new nouns that three captions or more use.
-        image_column, text_column: For a folder; see `read_captions`.
+        image_column, text_column: The columns of a folder's caption file, where those are unclear.
         seed: Decides the rehearsal and the order of the data.
         steps: Of training the trunk; 1,200 by default.
-        verbose, callbacks: As in `keras.Model.fit`, for each of its four stages.
+        verbose, callbacks: Given to `keras.Model.fit`, for each of its four stages.
+        overwrite: Replace a preset in `out`.
+
+    Raises:
+        NotSaved: If `out` cannot be written after all. The agent is then saved in a temporary
+            folder, if that can be done.
 
     Example:
-        >>> agent, words, _ = kis.teach("lesson", "agent_toyhouse", "my_agent", unlabeled="frames")
+        >>> kis.teach((images, ["a red zorp"] * 8), steps=1, verbose=0).words
+        ['zorp']
     """
     steps, seeds = STEPS if steps is None else steps, world_seeds("train", "frames", seed)
-    if steps < 1:
-        raise ValueError(f"steps must be at least 1. Got {steps}.")
-    if out is not None:
-        check_destination(out)
+    check_counts(1, steps=steps)
+    if (folder := None if out is None else Path(out).expanduser()) is not None:
+        check_taught_folder(folder, overwrite)
     if isinstance(lesson, str | os.PathLike):
         lesson = read_lesson(lesson, image_column, text_column)
-    pictures, captions = lesson
+    # As a list, the captions go by position. A pandas Series would go by its index.
+    pictures, captions = lesson[0], plain_texts(lesson[1])
     if len(pictures) != len(captions):
         raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
     if isinstance(unlabeled, str | os.PathLike):
@@ -97,33 +118,92 @@ def teach(
     pupil = preset if isinstance(preset, Agent) else Agent.from_preset(preset)
     if not pupil.is_grounded:
         raise ValueError("Only a grounded agent, such as agent_toyhouse, can be taught a word.")
-    earlier_speech, old_names = pupil.as_captioner(), pupil.backbone.config["names"]
     check_plays_toyhouse(pupil)
-    words, others = new_words(captions, pupil.names, words)
+    words, others = new_words(captions, pupil.names, pupil.preprocessor.tokenizer.stop_words, words)
     if len(words) > MAX_WORDS:
         raise ValueError(f"One lesson teaches at most {MAX_WORDS} words, not {len(words):,}.")
     images, unlabeled = (pupil.preprocessor.images(frames) for frames in (pictures, unlabeled))
+    keras.utils.set_random_seed(seed)
+    agent = _grown(pupil, words, captions)
+    examples, remembered = _examples(agent, images, captions, words), _remembered(pupil)
+    shown = {i for column in examples.named.T for i in np.flatnonzero(column)[:_KEPT_FRAMES]}
+    agent.keepsakes = _packed(np.concatenate([remembered, images[sorted(shown)]]))
 
     def tell(message: str) -> None:
         if verbose:
             print(message, flush=True)
 
-    if others:
-        tell(f"Not taken for names: {', '.join(others[:20])}. To choose, use --word or words=.")
-    tell(f"Learning to see: {', '.join(words)}")
-    keras.utils.set_random_seed(seed)
+    # The weights take four bytes each, and pass through a temporary file.
+    room = 10 * agent.backbone.count_params() + len(agent.keepsakes)
+    with nullcontext() if folder is None else reserving(folder, room):
+        if others:
+            tell(f"Not taken for names: {', '.join(others[:20])}. To choose, use --word or words=.")
+        tell(f"Learning to see: {', '.join(words)}")
+        strange = set(KINDS) - set(pupil.names)
+        views = (frame for frame in varied_frames(seeds) if not shows(frame, strange))
+        rehearsal = pupil.preprocessor.images(stack(views, 8 + 6 * min(steps, 2000))[0])
+        options = dict(verbose=verbose, callbacks=callbacks)
+        _learn_to_see(
+            agent, words, examples, unlabeled, rehearsal, remembered, steps, seed, options
+        )
+        tell("Learning to say it")
+        retold = np.concatenate([rehearsal[: 2 * steps], remembered])
+        _learn_to_say(agent, pupil, images, captions, retold, 1 + steps // 4, seed, options)
+    taught = Taught(agent, words, folder)
+    if folder is not None:
+        _save(taught, folder, overwrite, len(captions), len(unlabeled))
+    return taught
+
+
+def _grown(pupil: Agent, words: list[str], captions: list[str]) -> Agent:
+    """Returns a copy with a token for each word, whose speech has room for every caption."""
     agent = with_words(pupil, words)
-    captioner, names = agent.as_captioner(), agent.preprocessor.text(words)[:, 0].tolist()
-    examples = _examples(captioner, images, captions, words)
-    strange = set(KINDS) - set(pupil.names)
-    views = (frame for frame in varied_frames(seeds) if not shows(frame, strange))
-    rehearsal = pupil.preprocessor.images(stack(views, 8 + 6 * min(steps, 2000))[0])
-    remembered = _remembered(pupil)
+    longest = max(captions, key=lambda caption: _length(agent, caption))
+    if (length := _length(agent, longest)) > MAX_TOKENS:
+        raise ValueError(
+            f"The caption that begins {longest[:60]!r} takes {length:,} tokens, and the limit is "
+            f"{MAX_TOKENS}. Shorten it: a word that the agent does not know is spelled in letters."
+        )
+    speech = agent.backbone.config["speech"]
+    if length <= speech["sequence_length"]:
+        return agent
+    agent.backbone.config["speech"] = {**speech, "sequence_length": length}
+    return with_words(agent, [])
+
+
+def _length(agent: Agent, caption: str) -> int:
+    """Counts a caption's tokens, with the end token and without punctuation."""
+    return agent.preprocessor.tokenizer.count(" ".join(words_of(caption))) + 1
+
+
+def _examples(agent: Agent, images: np.ndarray, captions: list[str], words: list[str]) -> Examples:
+    preprocessor = agent.as_captioner().preprocessor
+    stop_words = preprocessor.tokenizer.stop_words
+    mentions = [names_in(caption, words, stop_words) for caption in captions]
+    named = np.array([[word in found for word in words] for found in mentions], np.int32)
+    before = preprocessor.text(found.get(word, "") for found in mentions for word in words)
+    return Examples(images, named, np.where(named, before[:, 0].reshape(named.shape), PAD))
+
+
+def _learn_to_see(
+    agent: Agent,
+    words: list[str],
+    examples: Examples,
+    unlabeled: np.ndarray,
+    rehearsal: np.ndarray,
+    remembered: np.ndarray,
+    steps: int,
+    seed: int,
+    options: dict[str, Any],
+) -> None:
+    """Trains the trunk in three parts. The later two add its own finds and its own mistakes."""
 
     def absent(frames: np.ndarray) -> Examples:
         return Examples.uncaptioned(frames, np.zeros((len(frames), len(words))))
 
-    trainer = LessonTrainer(captioner, names, old_names, seed=seed)
+    captioner, config = agent.as_captioner(), agent.backbone.config
+    names = agent.preprocessor.text(words)[:, 0].tolist()
+    trainer = LessonTrainer(captioner, names, config["names"], seed=seed)
     trainer.compile(decaying_optimizer(steps, 5e-3, 0.0))
     for part in range(3):
         trainer.conclude()
@@ -133,40 +213,34 @@ def teach(
         share = 8 if len(found.images) else 0
         batches = LessonBatches([(examples, 20 - share), (found, share), *without], 3 * seed + part)
         if count := (steps + part) // 3:
-            trainer.fit(batches, steps_per_epoch=count, verbose=verbose, callbacks=callbacks)
+            trainer.fit(batches, steps_per_epoch=count, **options)
     trainer.conclude()
-
-    tell("Learning to say it")
-    retold = np.concatenate([rehearsal[: 2 * steps], remembered])
-    retellings = earlier_speech.sample(retold, np.random.default_rng(seed))
-    repeats = np.resize(np.arange(len(images)), max(len(images), len(retold) // 5))
-    said = [*retellings, *(captions[index] for index in repeats.tolist())]
-    data = mix(
-        (np.concatenate([retold, images[repeats]]), said), None, 32, augment=jitter, seed=seed
-    )
-    speaking, count = SentenceTrainer(captioner), 1 + steps // 4
-    speaking.compile(decaying_optimizer(count, 2e-3, 0.0))
-    speaking.fit(data, steps_per_epoch=count, verbose=verbose, callbacks=callbacks)
-
-    agent.backbone.config["names"] = sorted([*old_names, *names])
-    shown = {i for column in examples.named.T for i in np.flatnonzero(column)[:_KEPT_FRAMES]}
-    agent.keepsakes = _packed(np.concatenate([remembered, images[sorted(shown)]]))
-    if out is None:
-        return Taught(agent, words, None)
-    folder = Path(out).expanduser()
-    summary = f"A grounded Toyhouse agent that was taught: {', '.join(words)}."
-    card = _card(agent, folder, summary, len(captions), len(unlabeled))
-    agent.save_to_preset(folder, card=card, description=summary)
-    return Taught(agent, words, folder)
+    config["names"] = sorted([*config["names"], *names])
 
 
-def _examples(
-    captioner: Captioner, images: np.ndarray, captions: Sequence[str], words: list[str]
-) -> Examples:
-    mentions = [names_in(caption, words) for caption in captions]
-    named = np.array([[word in found for word in words] for found in mentions], np.int32)
-    before = captioner.preprocessor.text(found.get(w, "") for found in mentions for w in words)
-    return Examples(images, named, np.where(named, before[:, 0].reshape(named.shape), PAD))
+def _learn_to_say(
+    agent: Agent,
+    pupil: Agent,
+    images: np.ndarray,
+    captions: list[str],
+    retold: np.ndarray,
+    steps: int,
+    seed: int,
+    options: dict[str, Any],
+) -> None:
+    """Trains the decoder on the lesson, and on what the untaught `pupil` says of `retold`."""
+    captioner = agent.as_captioner()
+    retellings = pupil.as_captioner().sample(retold, np.random.default_rng(seed))
+    # A sample that ran into the limit is an unfinished sentence.
+    limit = captioner.preprocessor.sequence_length
+    whole = [index for index, text in enumerate(retellings) if _length(agent, text) <= limit]
+    repeats = np.resize(np.arange(len(images)), max(len(images), len(retold) // 5)).tolist()
+    said = [*(retellings[index] for index in whole), *(captions[index] for index in repeats)]
+    frames = np.concatenate([retold[whole], images[repeats]])
+    trainer = SentenceTrainer(captioner)
+    trainer.compile(decaying_optimizer(steps, 2e-3, 0.0))
+    data = mix((frames, said), None, 32, augment=jitter, seed=seed)
+    trainer.fit(data, steps_per_epoch=steps, **options)
 
 
 def _recognised(captioner: Captioner, frames: np.ndarray, names: list[int]) -> Examples:
@@ -196,7 +270,9 @@ def _packed(frames: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def _card(agent: Agent, folder: Path, summary: str, captions: int, unlabeled: int) -> str:
+def _save(taught: Taught, folder: Path, overwrite: bool, captions: int, unlabeled: int) -> None:
+    agent = taught.agent
+    summary = f"A grounded Toyhouse agent that was taught: {', '.join(taught.words)}."
     sections = {
         "Words": f"It can be told about: {', '.join(agent.names)}.",
         "Training": f"The last lesson had {captions:,} captions and {unlabeled:,} frames without "
@@ -205,4 +281,21 @@ def _card(agent: Agent, folder: Path, summary: str, captions: int, unlabeled: in
         f"{_KEPT_FRAMES} of the lessons' frames for each word, so sharing it shares those.",
     }
     parent = agent.origin.card if agent.origin else None
-    return model_card(folder.resolve().name, "Agent", summary, sections, parent=parent)
+    card = model_card(folder.resolve().name, "Agent", summary, sections, parent=parent)
+    try:
+        # Training took minutes, in which something else may have been put there.
+        check_taught_folder(folder, overwrite)
+        with writing(folder):
+            agent.save_to_preset(folder, card=card, description=summary)
+    except (OSError, ValueError) as error:
+        try:
+            spare = Path(tempfile.mkdtemp(prefix="intraspeech-taught-"))
+            agent.save_to_preset(spare, card=card, description=summary)
+            failure = NotSaved(
+                f"{error} The taught agent is in {spare} instead: move it from there."
+            )
+            failure.taught = taught._replace(preset=spare)
+        except OSError:
+            failure = NotSaved(f"{error} The temporary folder cannot take the taught agent either.")
+            failure.taught = taught._replace(preset=None)
+        raise failure from error

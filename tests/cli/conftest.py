@@ -34,8 +34,6 @@ class Ran(NamedTuple):
 def run(capsys, tmp_path, monkeypatch):
     """Runs a command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    # Commands set this by default, and other tests must not inherit it.
-    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", "0")
 
     def run(*arguments):
         capsys.readouterr()

@@ -45,17 +45,36 @@ def test_standard_error_holds_no_start_up_noise(zoo, tmp_path):
     assert "a.png" in done.stdout
 
 
-def test_a_failed_start_shows_what_was_hidden(monkeypatch, capfd):
-    def broken(name):
-        os.write(2, b"libfoo.so is missing\n")
-        raise ImportError(name)
-
-    monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(loading, "import_module", broken)
-    with pytest.raises(ImportError):
+@pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
+def test_each_backend_is_accepted_where_it_is_installed(backend, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", backend)
+    monkeypatch.setattr(loading, "find_spec", {backend: object()}.get)
+    with loading.importing_keras():
+        pass
+    monkeypatch.setattr(loading, "find_spec", {}.get)
+    with pytest.raises(ValueError, match=f"pip install {backend}"):
         loading.start_keras()
-    os.write(2, b"and later output\n")
-    assert capfd.readouterr().err == "libfoo.so is missing\nand later output\n"
+
+
+def test_a_misspelt_backend_gets_the_nearest_name(run, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "pytorch")
+    assert run("imagine", "a ball", "--out", "a.png").refused("Did you mean 'torch'")
+
+
+@pytest.mark.slow
+def test_a_command_runs_on_torch(zoo, tmp_path):
+    pytest.importorskip("torch")
+    Image.new("RGB", (9, 9)).save(tmp_path / "a.png")
+    command = [*INTRASPEECH, "caption", tmp_path, "--preset", zoo / "captioner"]
+    assert b"a.png: " in subprocess.check_output(
+        command, env=os.environ | {"KERAS_BACKEND": "torch"}
+    )
+
+
+def test_every_command_that_writes_can_be_told_to_overwrite():
+    for name, command in typer.main.get_command(app).commands.items():
+        options = {option for parameter in command.params for option in parameter.opts}
+        assert "--overwrite" in options or not options & {"--out", "--gif"}, name
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
@@ -69,16 +88,68 @@ def test_a_closed_pipe_is_quiet(options):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
-def test_ctrl_c_is_quiet_and_leaves_no_frames(tmp_path):
+def stopped_render(folder, how):
     with subprocess.Popen(
-        [*INTRASPEECH, "render", "--count", "100000", "--out", tmp_path],
+        [*INTRASPEECH, "render", "--count", "100000", "--out", folder],
         stderr=subprocess.PIPE,
         # A shell starts background jobs with this signal ignored, and children inherit that.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while process.poll() is None and not (tmp_path / "000005.png").exists():
+        while process.poll() is None and not (folder / "000005.png").exists():
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(how)
         assert process.communicate()[1] == b"Rendering...\n"
-    assert process.returncode == 130
+    return process.returncode
+
+
+def test_ctrl_c_is_quiet_and_leaves_no_frames(tmp_path):
+    assert stopped_render(tmp_path, signal.SIGINT) == 130
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_killed_render_can_be_run_again(run, tmp_path):
+    assert stopped_render(tmp_path, signal.SIGKILL) == -signal.SIGKILL
+    Path("099999.png").touch()  # A kill can come between making a file and filling it.
+    assert run("render", "--count", 2, "--out", tmp_path).status == 0
+    assert sorted(os.listdir()) == ["000000.png", "000001.png", "metadata.jsonl"]
+
+
+PROGRAM = """
+import ctypes, signal, time
+from keras_intraspeech.cli import loading, main, presets
+
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+def in_a_callback():
+    ctypes.CFUNCTYPE(None)(ctrl_c)()
+    for _ in range(2000):
+        time.sleep(0.01)
+    return []
+
+def in_a_callback_that_was_needed():
+    ctypes.CFUNCTYPE(None)(ctrl_c)()
+    raise RuntimeError("no compiled object")
+
+def in_an_import():
+    def careless(name):
+        try:
+            ctrl_c()
+        except BaseException:
+            pass
+    loading.import_module = careless
+    loading.start_keras()
+    return []
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+presets.list_presets = {}
+main(["presets"])
+"""
+
+
+@pytest.mark.parametrize(
+    "where", ["in_a_callback", "in_a_callback_that_was_needed", "in_an_import"]
+)
+def test_ctrl_c_is_not_lost(where):
+    done = subprocess.run([sys.executable, "-c", PROGRAM.format(where)], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")

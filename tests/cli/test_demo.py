@@ -1,8 +1,11 @@
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from keras_intraspeech.cli import demo
+from keras_intraspeech.data.sheets import check_gif
+from tests import tiny
 
 
 def test_untrained_agents_are_reported_as_they_are(run, zoo, monkeypatch):
@@ -18,8 +21,10 @@ def test_untrained_agents_are_reported_as_they_are(run, zoo, monkeypatch):
     assert "grammar" in ran.out and "script" in ran.out
     with Image.open("demo.gif") as gif:
         assert gif.n_frames >= 6
+    check_gif(Path("demo.gif"), "demo", overwrite=False)
 
 
+@pytest.mark.slow
 def test_the_shipped_presets_run(run):
     report = run("demo", "--episodes", 3, "--out", "new", "--json").json
     cells = {(row["task"], row["target"]): row["agents"] for row in report["scores"]}
@@ -38,3 +43,46 @@ def test_a_file_in_the_way_is_refused_at_once(run):
     Path("taken").write_text("mine")
     assert run("demo", "--out", "taken").refused("not a folder")
     assert Path("taken").read_text() == "mine"
+    Image.new("RGB", (4, 4)).save("demo.gif")
+    assert run("demo").refused("Will not replace demo.gif", "--overwrite")
+
+
+@pytest.fixture(scope="module")
+def painter(tmp_path_factory):
+    tiny.model("ImageTransformer").save_to_preset(folder := tmp_path_factory.mktemp("painter"))
+    return folder
+
+
+def test_it_writes_a_sheet_that_a_seed_decides_and_replaces_only_its_own(run, painter):
+    def sheet(text, *options):
+        ran = run("imagine", text, "--out", "a.PNG", "--count", 2, "--preset", painter, *options)
+        assert ran.status == 0, ran.err
+        return Path("a.PNG").read_bytes()
+
+    Image.new("RGB", (4, 4)).save("a.PNG")
+    assert run("imagine", "a ball", "--out", "a.PNG").refused("Will not replace a.PNG")
+    first = sheet("a red ball", "--overwrite")
+    assert first == sheet("A red ball.") != sheet("a red ball", "--seed", 1)
+
+
+def test_the_shipped_painter_names_words_that_it_cannot_know(run):
+    ran = run("imagine", "a red zorp", "--out", "a.jpg", "--count", 2, "--json")
+    assert ran.json["image"] == "a.jpg" and "no token for: zorp" in ran.err
+    with Image.open("a.jpg") as picture:
+        assert picture.size == (2 * 288 + 4, 216)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["?!", "--out", "a.png"], "no word"),
+        (["a" * 1001, "--out", "a.png"], "limit is 1,000"),
+        (["a red ball on a table " * 3, "--out", "a.png"], "tokens"),
+        (["a ball", "--out", "a.txt"], ".png"),
+        (["a ball", "--out", "a.png", "--preset", "captioner_toyhouse"], "ImageTransformer"),
+        (["a ball", "--out", "a.png", "--preset", "image_transformer_paper_size"], "no weights"),
+    ],
+)
+def test_bad_input_is_refused_and_nothing_is_written(run, arguments, message):
+    assert run("imagine", *arguments).refused(message)
+    assert not list(Path().iterdir())

@@ -1,10 +1,13 @@
 import shutil
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import keras_intraspeech as kis
 from keras_intraspeech.recipes.scoring import score_agent, score_captioner
 from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
+from tests import tiny
 
 
 def test_the_expert_wins_the_default_tasks(run):
@@ -46,6 +49,8 @@ def test_a_trained_preset_is_scored_on_the_kinds_that_its_run_held_out(run, zoo,
     (folder / "run" / "settings.json").write_text('{"held_out": "duck"}')
     figures = run("evaluate", folder, "--frames", 2, "--json").json["captions"]
     assert "duck_recall" in figures and "drum_recall" not in figures
+    assert {figure["low"] for figure in figures.values()} == {None}
+    assert "interval" not in run("evaluate", folder, "--frames", 2).out
     (folder / "run" / "settings.json").write_text("[")
     assert run("evaluate", folder, "--frames", 2).refused("settings.json is damaged")
 
@@ -122,14 +127,14 @@ def test_a_captioner_gets_caption_figures(run, zoo):
         (["expert", "--task", "all", "--destination", "tabel"], "Did you mean 'table'"),
         (["expert", "--present", "tedy"], "Did you mean 'teddy'"),
         (["expert", "--wordings", "heldout"], "Did you mean 'held_out'"),
-        (["{}/captioner", "--present", "drum"], "not --present"),
+        (["{}/captioner", "--present", "drum"], "takes no --present"),
         (["exprt"], "Did you mean 'expert'"),
         (["{}/prior"], "class LanguagePrior"),
         (["{}/captioner", "--task", "go"], "--frames"),
         (["{}/foreign_agent"], "7 moves"),
     ],
 )
-def test_bad_input_is_refused(run, zoo, arguments, cause):
+def test_options_that_do_not_fit_are_refused(run, zoo, arguments, cause):
     assert run("evaluate", *(str(a).format(zoo) for a in arguments)).refused(cause)
 
 
@@ -142,3 +147,58 @@ def test_an_agent_for_babyai_plays_there(run):
     assert run("evaluate", "agent_babyai", "--rooms=2").refused("BabyAI takes no --rooms")
     assert run("evaluate", "agent_toyhouse", "--world=babyai").refused("7 moves")
     assert "GoToLocal" in run("evaluate", "expert", "--world=BabyAI", "--episodes=2").out
+
+
+TABLE = """image,caption,split
+0.png,A red ball.,val
+0,Something round,val
+1.png,A green ball.,val
+2.png,A white ball.,train
+3.png,,test
+"""
+
+
+@pytest.fixture(scope="module")
+def preset(tmp_path_factory):
+    tiny.trained("Captioner").save_to_preset(folder := tmp_path_factory.mktemp("captioner"))
+    return folder
+
+
+@pytest.fixture
+def evaluate(run, preset):
+    Path("photos").mkdir()
+    for number, pixels in enumerate(tiny.pictures(4)[0]):
+        Image.fromarray(pixels).save(f"photos/{number}.png")
+    Path("all.csv").write_text(TABLE)
+    return lambda *more: run("evaluate", preset, "--captions", "all.csv", *more)
+
+
+def test_it_scores_the_held_out_split_as_caption_and_score_do(evaluate, run, preset):
+    ran = evaluate("--images", "photos", "--json")
+    assert "the split 'val'" in ran.err
+    assert (ran.json["split"], ran.json["images"], ran.json["rouge_l"]) == ("val", 2, 1)
+    run("caption", "photos", "--preset", preset, "--out", "said.csv")
+    Path("all.csv").write_text(TABLE.replace("\n0,", "\n0.png,"))
+    files = "--references", "all.csv", "--candidates", "said.csv"
+    assert run("score", *files, "--split", "val", "--json").json["cider"] == ran.json["cider"] > 0
+
+
+def test_a_named_split_and_named_columns(evaluate):
+    Path("all.csv").write_text(TABLE.replace("image,caption", "shot,words"))
+    ran = evaluate("--split", "Train", "--image-column", "shot", "--text-column", "words", "--json")
+    assert (ran.json["split"], ran.json["rouge_l"]) == ("train", pytest.approx(2 / 3))
+
+
+def test_a_broken_image_is_named_and_the_rest_are_scored(evaluate):
+    Path("photos/0.png").write_text("not a picture")
+    ran = evaluate()
+    assert ran.status == 2 and "On 1 image" in ran.out
+    assert "Scored only 1 of 2 images" in ran.err and "0.png" in ran.err
+
+
+def test_bad_captions_are_refused(evaluate, run, preset):
+    assert evaluate("--split", "test").refused("Every caption", "'test'")
+    assert evaluate("--episodes", 3).refused("takes no --episodes")
+    assert run("evaluate", preset, "--text-column", "x").refused("--captions", "--text-column")
+    Path("photos/1.png").unlink()
+    assert evaluate().refused("missing", "1.png")

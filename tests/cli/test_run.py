@@ -72,13 +72,25 @@ def test_the_shipped_agent_tidies_toys_that_it_only_heard_of(run):
         ("mine(Iron)", ["--rooms", 2], ["--world toyhouse"]),
         ("mine(Iron)", ["--world", "toyhous"], ["Did you mean 'toyhouse'"]),
         ("mine(Iron)", ["--world", "toyhouse"], ["needs Agent"]),
-        ("mine(Iron)", ["--gif", "a.prog"], ["overwrite"]),
+        ("mine(Iron)", ["--gif", "a.prog"], ["one of the inputs"]),
     ],
 )
 def test_bad_input_is_named(run, untrained, text, options, words):
     Path("a.prog").write_text(text)
     assert run("run", "a.prog", "--preset", untrained, *options).refused(*words)
     assert Path("a.prog").read_text() == text
+
+
+def test_a_film_replaces_only_an_earlier_film(run, untrained, mushroom):
+    Path("a.prog").write_text("goto(1, 1)")
+    Path("labels.csv").write_text("mine")
+    film = "run", "a.prog", "--preset", untrained, "--gif"
+    assert run(*film, "labels.csv").refused("Will not replace labels.csv", "--overwrite")
+    assert Path("labels.csv").read_text() == "mine"
+    ran = run("run", "a.prog", "--world", "toyhouse", "--objects", mushroom, "--gif", mushroom)
+    assert ran.refused("one of the inputs") and "mushroom" in mushroom.read_text()
+    assert run(*film, "labels.csv", "--overwrite").status == run(*film, "labels.csv").status == 0
+    assert Image.open("labels.csv").format == "GIF"
 
 
 def test_only_a_toyhouse_program_is_told_of_toyhouse(run):

@@ -1,8 +1,15 @@
+import json
+import shutil
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-import keras_intraspeech as kis
+from keras_intraspeech.data import read_image
+from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience.frames import captioned_frames, unlabeled_frames
+from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 
 @pytest.fixture
@@ -11,16 +18,21 @@ def lesson(run, mushroom):
     return Path("lesson")
 
 
-def test_the_journey(run, lesson, mushroom):
+def test_the_journey(run, lesson, mushroom, zoo, monkeypatch):
     run("render", "--objects", mushroom, "--count", 5, "--no-captions", "--out", "frames")
-    taught = run("teach", lesson, "--unlabeled", "frames", "--out", "mine", "--steps", 3, "--json")
+    shutil.copytree(zoo / "agent", "mine")
+    before, teach = contents("mine"), ["teach", lesson, "--unlabeled", "frames", "--out", "mine"]
+    assert run(*teach).refused("holds a model", "--preset mine --out NEW_FOLDER", "--overwrite")
+    assert contents("mine") == before
+    taught = run(*teach, "--steps", 3, "--overwrite", "--json")
+    monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 2)
     assert taught.json == {"words": ["mushroom"], "preset": "mine"}
     options = "--objects", mushroom, "--task", "lift", "--target", "mushroom", "--episodes", 2
     ran = run("evaluate", "mine", *options, "--json")
     assert len(ran.json["tasks"]["lift"]["episodes"]) == 2
     assert "never taught" not in ran.err
     Path("a.prog").write_text("if is_there[Mushroom]: lift(mushroom)")
-    for preset in ("mine", "agent_toyhouse"):
+    for preset in ("mine", zoo / "grounded_agent"):
         ran = run("run", "a.prog", "--preset", preset, "--objects", mushroom, "--json")
         assert ran.json["episodes"][0]["trace"][0]["text"] == "if is_there[mushroom]:"
         assert ("never taught the word 'mushroom'" in ran.err) == (preset != "mine")
@@ -28,7 +40,7 @@ def test_the_journey(run, lesson, mushroom):
 
 
 def test_bad_lessons_are_refused_before_training(run, lesson, zoo, monkeypatch):
-    monkeypatch.setattr(kis.training.Trainer, "fit_batches", None)
+    monkeypatch.setattr("keras_intraspeech.workflows.teaching._learn_to_see", None)
 
     def teach(folder, *options):
         return run("teach", folder, "--out", "mine", *options)
@@ -47,3 +59,100 @@ def test_bad_lessons_are_refused_before_training(run, lesson, zoo, monkeypatch):
     lost.unlink()
     assert teach(lesson).refused(lost.name)
     assert not Path("mine").exists()
+
+
+def metadata(folder):
+    return [json.loads(line) for line in Path(folder, "metadata.jsonl").read_text().splitlines()]
+
+
+def test_frames_and_captions_come_from_training_houses(run):
+    report = run("render", "--count", 6, "--out", "a/b", "--seed", 3, "--rooms", 2, "--json").json
+    assert report == {"folder": "a/b", "frames": 6, "metadata": "a/b/metadata.jsonl"}
+    frames = captioned_frames(ToyhouseEnv(rooms=2), world_seeds("train", "captions", 3)[2**23 :])
+    for row, frame in zip(metadata("a/b"), islice(frames, 6), strict=True):
+        assert row["text"] == frame.caption
+        np.testing.assert_array_equal(read_image(Path("a/b", row["file_name"])), frame.image)
+    assert len(list(Path("a/b").iterdir())) == 7
+
+
+def test_each_shown_kind_gets_its_own_frames(run, mushroom):
+    shown = ["--show", "mushroom", "--show", "Drum", "--show", "drum"]
+    assert run("render", "--count", 3, "--out", "a", "--objects", mushroom, *shown).status == 0
+    named = [{"mushroom", "drum"} & set(row["text"].split()) for row in metadata("a")]
+    assert named == [{"mushroom"}] * 3 + [{"drum"}] * 3
+
+
+def test_frames_without_captions_are_not_filtered(run):
+    assert run("render", "--count", 12, "--out", ".", "--no-captions").status == 0
+    frames = islice(unlabeled_frames(ToyhouseEnv(), world_seeds("train", "frames")[2**23 :]), 12)
+    for path, frame in zip(sorted(Path().iterdir()), frames, strict=True):
+        np.testing.assert_array_equal(read_image(path), frame.image)
+
+
+def test_a_folder_in_use_is_left_alone(run):
+    Path("metadata.jsonl").write_text("mine")
+    assert run("render", "--count", 1, "--out", ".").refused("not empty")
+    assert run("render", "--count", 1, "--out", "metadata.jsonl").refused("not a folder")
+    assert [(p.name, p.read_text()) for p in Path().iterdir()] == [("metadata.jsonl", "mine")]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def test_a_render_replaces_all_of_an_earlier_one(run):
+    for options in (
+        ["--count", 3, "--show", "drum"],
+        ["--count", 4],
+        ["--count", 2, "--no-captions"],
+    ):
+        assert run("render", "--out", "a", *options).status == 0
+    assert sorted(contents("a")) == ["000000.png", "000001.png"]
+
+
+@pytest.mark.parametrize(
+    "name, change",
+    [
+        ("metadata.jsonl", lambda old: old.replace(b'"text": "', b'"text": "well, ', 1)),
+        ("metadata.jsonl", lambda old: old.replace(b"}", b', "split": "test"}', 1)),
+        ("000001.png", lambda old: old[:100]),
+        ("notes.txt", lambda old: b"mine"),
+    ],
+)
+def test_a_folder_that_somebody_has_changed_is_theirs(run, name, change):
+    render = "render", "--count", 2, "--out", "a"
+    run(*render)
+    rendered = contents("a")
+    Path("a", name).write_bytes(change(rendered.get(name)))
+    changed = contents("a")
+    assert run(*render).refused("Will not replace a,", "--overwrite")
+    assert contents("a") == changed
+    assert run(*render, "--overwrite").status == 0
+    assert contents("a") == changed | rendered
+
+
+def test_a_toy_too_small_to_see_ends_the_search_and_costs_no_frame(run):
+    run("render", "--count", 1, "--out", "a")
+    before = contents("a")
+    part = {"shape": "box", "center": [0, 0.1, 0], "size": [0.01] * 3, "color": "main"}
+    Path("toys.json").write_text(json.dumps([{"name": "speck", "parts": [part]}]))
+    shown = ["--objects", "toys.json", "--show", "drum", "--show", "speck"]
+    assert run("render", "--count", 1, "--out", "a", *shown).refused("'speck'", "larger")
+    assert contents("a") == before
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["--count", 0], "1 to 1,000,000"),
+        (["--count", 600_000, "--show", "drum", "--show", "ball"], "1,200,000"),
+        (["--show", "drun"], "Did you mean 'drum'"),
+        (["--show", "drum", "--no-captions"], "never chosen"),
+        (["--objects", "absent.json"], "absent.json"),
+        (["--seed", 10**9], "seed"),
+        (["--out", ""], "empty"),
+    ],
+)
+def test_bad_input_writes_nothing(run, arguments, cause):
+    assert run("render", "--count", 1, "--out", "a", *arguments).refused(cause)
+    assert list(Path().iterdir()) == []

@@ -1,10 +1,15 @@
+import csv
+import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from keras_intraspeech import recipes
+from keras_intraspeech.studies import STUDIES
 from keras_intraspeech.training import choose_speed
 
 SCORES = {"pairs": {"value": 0.5, "low": 0.25, "high": 0.75, "count": 12}, "val": {"loss": 1.5}}
@@ -33,7 +38,9 @@ def test_options_reach_the_recipe_and_its_progress_stays_off_stdout(run, calls):
     assert ran.json == {"finished": True, "preset": "a/preset", "scores": SCORES}
     assert "Epoch 1/1" in ran.err
     options = {"seed": 3, "overrides": {"x": "1", "y": "b=c"}, "max_minutes": None, "verbose": 2}
-    assert calls == [("soup", Path("a"), options | {"speed": choose_speed()})]
+    assert calls == [("soup", Path("a"), options | {"speed": choose_speed(), "overwrite": False})]
+    run("train", "soup", "--out", "a", "--overwrite")
+    assert calls[1][2]["overwrite"] is True
 
 
 @pytest.mark.parametrize("xla", [True, False])
@@ -48,7 +55,7 @@ def test_scores_are_printed_with_their_intervals(run, calls):
         "pairs 0.50 (0.25 to 0.75)",
         "val loss 1.5",
         "",
-        "Saved the preset to a/preset",
+        "The preset is in a/preset",
     ]
 
 
@@ -95,3 +102,117 @@ def test_a_killed_run_is_not_taken_for_an_architecture(run, zoo):
     Path("a/run").mkdir()
     Path("a/run/settings.json").write_text("{}")
     assert run("export", "a", "--out", "b").refused("no weights yet", "resumes")
+
+
+TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}
+SMALL = dict(hidden_dim=16, num_layers=1, batch_size=16, semi_supervised_steps=4, pool=24)
+SMALL |= dict(learning_rate=0.02, weight_decay=0.01)
+
+
+def options(**settings):
+    return [word for k, v in (SMALL | settings).items() for word in ("--set", f"{k}={v}")]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """30 captioned images and 6 others, of three colours, and one that is broken."""
+    (tmp_path / "photos").mkdir()
+    rng, rows = np.random.default_rng(0), [("image", "caption")]
+    for index, color in enumerate(list(TEXTS) * 12):
+        image = Image.new("RGB", (16, 16), color)
+        image.putpixel((0, 0), tuple(map(int, rng.integers(0, 256, 3))))
+        image.save(tmp_path / "photos" / f"{index}.png")
+        rows += [(f"{index}.png", TEXTS[color])] * (index < 30)
+    (tmp_path / "photos" / "broken.png").write_bytes(b"not an image")
+    with (tmp_path / "captions.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return ["train", "captioner", "--captions", "captions.csv", "--images", "photos"]
+
+
+def test_own_images_get_a_table_of_scores_and_replace_no_model(run, photos, zoo):
+    shutil.copytree(zoo / "captioner", "a")
+    command = [
+        *photos,
+        "--tower",
+        "resnet",
+        "--out",
+        "a",
+        *options(steps=2, semi_supervised_steps=0),
+    ]
+    assert run(*command).refused("--overwrite")
+    ran = run(*command, "--overwrite")
+    assert ran.status == 0 and "broken.png" in ran.err
+    assert all(words in ran.out for words in ("Nearest", "(kept)", "Training images: 27"))
+    assert "interval" not in ran.out
+
+
+def test_fine_tuning_lists_its_own_settings(run):
+    asking = "train", "captioner", "--settings", "--json"
+    tuning = run(*asking, "--preset", "captioner_toyhouse").json
+    assert tuning["learning_rate"] < run(*asking).json["learning_rate"]
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["--tower", "dinov2"], "hf://owner/repo or resnet"),
+        (["--tower", "resnet", "--preset", "captioner_toyhouse"], "a preset or a tower"),
+        (["--preset", "prior_toyhouse"], "needs Captioner"),
+        (["--preset", "captioner_toyhouse", "--set", "hidden_dim=8"], "leave out hidden_dim"),
+        (["--set", "step=3"], "Did you mean 'steps'"),
+        (["--unlabeled", "absent"], "absent"),
+        (["--text-column", "words"], "words"),
+        (["--out", "photos"], "not empty"),
+    ],
+)
+def test_bad_images_or_settings_train_nothing(run, photos, arguments, cause):
+    assert run(*photos, "--out", "a", *arguments).refused(cause)
+    assert not Path("a").exists()
+
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n != "babyai")) for n in STUDIES]
+)
+def test_the_published_results_are_those_of_todays_study(run, name):
+    published = RESULTS / f"{name}.json"
+    merged = run("study", name, "--merge", published, "--max-minutes=0", "--json").json
+    assert merged == json.loads(published.read_bytes())
+    assert Path("study", f"{name}.png").exists()
+
+
+def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
+    shutil.copy(RESULTS / "babyai.json", tmp_path)
+    ran = run("study", "babyai", "--out", tmp_path, "--arm", "speech", "--seed", 0)
+    assert (ran.status, ran.err) == (0, "") and "PickupDist purple" in ran.out
+    assert run("study", "babyai", "--out", tmp_path, "--quick").refused("own folder")
+
+
+def test_a_study_ends_with_the_conclusions_that_its_runs_allow(run):
+    published = json.loads((RESULTS / "labels.json").read_bytes())
+    kept = [each for each in published["runs"] if not each["arm"].startswith("generative")]
+    Path("part.json").write_text(json.dumps(published | {"runs": kept}))
+    shown = run("study", "labels", "--merge", "part.json", "--max-minutes=0").out
+    rows = [line.split() for line in shown.splitlines()]
+    low, high = published["label_efficiency_range"]
+    assert ["label_efficiency", f"{published['label_efficiency']:.3f}"] in rows
+    assert ["label_efficiency_range", f"{low:.3f}", "to", f"{high:.3f}"] in rows
+    assert "label_efficiency_generative" not in shown
+
+
+@pytest.mark.parametrize(
+    "arguments, word",
+    [
+        ([], "babyai"),
+        (["babyia"], "Did you mean 'babyai'"),
+        (["babyai", "--arm", "speach"], "Did you mean 'speech'"),
+        (["babyai", "--seed", 10**6], "seed must lie"),
+        (["babyai", "--merge", "absent.json"], "absent.json"),
+        (["babyai", "--max-minutes", "nan"], "--max-minutes"),
+    ],
+)
+def test_a_bad_study_writes_nothing(run, arguments, word):
+    assert run("study", *arguments).refused(word)
+    assert not Path("study").exists()

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import keras_intraspeech as kis
 from keras_intraspeech.data import read_captions, resolve_images
 from keras_intraspeech.recipes.captioning import caption_files
 from tests import tiny
@@ -27,15 +28,28 @@ def pictures(*names):
     return list(map(Path, names))
 
 
-def test_confidence_is_the_geometric_mean_over_tokens_and_the_end():
-    trained = tiny.trained("Captioner")
+@pytest.fixture(scope="module")
+def trained():
+    return tiny.trained("Captioner")
+
+
+def said(name):
+    return {caption.image: caption.text for caption in read_captions(name)}
+
+
+def edit(name, old, new):
+    assert old in (text := Path(name).read_text())
+    Path(name).write_text(text.replace(old, new))
+
+
+def test_confidence_is_the_geometric_mean_over_tokens_and_the_end(trained):
     (row,) = caption_files(trained, pictures("red.png"))
     assert row["caption"] == "a red ball"
     assert 0.9 < row["confidence"] == pytest.approx(np.exp(row["log_probability"] / 4))
 
 
-@pytest.mark.parametrize("name", ["all.csv", "all.jsonl"])
-def test_a_stopped_run_skips_finished_images_and_ends_with_the_same_file(name):
+@pytest.mark.parametrize("name", ["all.csv", pytest.param("all.jsonl", marks=pytest.mark.slow)])
+def test_a_stopped_run_skips_finished_images_and_ends_with_the_same_file(name, monkeypatch):
     captioner = tiny.model("Captioner")
     captioner.compile(sampler="random")
     files = pictures(*(f"in/{n:02}.png" for n in range(70)))
@@ -44,9 +58,15 @@ def test_a_stopped_run_skips_finished_images_and_ends_with_the_same_file(name):
     assert list(islice(run, 60)) == rows[:60]
     run.close()
     Path(name).write_bytes(Path(name).read_bytes()[:-30])
-    for file in files[:59]:
-        file.write_text("It would be an error to read this.")
+    read, pixels = [], captioner.preprocessor.pixels
+
+    def noting(images):
+        read.extend(image for image in images if isinstance(image, Path))
+        return pixels(images)
+
+    monkeypatch.setattr(captioner.preprocessor, "pixels", noting)
     resumed = list(caption_files(captioner, "in", name, seed=3))
+    assert read == files[59:]
     assert [row["log_probability"] for row in resumed] == [row["log_probability"] for row in rows]
     assert Path(name).read_bytes() == Path(f"whole-{name}").read_bytes()
 
@@ -64,7 +84,7 @@ def test_a_run_from_another_folder_does_not_caption_everything_again(captioner, 
     pictures("in/a.png")
     list(caption_files(captioner, "in", "all.csv"))
     monkeypatch.chdir("in")
-    with pytest.raises(ValueError, match="'in/a.png', is found from here"):
+    with pytest.raises(ValueError, match="found from here, such as 'in/a.png'"):
         list(caption_files(captioner, ".", "../all.csv"))
 
 
@@ -88,3 +108,98 @@ def test_the_file_leads_back_to_its_images(captioner, folder):
     list(caption_files(captioner, folder, "all.csv"))
     found = resolve_images(read_captions("all.csv"), folder)
     assert found == sorted(Path(folder).rglob("*.png"))
+
+
+@pytest.mark.filterwarnings("error:Changed images")
+@pytest.mark.parametrize("name", ["all.csv", "all.jsonl", "all.json"])
+def test_a_changed_image_is_captioned_again_and_no_correction_is_lost(trained, name):
+    files, aside = pictures("a.png", "b.png", "c.png"), name.replace("all", "all-replaced")
+    list(caption_files(trained, files, name))
+    edit(name, "a green ball", "a lime")
+    files[0].write_bytes(files[2].read_bytes())
+    rows = list(caption_files(trained, files, name))
+    expected = {"a.png": "a blue ball", "b.png": "a lime", "c.png": "a blue ball"}
+    assert {row["image"]: row["caption"] for row in rows} == said(name) == expected
+    assert len(read_captions(name)) == 3 and not Path(aside).exists()
+
+    files[1].write_bytes(files[2].read_bytes())
+    with pytest.warns(UserWarning, match=f"corrections.*b.png.*{aside}"):
+        list(caption_files(trained, files, name))
+    assert said(name) == dict.fromkeys(expected, "a blue ball")
+    assert said(aside) == {"b.png": "a lime"}
+
+
+def test_an_image_that_has_broken_since_is_reported_once_and_not_yielded(trained):
+    files, errors = pictures("a.png", "b.png"), []
+    list(caption_files(trained, files, "all.csv"))
+    files[0].write_text("not a picture")
+    rows = list(caption_files(trained, files, "all.csv", errors.append))
+    assert [row["image"] for row in rows] == list(said("all.csv")) == ["b.png"]
+    assert len(errors) == 1 and "a.png" in str(errors[0])
+
+
+# As version 0.1.0 wrote them for plain 96x72 images, with seed 1.
+VERSION_1 = {
+    "greedy": """image,caption,log_probability,confidence,preset
+"red.png","a person",-1.3485915660858154,0.6379275742735708,"greedy-2fe042b44eb5"
+"green.png","i can see a person",-2.3207736015319824,0.679229915159974,"greedy-2fe042b44eb5"
+"blue.png","i see a blue table",-3.5584027767181396,0.5526296958860695,"greedy-2fe042b44eb5"
+"white.png","i can see a white teddy",-3.8397879600524902,0.577792115279234,"greedy-2fe042b44eb5"
+""",
+    "random": """image,caption,log_probability,confidence,preset
+"blue.png","a blue person",-6.60504150390625,0.1918080060057726,"random-1e5a76b6ebae"
+"white.png","i see a white teddy bed",-7.18312931060791,0.35838002613415393,"random-1e5a76b6ebae"
+""",
+}
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return kis.Captioner.from_preset("captioner_toyhouse")
+
+
+def version_1(shipped, sampler):
+    shipped.compile(sampler=sampler)
+    for color in ("red", "green", "blue", "white"):
+        Image.new("RGB", (96, 72), color).save(f"{color}.png")
+    Path("all.csv").write_text(VERSION_1[sampler])
+
+
+def test_a_version_1_row_tells_a_changed_image_from_a_corrected_caption(shipped):
+    version_1(shipped, "greedy")
+    edit("all.csv", "i can see a person", "all green")
+    edit("all.csv", "i can see a white teddy", "all white")
+    Path("white.png").write_bytes(Path("red.png").read_bytes())
+    Path("blue.png").write_bytes(Path("red.png").read_bytes())
+    told = []
+    list(caption_files(shipped, ["red.png", "green.png", "white.png"], "all.csv", warn=told.append))
+    assert said("all.csv") == {
+        "red.png": "a person",
+        "green.png": "all green",
+        "blue.png": "i see a blue table",
+        "white.png": "a person",
+    }
+    assert said("all-replaced.csv") == {"white.png": "all white"} and len(told) == 1
+
+    # The row that was not asked about is checked when it is, and the correction is still known.
+    Path("green.png").write_bytes(Path("red.png").read_bytes())
+    list(caption_files(shipped, ".", "all.csv", warn=told.append))
+    assert set(said("all.csv").values()) == {"a person"}
+    assert said("all-replaced.csv")["green.png"] == "all green"
+
+
+@pytest.mark.filterwarnings("error:Changed images")
+def test_random_captions_of_version_1_stay_though_they_would_be_drawn_differently(shipped):
+    version_1(shipped, "random")
+    before = said("all.csv")
+    assert len(list(caption_files(shipped, ".", "all.csv", seed=1))) == 4
+    assert before.items() < said("all.csv").items()
+
+
+def test_a_version_1_file_that_was_cut_short_resumes(shipped):
+    version_1(shipped, "greedy")
+    whole = said("all.csv")
+    for size in (50, 70, 300):
+        Path("all.csv").write_text(VERSION_1["greedy"][:size])
+        list(caption_files(shipped, list(whole), "all.csv"))
+        assert said("all.csv") == whole

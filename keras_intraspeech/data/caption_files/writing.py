@@ -1,24 +1,22 @@
-"""A table that is written a row at a time, and goes on where a kill stopped it."""
+"""Writing tables: all at once, or a row at a time so as to go on where a kill stopped."""
 
 import codecs
 import csv
-import hashlib
 import io
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import regex
-from filelock import FileLock, Timeout
 
-from keras_intraspeech.files import check_file, replacing
+from keras_intraspeech.files import check_file, replacing, writing
 
 Row = dict[str, Any]
 
+MAX_ROW_BYTES = 1_000_000
+_NUMBER = r"[-+.\w]++"
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
 
 
@@ -103,10 +101,12 @@ JSON = Format(lambda _: "[", _json_row, "\n  ", ",\n  ", "\n]\n")
 _FORMATS = {".csv": CSV, ".jsonl": Format(lambda _: "", _json_row, "", "\n", "\n"), ".json": JSON}
 
 
-MAX_ROW_BYTES = 1_000_000
+class ForeignLine(ValueError):
+    """A `GrowingTable`'s file holds something that is not one of its rows, on line `number`."""
 
-
-_NUMBER = r"[-+.\w]++"
+    def __init__(self, path: Path, number: int) -> None:
+        super().__init__(f"Will not write to {path}: its line {number} is not from an earlier run.")
+        self.number = number
 
 
 class GrowingTable:
@@ -132,24 +132,19 @@ class GrowingTable:
         self._whole_row = regex.compile(whole.encode())
 
     def rows(self) -> Iterator[Row]:
-        """Yields the whole rows in the file. Any other content is a `ValueError`."""
+        """Yields the whole rows in the file. Any other content raises `ForeignLine`."""
         return (row for row, _ in self._scan())
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other processes from the table. Hold it from reading the rows to the last write."""
-        name = hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()[:32]
-        lock = FileLock(Path(tempfile.gettempdir(), f"intraspeech-{name}.lock"), timeout=0)
-        try:
-            held = lock.acquire()
-        except Timeout:
-            raise ValueError(f"Another run is writing {self.path}. Wait until it ends.") from None
-        with held:
-            yield
+    def count(self) -> int:
+        """Returns how many whole rows the file holds."""
+        return sum(1 for _ in self._scan())
 
-    def extend(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """Adds rows, and yields each once it is in the file. With no row, no file is made."""
-        form, end = self._format, max((end for _, end in self._scan()), default=0)
+    def extend(self, rows: Iterable[Row], anew: bool = False) -> Iterator[Row]:
+        """Adds rows, and yields each once it is in the file. With no row, no file is made.
+
+        With `anew`, the first row takes the place of whatever the file holds.
+        """
+        form, end = self._format, 0 if anew else max((end for _, end in self._scan()), default=0)
         if end:
             self._write(end, "")
         for row in rows:
@@ -159,14 +154,15 @@ class GrowingTable:
 
     def _write(self, end: int, text: str) -> int:
         """Puts text after the last whole row, closes the table again, and returns the new end."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         content = encoded(text + self._format.last)
-        with self.path.open("a+b") as file:
-            # Only what differs is replaced, so a file of lines simply grows.
-            file.seek(end)
-            same = len(os.path.commonprefix([file.read(len(content)), content]))
-            file.truncate(end + same)
-            file.write(content[same:])
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self.path.open("a+b") as file:
+                # Only what differs is replaced, so a file of lines simply grows.
+                file.seek(end)
+                same = len(os.path.commonprefix([file.read(len(content)), content]))
+                file.truncate(end + same)
+                file.write(content[same:])
         return end + len(encoded(text))
 
     def _scan(self) -> Iterator[tuple[Row, int]]:
@@ -180,7 +176,7 @@ class GrowingTable:
                 is_last = start + len(record) == os.fstat(file.fileno()).st_size
                 if header:
                     if text != header and not (is_last and header.startswith(record)):
-                        raise self._foreign(number)
+                        raise ForeignLine(self.path, number)
                     header = b""
                 elif self._format is JSON and text == b"]":
                     continue
@@ -201,7 +197,7 @@ class GrowingTable:
                     break
                 record += more
             if len(record) >= MAX_ROW_BYTES:
-                raise self._foreign(number)
+                raise ForeignLine(self.path, number)
             if record.strip():
                 yield number, file.tell() - len(record), record
             number += record.count(b"\n")
@@ -218,13 +214,8 @@ class GrowingTable:
             else:
                 row = json.loads(text)
             if list(row) == list(self.columns):
-                return {name: kind(row[name]) for name, kind in self.columns.items()}
-        except (ValueError, TypeError, RecursionError, csv.Error) as error:
-            raise self._foreign(number) from error
-        raise self._foreign(number)
-
-    def _foreign(self, number: int) -> ValueError:
-        return ValueError(
-            f"Will not write to {self.path}: its line {number} is not from an earlier run, which "
-            f"would have written {', '.join(self.columns)}. Choose another file."
-        )
+                cells = {name: "" if cell is None else cell for name, cell in row.items()}
+                return {name: kind(cells[name]) for name, kind in self.columns.items()}
+        except (ValueError, TypeError, AttributeError, RecursionError, csv.Error) as error:
+            raise ForeignLine(self.path, number) from error
+        raise ForeignLine(self.path, number)

@@ -1,6 +1,14 @@
 import pytest
 
-from keras_intraspeech.workflows.new_words import names_in, new_words
+from keras_intraspeech.data.text import STOP_WORDS
+from keras_intraspeech.workflows import lessons
+from keras_intraspeech.worlds.toyhouse.captions import PLAIN_WORDS
+
+STOPS = STOP_WORDS | PLAIN_WORDS
+
+
+def new_words(captions, known, chosen=None):
+    return lessons.new_words(captions, known, STOPS, chosen)
 
 
 @pytest.mark.parametrize(
@@ -15,7 +23,7 @@ from keras_intraspeech.workflows.new_words import names_in, new_words
     ],
 )
 def test_names_come_with_the_word_before_them(caption, names):
-    assert names_in(caption, ["mushroom", "can", "ёж"]) == names
+    assert lessons.names_in(caption, ["mushroom", "can", "ёж"], STOPS) == names
 
 
 @pytest.mark.parametrize(
@@ -29,6 +37,9 @@ def test_names_come_with_the_word_before_them(caption, names):
         ("a close up of a zorp", []),
         ("a photo showing a zorp", ["showing"]),
         ("a zorp sits in the room", ["sits"]),
+        ("a zorp on the left", ["left"]),
+        ("a zorp in a small room", ["small"]),
+        ("a zorp and a small and red ball", ["small"]),
     ],
 )
 def test_only_nouns_are_names(caption, others):
@@ -40,6 +51,8 @@ def test_only_nouns_are_names(caption, others):
     [
         (["zorp", "Dax"], ["dax", "zorp"]),
         (["zorp on bed"], ["zorp"]),
+        (["there is zorp near a bed"], ["zorp"]),
+        (["a bed and a zorp"], ["zorp"]),
         (["the red can"], ["can"]),
         (["a red beds"], ["beds"]),
         (["a glass", "two glasses", "a bus"], ["bus", "glass"]),
@@ -47,6 +60,44 @@ def test_only_nouns_are_names(caption, others):
 )
 def test_short_captions_do(captions, names):
     assert new_words(captions * 3, ["bed"]).names == names
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "i see a small drum",
+        "two small red drums",
+        "a small and red drum",
+        "a red and small drum",
+        "a small room",
+        "a small picture of a drum",
+        "the drum is small",
+        "the drum is red and small",
+        "it looks small",
+        "a drum sits on the table",
+        "the drum near me glows",
+        "the drum is lying on the table",
+        "lying on the table is a drum",
+        "i found a drum",
+        "behold the drum",
+        "the drum can roll",
+        "a drum on the left",
+        "a pair of drums",
+        "a drum in a blue room",
+    ],
+)
+def test_a_word_about_a_known_thing_is_no_name(caption):
+    with pytest.raises(ValueError, match="No new word is clearly the name.*--word"):
+        new_words([caption] * 3, ["drum", "table"])
+
+
+def test_a_lone_new_word_among_rare_ones_is_the_name():
+    assert new_words(["a small zorp", "a big zorp", "a tiny zorp"], ["drum"]).names == ["zorp"]
+
+
+def test_the_stop_words_are_those_that_it_is_given():
+    captions = ["voici un champignon"] * 3
+    assert lessons.new_words(captions, [], ["voici", "un"]) == (["champignon"], [])
 
 
 def test_chosen_words_settle_what_is_unclear():

@@ -26,7 +26,7 @@ def test_the_first_seeds_are_filmed_though_later_ones_went_better(monkeypatch, t
     monkeypatch.setattr(demo, "ORDERS", [asking, putting])
     monkeypatch.setattr(demo, "FILMED", [asking, putting])
     monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 2)
-    result = demo.run_demo(tmp_path, 6, {"ours": "grounded", "theirs": "paper"})
+    result = demo.run_demo(tmp_path / "a.gif", 6, {"ours": "grounded", "theirs": "paper"})
     assert result.scores[asking]["ours"].success.hits > 0
     assert result.filmed == [demo.Filmed(asking, 0, False), demo.Filmed(putting, 1, False)]
     assert [list(scores) for scores in result.scores.values()] == [["ours", "theirs"], ["ours"]]

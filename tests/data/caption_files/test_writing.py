@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 
@@ -72,9 +73,44 @@ def test_any_other_content_is_refused_and_kept(tmp_path, name, content, line):
     assert path.read_bytes() == content
 
 
-def test_two_runs_cannot_share_a_file(tmp_path):
-    first, second = (GrowingTable(tmp_path / "t.csv", COLUMNS) for _ in range(2))
-    with first.locked(), pytest.raises(ValueError, match="Another run"), second.locked():
-        pass
-    with second.locked():
-        assert list(tmp_path.iterdir()) == []
+SCORED = [{"name": 'a,"b"\nc é', "score": -1.5}, {"name": "d", "score": 0.0}]
+READERS = {
+    "json": json.load,
+    "jsonl": lambda file: list(map(json.loads, file)),
+    "CSV": lambda file: [{**row, "score": float(row["score"])} for row in csv.DictReader(file)],
+}
+
+
+@pytest.mark.parametrize("rows", [SCORED, []])
+@pytest.mark.parametrize("extension", READERS)
+def test_rows_read_back(tmp_path, extension, rows):
+    write_table(path := tmp_path / f"t.{extension}", iter(rows))
+    with path.open(encoding="utf-8", newline="") as file:
+        assert READERS[extension](file) == rows
+
+
+@pytest.mark.parametrize("text", ["=1+1", "+1", "-1.png", "@sum(1)", " =1", "\t1"])
+def test_a_formula_stays_text_and_a_number_a_number(tmp_path, text):
+    write_table(tmp_path / "t.csv", [{"text": text, "number": -2.0}])
+    assert (tmp_path / "t.csv").read_text().splitlines()[1] == f'"\'{text}",-2.0'
+
+
+def test_a_name_that_is_not_unicode_is_spelled_out(tmp_path):
+    write_table(tmp_path / "t.csv", [{"name": "a\udcff.png"}])
+    assert "a\\udcff.png" in (tmp_path / "t.csv").read_text()
+
+
+def test_a_csv_file_holds_no_zero_byte(tmp_path):
+    write_table(tmp_path / "t.csv", [{"text": "a\0b"}])
+    assert (tmp_path / "t.csv").read_bytes().decode() == 'text\r\n"a\ufffdb"\r\n'
+
+
+def test_a_failure_keeps_the_old_file(tmp_path):
+    def rows():
+        yield from SCORED
+        raise KeyboardInterrupt
+
+    (tmp_path / "t.csv").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(tmp_path / "t.csv", rows())
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("t.csv", "old")]

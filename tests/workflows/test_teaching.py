@@ -1,0 +1,151 @@
+import errno
+import resource
+import tempfile
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import keras_intraspeech as kis
+from keras_intraspeech.experience.frames import frames_showing, stack
+from keras_intraspeech.workflows import teaching
+from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys
+from tests import tiny
+
+
+@pytest.fixture(scope="module")
+def pupil():
+    keras.utils.set_random_seed(0)
+    tokenizer = kis.data.Tokenizer.from_words([*vocabulary(), *KINDS])
+    text = dict(sequence_length=8, num_layers=1, hidden_dim=8, num_heads=1, intermediate_dim=8)
+    captioner = kis.Captioner.from_tokenizer(
+        tokenizer, channels=(8,), strides=(8,), blocks=(0,), **text
+    )
+    small = dict(text_dim=8, num_heads=1, scene_dim=8, memory_dim=8, sequence_length=16)
+    names = tokenizer.encode(KINDS, 2)[:, 0]
+    return kis.Agent.from_captioner(captioner, num_moves=9, names=names, **small)
+
+
+@pytest.fixture
+def untrained(monkeypatch):
+    """Skips the training, for tests of what happens around it. It lists what was skipped."""
+    skipped = []
+    for stage in ("_learn_to_see", "_learn_to_say"):
+        monkeypatch.setattr(teaching, stage, lambda *arguments: skipped.append(arguments))
+    return skipped
+
+
+def lesson(name, seed=0):
+    (toy,) = random_toys(np.random.default_rng(seed), 1)
+    env = ToyhouseEnv(extra_objects=[replace(toy, name=name)])
+    return stack(frames_showing(env, name, range(100)), 4)[0], [f"a red {name}"] * 4
+
+
+def teach(*arguments, **options):
+    return kis.teach(*arguments, steps=1, verbose=0, **options)
+
+
+def test_teaching_changes_only_speech_and_a_second_lesson_rehearses_the_first(pupil, tmp_path):
+    before = pupil.backbone.get_weights()
+    first = teach(lesson("zorp"), pupil, tmp_path / "first")
+    with pytest.raises(ValueError, match="holds a model.*--preset .*first --out NEW_FOLDER"):
+        teach(lesson("blicket", 1), pupil, first.preset)
+    second = teach(lesson("blicket", 1), first.preset)
+    assert (first.words, second.words) == (["zorp"], ["blicket"])
+    assert second.agent.names == sorted([*pupil.names, "zorp", "blicket"])
+    assert 0 < len(first.agent.keepsakes) < len(second.agent.keepsakes)
+    assert not tiny.changed(before, pupil.backbone.get_weights())
+    old, new = pupil.backbone, second.agent.backbone
+    assert tiny.changed(old.trunk.get_weights(), new.trunk.get_weights())
+    assert not tiny.changed(old.memory.get_weights(), new.memory.get_weights())
+
+
+def test_a_shuffled_table_pairs_by_position_and_long_captions_stay_whole(
+    pupil, tmp_path, monkeypatch
+):
+    table = pd.DataFrame({"shade": [10, 20, 30, 40, 50]})
+    table["path"] = [tmp_path / f"{shade}.png" for shade in table.shade]
+    table["text"] = [f"shade {shade} with nothing but a zorp" for shade in table.shade]
+    for path, shade in zip(table.path, table.shade, strict=True):
+        Image.new("RGB", (96, 72), (shade,) * 3).save(path)
+    table, pairs = table.iloc[[4, 0, 3, 1]], []
+
+    def mix(labeled, *arguments, **options):
+        pairs.extend(zip(*labeled, strict=True))
+        return kis.data.mix(labeled, *arguments, **options)
+
+    monkeypatch.setattr(teaching, "mix", mix)
+    monkeypatch.setattr(teaching, "_learn_to_see", lambda *arguments: None)
+    teach((table.path, table.text), pupil, tmp_path / "out")
+    assert [(image[0, 0, 0], text) for image, text in pairs[-4:]] == list(
+        zip(table.shade, table.text, strict=True)
+    )
+    speech = kis.Agent.from_preset(tmp_path / "out").as_captioner().preprocessor
+    assert speech.tokenizer.decode(speech.text(table.text)) == list(table.text)
+    assert pupil.as_captioner().preprocessor.sequence_length == 8
+
+
+def test_a_full_disk_is_found_before_training(pupil, untrained, tmp_path):
+    frames, limits = lesson("zorp"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="Cannot write .*out, which needs 1 MB"):
+            teach(frames, pupil, tmp_path / "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert untrained == [] and list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("has_spare", [True, False])
+def test_the_result_outlives_a_disk_that_fills(pupil, untrained, tmp_path, monkeypatch, has_spare):
+    save = kis.Agent.save_to_preset
+
+    def failing(agent, folder, **options):
+        if folder.name == "out" or not has_spare:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        save(agent, folder, **options)
+
+    monkeypatch.setattr(kis.Agent, "save_to_preset", failing)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(teaching.NotSaved, match="Cannot write .*out: No space left") as caught:
+        teach(lesson("zorp"), pupil, tmp_path / "out")
+    agent, _, spare = caught.value.taught
+    assert agent.preprocessor.tokenizer.count("zorp") == 1
+    if has_spare:
+        assert str(spare) in str(caught.value)
+        assert kis.Agent.from_preset(spare).keepsakes == agent.keepsakes
+
+
+def test_a_model_that_arrives_during_training_is_not_replaced(
+    pupil, untrained, tmp_path, monkeypatch
+):
+    out = tmp_path / "out"
+    monkeypatch.setattr(teaching, "_learn_to_say", lambda *arguments: pupil.save_to_preset(out))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.raises(teaching.NotSaved, match="holds a model.*The taught agent is in"):
+        teach(lesson("zorp"), pupil, out)
+    assert not kis.Agent.from_preset(out).keepsakes
+
+
+FRAMES = np.zeros((3, 72, 96, 3), np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("lesson", "steps", "message"),
+    [
+        (([], ["a zorp"]), 1, "0 images but 1 captions"),
+        ((["a.png"] * 50_001, ["a zorp"] * 50_001), 1, "at most 50,000"),
+        (([], []), 0, "at least 1"),
+        ((FRAMES, ["a zorp", None, "a zorp"]), 1, "Text 1 must be a string"),
+        ((FRAMES, ["i see a small drum"] * 3), 1, "No new word is clearly"),
+        ((FRAMES, ["a zorp" + " by a ball" * 70] * 3), 1, "'a zorp by.* 213 tokens.* limit is 200"),
+    ],
+)
+def test_a_bad_lesson_is_refused_before_training(pupil, untrained, lesson, steps, message):
+    with pytest.raises(ValueError, match=message):
+        kis.teach(lesson, pupil, steps=steps)
+    assert untrained == []
