@@ -39,8 +39,6 @@ if TYPE_CHECKING:
     from keras_intraspeech.data.caption_files.inspection import Finding, Inspection
 
 Row = dict[str, Any]
-FEWEST_FOR_AN_INTERVAL = 20
-"""Images. An interval from fewer claims a precision that they cannot give."""
 _FINDINGS_SHOWN, _NAMES_SHOWN = 10, 3
 
 
@@ -87,7 +85,8 @@ def caption(
     if out is not None and not overwrite and (held := earlier_table(out).count()):
         warn(f"{out} already holds the captions of {plural(held, 'image')}.")
     captioner = load_model(preset, "Captioner")
-    captioner.compile(sampler=sampler)
+    if sampler is not None:
+        captioner.compile(sampler=sampler)
     faults = Faults(len(images))
     prints_rows = review is None and (as_json or out is None)
     run = caption_files(captioner, images, out, faults.add, seed, overwrite=overwrite, warn=warn)
@@ -272,8 +271,9 @@ def report_metrics(
 ) -> None:
     """Prints the caption metrics. `details` are further keys of the JSON."""
     from keras_intraspeech.evaluation.metrics import METRIC_NAMES, caption_metrics
+    from keras_intraspeech.recipes.photo_settings import FEWEST_TO_JUDGE
 
-    has_interval = len(candidates) >= FEWEST_FOR_AN_INTERVAL
+    has_interval = len(candidates) >= FEWEST_TO_JUDGE
     figures = caption_metrics(candidates, references, interval=has_interval)
     if len(candidates) == 1:
         tell("CIDEr-D weighs words by how few images have them, so for one image it is always 0.")

@@ -155,7 +155,8 @@ def _on_captions(asked: Asked) -> None:
     for image, record in zip(resolve_images(records, folder), records, strict=True):
         references[str(folder.resolve() / image.relative_to(folder))].append(record.text)
     captioner, faults = load_model(asked.preset, "Captioner"), Faults(len(references))
-    captioner.compile(sampler=asked.sampler)
+    if asked.sampler is not None:
+        captioner.compile(sampler=asked.sampler)
     with Stages() as stages:
         rows = caption_files(captioner, sorted(references), None, faults.add, asked.seed)
         said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}

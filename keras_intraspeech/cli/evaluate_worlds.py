@@ -7,7 +7,6 @@ from types import SimpleNamespace
 from typing import Any
 
 from keras_intraspeech.checks import resolve
-from keras_intraspeech.cli.caption import FEWEST_FOR_AN_INTERVAL
 from keras_intraspeech.cli.loading import load_model, tell_of_untaught
 from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say, tell
 
@@ -63,6 +62,7 @@ def in_babyai(asked: Asked, folder: Path | None) -> None:
 
 def of_frames(asked: Asked, folder: Path) -> None:
     """Prints how true a captioner is to frames of test houses."""
+    from keras_intraspeech.recipes.photo_settings import FEWEST_TO_JUDGE
     from keras_intraspeech.recipes.scoring import score_captioner
     from keras_intraspeech.worlds import SYNTHETIC
 
@@ -70,7 +70,7 @@ def of_frames(asked: Asked, folder: Path) -> None:
     captioner, words = load_model(folder, "Captioner"), None if target is None else [target]
     with Stages("Captioning"):
         scores = score_captioner(captioner, env, "test", frames, words, seed=asked.seed)
-    is_few = frames < FEWEST_FOR_AN_INTERVAL
+    is_few = frames < FEWEST_TO_JUDGE
     if asked.as_json:
         unknown = {"low": None, "high": None} if is_few else {}
         figures = {name: share.as_dict() | unknown for name, share in scores.items()}

@@ -23,8 +23,8 @@ from keras_intraspeech.cli.options import (
 from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell, warn
 
 if TYPE_CHECKING:
-    from keras_intraspeech.experience.program_runs import ProgramRun
     from keras_intraspeech.programs import Program
+    from keras_intraspeech.programs.interpreter import ProgramRun
 
 T = TypeVar("T")
 
@@ -123,11 +123,9 @@ def _in_toyhouse(
     make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
     env, agent = make_env(), load_model(folder, "Agent")
     program = read_program(file, vocabulary(env, agent.names))
-    asked = dict.fromkeys(query.subject for query in program.queries())
-    named = asked | dict.fromkeys(word for call in program.calls() for word in call.arguments)
+    named = {query.subject for query in program.queries()}
+    named |= {word for call in program.calls() for word in call.arguments}
     tell_of_untaught(agent, folder.name, [kind for kind in env.setting.toys if kind in named])
-    if absent := [word for word in asked if word not in env.setting.specs]:
-        tell(f"No house holds: {', '.join(absent)}. --objects adds kinds of toy.")
     missions = _draw(partial(draw_mission, program, env), episodes, seed)
     with Stages("Running", episodes) as stages:
         return program, run_in_houses(agent, missions, make_env, filmed, stages.advance)
@@ -147,7 +145,7 @@ def _suits_toyhouse(file: Path) -> bool:
 
 def _draw(draw_mission: Callable[[int, Counter[str]], T], episodes: int, seed: int) -> list[T]:
     from keras_intraspeech.experience import world_seeds
-    from keras_intraspeech.experience.program_runs import why_not
+    from keras_intraspeech.programs.interpreter import why_not
 
     missions, passed_over = [], Counter[str]()
     with Stages("Drawing worlds", episodes) as stages:

@@ -3,7 +3,9 @@ from typing import NamedTuple
 
 import pytest
 
-from keras_intraspeech.cli import main
+from keras_intraspeech.cli import caption, demo, evaluate, evaluate_worlds, loading, main
+from keras_intraspeech.cli import run as run_command
+from keras_intraspeech.presets import preset_metadata
 
 MUSHROOM = {
     "name": "mushroom",
@@ -30,12 +32,27 @@ class Ran(NamedTuple):
         return all(str(word) in self.err for word in words)
 
 
+LOADED = {}
+
+
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in this process, in an empty folder."""
+    """Runs a command line in this process, in an empty folder.
+
+    Tracing a model takes seconds, so commands share each one, unless they change its sampler.
+    """
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):
+        def load_model(preset, *classes):
+            key = str(preset_metadata(loading.find_preset(preset, *classes)[0])["checksums"])
+            loaded = {} if "--sampler" in arguments else LOADED
+            if key not in loaded:
+                loaded[key] = loading.load_model(preset, *classes)
+            return loaded[key]
+
+        for module in (caption, demo, evaluate, evaluate_worlds, run_command):
+            monkeypatch.setattr(module, "load_model", load_model)
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])

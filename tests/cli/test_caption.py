@@ -97,6 +97,7 @@ def test_a_resumed_run_reports_and_reviews_every_image(caption):
     assert caption(".", "--review", 1).out.startswith(f"{chosen[0]['image']}: ")
 
 
+@pytest.mark.slow
 def test_the_sampler_is_by_default_the_presets_own(caption, zoo):
     pictures("a.png")
     model = kis.Captioner.from_preset(zoo / "captioner")
@@ -209,6 +210,7 @@ def score(run):
     )
 
 
+@pytest.mark.slow
 def test_the_tokenised_oracle(score, shared_data):
     oracle = json.loads((shared_data / "metric-oracle" / "ptb_tokenized.json").read_bytes())
     for side, texts in oracle.items():

@@ -5,7 +5,6 @@ from PIL import Image
 
 from keras_intraspeech.cli import demo
 from keras_intraspeech.data.sheets import check_gif
-from tests import tiny
 
 
 def test_untrained_agents_are_reported_as_they_are(run, zoo, monkeypatch):
@@ -47,15 +46,9 @@ def test_a_file_in_the_way_is_refused_at_once(run):
     assert run("demo").refused("Will not replace demo.gif", "--overwrite")
 
 
-@pytest.fixture(scope="module")
-def painter(tmp_path_factory):
-    tiny.model("ImageTransformer").save_to_preset(folder := tmp_path_factory.mktemp("painter"))
-    return folder
-
-
-def test_it_writes_a_sheet_that_a_seed_decides_and_replaces_only_its_own(run, painter):
+def test_it_writes_a_sheet_that_a_seed_decides_and_replaces_only_its_own(run):
     def sheet(text, *options):
-        ran = run("imagine", text, "--out", "a.PNG", "--count", 2, "--preset", painter, *options)
+        ran = run("imagine", text, "--out", "a.PNG", "--count", 2, *options)
         assert ran.status == 0, ran.err
         return Path("a.PNG").read_bytes()
 

@@ -91,7 +91,11 @@ def test_the_options_reach_the_houses(run, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "preset, tasks", [("agent", ["go", "lift", "ask_color"]), ("grounded_agent", list(GOALS))]
+    "preset, tasks",
+    [
+        ("agent", ["go", "lift", "ask_color"]),
+        pytest.param("grounded_agent", list(GOALS), marks=pytest.mark.slow),
+    ],
 )
 def test_an_agent_plays_its_own_tasks_even_about_an_untaught_word(
     run, zoo, mushroom, monkeypatch, preset, tasks
@@ -159,9 +163,9 @@ TABLE = """image,caption,split
 
 
 @pytest.fixture(scope="module")
-def preset(tmp_path_factory):
-    tiny.trained("Captioner").save_to_preset(folder := tmp_path_factory.mktemp("captioner"))
-    return folder
+def preset():
+    """A tiny captioner that says "a red ball" and so on."""
+    return Path(__file__).parents[1] / "compatibility/format_1/preset"
 
 
 @pytest.fixture

@@ -18,21 +18,29 @@ def lesson(run, mushroom):
     return Path("lesson")
 
 
-def test_the_journey(run, lesson, mushroom, zoo, monkeypatch):
-    run("render", "--objects", mushroom, "--count", 5, "--no-captions", "--out", "frames")
+def test_teach_replaces_a_model_only_when_told_to(run, lesson, zoo, monkeypatch):
+    for stage in ("_learn_to_see", "_learn_to_say"):
+        monkeypatch.setattr(f"keras_intraspeech.workflows.teaching.{stage}", lambda *_: None)
     shutil.copytree(zoo / "agent", "mine")
-    before, teach = contents("mine"), ["teach", lesson, "--unlabeled", "frames", "--out", "mine"]
+    before, teach = contents("mine"), ["teach", lesson, "--out", "mine", "--steps", 1]
     assert run(*teach).refused("holds a model", "--preset mine --out NEW_FOLDER", "--overwrite")
     assert contents("mine") == before
-    taught = run(*teach, "--steps", 3, "--overwrite", "--json")
-    monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 2)
+    printed = run(*teach, "--unlabeled", lesson, "--overwrite").out
+    assert "New word: mushroom" in printed and "evaluate ./mine --task lift" in printed
+    assert "taught: mushroom" in Path("mine/README.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_journey(run, lesson, mushroom):
+    run("render", "--objects", mushroom, "--count", 5, "--no-captions", "--out", "frames")
+    taught = run("teach", lesson, "--unlabeled", "frames", "--out", "mine", "--steps", 3, "--json")
     assert taught.json == {"words": ["mushroom"], "preset": "mine"}
     options = "--objects", mushroom, "--task", "lift", "--target", "mushroom", "--episodes", 2
     ran = run("evaluate", "mine", *options, "--json")
     assert len(ran.json["tasks"]["lift"]["episodes"]) == 2
     assert "never taught" not in ran.err
     Path("a.prog").write_text("if is_there[Mushroom]: lift(mushroom)")
-    for preset in ("mine", zoo / "grounded_agent"):
+    for preset in ("mine", "agent_toyhouse"):
         ran = run("run", "a.prog", "--preset", preset, "--objects", mushroom, "--json")
         assert ran.json["episodes"][0]["trace"][0]["text"] == "if is_there[mushroom]:"
         assert ("never taught the word 'mushroom'" in ran.err) == (preset != "mine")

@@ -11,11 +11,6 @@ from keras_intraspeech.recipes.captioning import caption_files
 from tests import tiny
 
 
-@pytest.fixture(scope="module")
-def captioner():
-    return tiny.model("Captioner")
-
-
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -29,8 +24,9 @@ def pictures(*names):
 
 
 @pytest.fixture(scope="module")
-def trained():
-    return tiny.trained("Captioner")
+def captioner():
+    """A tiny captioner that says "a red ball" and so on, which loads faster than it trains."""
+    return kis.Captioner.from_preset(Path(__file__).parents[1] / "compatibility/format_1/preset")
 
 
 def said(name):
@@ -42,8 +38,8 @@ def edit(name, old, new):
     Path(name).write_text(text.replace(old, new))
 
 
-def test_confidence_is_the_geometric_mean_over_tokens_and_the_end(trained):
-    (row,) = caption_files(trained, pictures("red.png"))
+def test_confidence_is_the_geometric_mean_over_tokens_and_the_end(captioner):
+    (row,) = caption_files(captioner, pictures("red.png"))
     assert row["caption"] == "a red ball"
     assert 0.9 < row["confidence"] == pytest.approx(np.exp(row["log_probability"] / 4))
 
@@ -112,28 +108,28 @@ def test_the_file_leads_back_to_its_images(captioner, folder):
 
 @pytest.mark.filterwarnings("error:Changed images")
 @pytest.mark.parametrize("name", ["all.csv", "all.jsonl", "all.json"])
-def test_a_changed_image_is_captioned_again_and_no_correction_is_lost(trained, name):
+def test_a_changed_image_is_captioned_again_and_no_correction_is_lost(captioner, name):
     files, aside = pictures("a.png", "b.png", "c.png"), name.replace("all", "all-replaced")
-    list(caption_files(trained, files, name))
+    list(caption_files(captioner, files, name))
     edit(name, "a green ball", "a lime")
     files[0].write_bytes(files[2].read_bytes())
-    rows = list(caption_files(trained, files, name))
+    rows = list(caption_files(captioner, files, name))
     expected = {"a.png": "a blue ball", "b.png": "a lime", "c.png": "a blue ball"}
     assert {row["image"]: row["caption"] for row in rows} == said(name) == expected
     assert len(read_captions(name)) == 3 and not Path(aside).exists()
 
     files[1].write_bytes(files[2].read_bytes())
     with pytest.warns(UserWarning, match=f"corrections.*b.png.*{aside}"):
-        list(caption_files(trained, files, name))
+        list(caption_files(captioner, files, name))
     assert said(name) == dict.fromkeys(expected, "a blue ball")
     assert said(aside) == {"b.png": "a lime"}
 
 
-def test_an_image_that_has_broken_since_is_reported_once_and_not_yielded(trained):
+def test_an_image_that_has_broken_since_is_reported_once_and_not_yielded(captioner):
     files, errors = pictures("a.png", "b.png"), []
-    list(caption_files(trained, files, "all.csv"))
+    list(caption_files(captioner, files, "all.csv"))
     files[0].write_text("not a picture")
-    rows = list(caption_files(trained, files, "all.csv", errors.append))
+    rows = list(caption_files(captioner, files, "all.csv", errors.append))
     assert [row["image"] for row in rows] == list(said("all.csv")) == ["b.png"]
     assert len(errors) == 1 and "a.png" in str(errors[0])
 
@@ -159,7 +155,8 @@ def shipped():
 
 
 def version_1(shipped, sampler):
-    shipped.compile(sampler=sampler)
+    if sampler not in type(shipped.sampler).__name__.lower():
+        shipped.compile(sampler=sampler)
     for color in ("red", "green", "blue", "white"):
         Image.new("RGB", (96, 72), color).save(f"{color}.png")
     Path("all.csv").write_text(VERSION_1[sampler])
@@ -188,14 +185,6 @@ def test_a_version_1_row_tells_a_changed_image_from_a_corrected_caption(shipped)
     assert said("all-replaced.csv")["green.png"] == "all green"
 
 
-@pytest.mark.filterwarnings("error:Changed images")
-def test_random_captions_of_version_1_stay_though_they_would_be_drawn_differently(shipped):
-    version_1(shipped, "random")
-    before = said("all.csv")
-    assert len(list(caption_files(shipped, ".", "all.csv", seed=1))) == 4
-    assert before.items() < said("all.csv").items()
-
-
 def test_a_version_1_file_that_was_cut_short_resumes(shipped):
     version_1(shipped, "greedy")
     whole = said("all.csv")
@@ -203,3 +192,11 @@ def test_a_version_1_file_that_was_cut_short_resumes(shipped):
         Path("all.csv").write_text(VERSION_1["greedy"][:size])
         list(caption_files(shipped, list(whole), "all.csv"))
         assert said("all.csv") == whole
+
+
+@pytest.mark.filterwarnings("error:Changed images")
+def test_random_captions_of_version_1_stay_though_they_would_be_drawn_differently(shipped):
+    version_1(shipped, "random")
+    before = said("all.csv")
+    assert len(list(caption_files(shipped, ".", "all.csv", seed=1))) == 4
+    assert before.items() < said("all.csv").items()

@@ -49,22 +49,25 @@ def teach(*arguments, **options):
     return kis.teach(*arguments, steps=1, verbose=0, **options)
 
 
-def test_teaching_changes_only_speech_and_a_second_lesson_rehearses_the_first(pupil, tmp_path):
-    before = pupil.backbone.get_weights()
+@pytest.mark.slow
+def test_a_second_lesson_rehearses_the_first(tmp_path):
+    first = teach(lesson("zorp"), "agent_toyhouse", tmp_path / "first")
+    second = teach(lesson("blicket", 1), first.preset)
+    assert (first.words, second.words) == (["zorp"], ["blicket"])
+    assert second.agent.names == sorted([*first.agent.names, "blicket"])
+    assert 0 < len(first.agent.keepsakes) < len(second.agent.keepsakes)
+
+
+def test_a_second_lesson_is_added_to_the_first_and_never_replaces_it(pupil, untrained, tmp_path):
     first = teach(lesson("zorp"), pupil, tmp_path / "first")
     with pytest.raises(ValueError, match="holds a model.*--preset .*first --out NEW_FOLDER"):
         teach(lesson("blicket", 1), pupil, first.preset)
-    second = teach(lesson("blicket", 1), first.preset)
-    assert (first.words, second.words) == (["zorp"], ["blicket"])
-    assert second.agent.names == sorted([*pupil.names, "zorp", "blicket"])
-    assert 0 < len(first.agent.keepsakes) < len(second.agent.keepsakes)
-    assert not tiny.changed(before, pupil.backbone.get_weights())
-    old, new = pupil.backbone, second.agent.backbone
-    assert tiny.changed(old.trunk.get_weights(), new.trunk.get_weights())
-    assert not tiny.changed(old.memory.get_weights(), new.memory.get_weights())
+    second = teach(lesson("blicket", 1), first.preset).agent
+    assert second.preprocessor.tokenizer.count("zorp blicket") == 2
+    assert 0 < len(first.agent.keepsakes) < len(second.keepsakes)
 
 
-def test_a_shuffled_table_pairs_by_position_and_long_captions_stay_whole(
+def test_only_speech_learns_from_a_shuffled_table_whose_long_captions_stay_whole(
     pupil, tmp_path, monkeypatch
 ):
     table = pd.DataFrame({"shade": [10, 20, 30, 40, 50]})
@@ -79,14 +82,19 @@ def test_a_shuffled_table_pairs_by_position_and_long_captions_stay_whole(
         return kis.data.mix(labeled, *arguments, **options)
 
     monkeypatch.setattr(teaching, "mix", mix)
-    monkeypatch.setattr(teaching, "_learn_to_see", lambda *arguments: None)
-    teach((table.path, table.text), pupil, tmp_path / "out")
+    before = pupil.backbone.get_weights()
+    taught = teach((table.path, table.text), pupil, tmp_path / "out")
     assert [(image[0, 0, 0], text) for image, text in pairs[-4:]] == list(
         zip(table.shade, table.text, strict=True)
     )
     speech = kis.Agent.from_preset(tmp_path / "out").as_captioner().preprocessor
     assert speech.tokenizer.decode(speech.text(table.text)) == list(table.text)
     assert pupil.as_captioner().preprocessor.sequence_length == 8
+    assert taught.agent.names == sorted([*pupil.names, "zorp"])
+    assert not tiny.changed(before, pupil.backbone.get_weights())
+    old, new = pupil.backbone, taught.agent.backbone
+    assert tiny.changed(old.trunk.get_weights(), new.trunk.get_weights())
+    assert not tiny.changed(old.memory.get_weights(), new.memory.get_weights())
 
 
 def test_a_full_disk_is_found_before_training(pupil, untrained, tmp_path):
