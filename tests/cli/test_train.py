@@ -105,12 +105,6 @@ def test_a_killed_run_is_not_taken_for_an_architecture(run, zoo):
 
 
 TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}
-SMALL = dict(hidden_dim=16, num_layers=1, batch_size=16, semi_supervised_steps=4, pool=24)
-SMALL |= dict(learning_rate=0.02, weight_decay=0.01)
-
-
-def options(**settings):
-    return [word for k, v in (SMALL | settings).items() for word in ("--set", f"{k}={v}")]
 
 
 @pytest.fixture
@@ -129,21 +123,39 @@ def photos(tmp_path):
     return ["train", "captioner", "--captions", "captions.csv", "--images", "photos"]
 
 
-def test_own_images_get_a_table_of_scores_and_replace_no_model(run, photos, zoo):
+def test_own_images_replace_no_model_unless_told_to(run, photos, zoo, monkeypatch):
     shutil.copytree(zoo / "captioner", "a")
-    command = [
-        *photos,
-        "--tower",
-        "resnet",
-        "--out",
-        "a",
-        *options(steps=2, semi_supervised_steps=0),
-    ]
-    assert run(*command).refused("--overwrite")
-    ran = run(*command, "--overwrite")
-    assert ran.status == 0 and "broken.png" in ran.err
-    assert all(words in ran.out for words in ("Nearest", "(kept)", "Training images: 27"))
-    assert "interval" not in ran.out
+    command = [*photos, "--tower", "resnet", "--out", "a"]
+    assert run(*command).refused("--overwrite", "broken.png")
+
+    def fit_captioner(*arguments):
+        raise ValueError("Training began.")
+
+    monkeypatch.setattr("keras_intraspeech.recipes.photo_training.fit_captioner", fit_captioner)
+    assert run(*command, "--overwrite").refused("Training began.")
+
+
+def test_own_images_get_a_table_without_intervals_from_three_images(run, photos, monkeypatch):
+    figures = dict(cider=0.5, bleu_4=0.25, rouge_l=0.75)
+    counts = dict(train=27, validation=3, unlabeled=6, captions=27)
+    scores = dict(nearest=figures, supervised=figures, kept="supervised", images=counts)
+    result = SimpleNamespace(finished=True, preset=Path("a"), scores=scores)
+    monkeypatch.setattr(
+        "keras_intraspeech.workflows.own_captioner.train_on", lambda *_, **__: result
+    )
+    printed = " ".join(run(*photos, "--out", "a").out.split())
+    assert "Supervised (kept) 0.500 0.250 0.750 Training images: 27" in printed
+    assert "interval" not in printed
+
+
+@pytest.mark.slow
+def test_own_images_are_trained_on(run, photos, hub_tower):
+    small = dict(
+        tower_side=32, hidden_dim=16, num_layers=1, steps=2, semi_supervised_steps=1, pool=24
+    )
+    changes = [f"--set={name}={value}" for name, value in small.items()]
+    ran = run(*photos, "--tower", hub_tower.address, "--out", "a", *changes)
+    assert "(kept)" in ran.out and "The preset is in a" in ran.out
 
 
 def test_fine_tuning_lists_its_own_settings(run):
@@ -187,7 +199,9 @@ def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
     shutil.copy(RESULTS / "babyai.json", tmp_path)
     ran = run("study", "babyai", "--out", tmp_path, "--arm", "speech", "--seed", 0)
     assert (ran.status, ran.err) == (0, "") and "PickupDist purple" in ran.out
-    assert run("study", "babyai", "--out", tmp_path, "--quick").refused("own folder")
+    assert run("study", "babyai", "--out", tmp_path, "--quick").refused(
+        "captions=2000, not 200", "new folder"
+    )
 
 
 def test_a_study_ends_with_the_conclusions_that_its_runs_allow(run):
