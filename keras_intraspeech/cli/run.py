@@ -124,7 +124,7 @@ def _in_toyhouse(
     env, agent = make_env(), load_model(folder, "Agent")
     program = read_program(file, vocabulary(env, agent.names))
     named = {query.subject for query in program.queries()}
-    named |= {word for call in program.calls() for word in call.arguments}
+    named |= {str(word) for call in program.calls() for word in call.arguments}
     tell_of_untaught(agent, folder.name, [kind for kind in env.setting.toys if kind in named])
     missions = _draw(partial(draw_mission, program, env), episodes, seed)
     with Stages("Running", episodes) as stages:

@@ -83,7 +83,7 @@ def earlier_table(out: Path) -> GrowingTable:
             return table
         except ForeignLine as error:
             lines.append(error.number)
-    what = f"holds something on line {max(lines)} that `caption` did not write"
+    what = f"does not have `caption`'s columns ({', '.join(COLUMNS)}) on line {max(lines)}"
     raise refusal(out, what, "Choose another file")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keras_intraspeech.data.text import words_of
-from keras_intraspeech.files import check_folder, check_output
+from keras_intraspeech.files import check_output
 from keras_intraspeech.presets import check_destination, is_preset
 from keras_intraspeech.worlds.toyhouse import COLORS
 
@@ -36,7 +36,6 @@ _NO_THINGS = frozenset(
 
 def check_taught_folder(out: Path, overwrite: bool) -> None:
     """Raises unless a taught agent may be saved here. An earlier lesson's is a trained model."""
-    check_folder(out)
     check_destination(out)
     advice = (
         f"Choose a new folder. To add this lesson to what the agent in {out} has learned, teach "

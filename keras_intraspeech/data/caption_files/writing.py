@@ -214,8 +214,8 @@ class GrowingTable:
             else:
                 row = json.loads(text)
             if list(row) == list(self.columns):
-                cells = {name: "" if cell is None else cell for name, cell in row.items()}
-                return {name: kind(cells[name]) for name, kind in self.columns.items()}
+                filled = {name: "" if cell is None else cell for name, cell in row.items()}
+                return {name: kind(filled[name]) for name, kind in self.columns.items()}
         except (ValueError, TypeError, AttributeError, RecursionError, csv.Error) as error:
             raise ForeignLine(self.path, number) from error
         raise ForeignLine(self.path, number)
