@@ -103,7 +103,7 @@ def lay_out(page: gr.Blocks, visitor: gr.State) -> None:
         )
         folder, pupil = own.file("my_agent"), shared(Agent, AGENTS["Ours"])
         options: Any = dict(words=[word], steps=budget, verbose=0, callbacks=[tick])
-        taught = teach((images, said), pupil, folder, unlabeled, **options)
+        taught = teach((images, said), pupil, folder, unlabeled, overwrite=True, **options)
         own.pupil, own.objects = taught.agent, objects
         archive = shutil.make_archive(str(folder), "zip", folder.parent, folder.name)
         yield {download: archive, message: f"It was taught {word}. Programs can now use the word."}

@@ -1,3 +1,0 @@
-from keras_intraspeech.programs.interpreter import ProgramRun, why_not
-
-__all__ = ["ProgramRun", "why_not"]
