@@ -1,11 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-JAX_TESTS := tests/layers tests/objectives tests/models tests/training tests/presets \
-	tests/compatibility/test_stored.py tests/cli/test_demo.py
-# Run apart from the rest only so that both of two cores stay busy.
-JOURNEY_TESTS := tests/cli tests/playground tests/worlds tests/test_examples.py
+PYTEST = $(BIN)/pytest -q -p no:cacheprovider
+SIDE_BY_SIDE := --numprocesses=2 --dist=loadfile
+# What the other backends run: in `test` the code that differs between them, and in `test-all` all
+# that uses a model.
+CORE_TESTS := tests/training/test_trainer.py tests/models/test_backends.py
+MODEL_TESTS := tests/layers tests/objectives tests/models tests/training tests/presets \
+	tests/compatibility/test_stored.py
 
-.PHONY: demo play test test-tensorflow test-jax test-journeys lint wheel-check tpu-check
+.PHONY: demo play test test-all lint wheel-check tpu-check
 .DELETE_ON_ERROR:
 
 demo: .venv/.installed
@@ -15,16 +18,14 @@ play: .venv/.installed-play
 	$(BIN)/intraspeech play
 
 test: .venv/.installed-test
-	$(MAKE) --no-print-directory --jobs=2 --keep-going test-tensorflow test-jax test-journeys
+	KERAS_BACKEND=tensorflow $(PYTEST) $(SIDE_BY_SIDE) -m 'not slow'
+	KERAS_BACKEND=jax $(PYTEST) $(SIDE_BY_SIDE) -m 'not slow' $(CORE_TESTS)
+	KERAS_BACKEND=torch $(PYTEST) $(SIDE_BY_SIDE) -m 'not slow' $(CORE_TESTS)
 
-test-tensorflow: .venv/.installed-test
-	KERAS_BACKEND=tensorflow $(BIN)/pytest -q $(addprefix --ignore=,$(JOURNEY_TESTS))
-
-test-journeys: .venv/.installed-test
-	KERAS_BACKEND=tensorflow $(BIN)/pytest -q -p no:cacheprovider $(JOURNEY_TESTS)
-
-test-jax: .venv/.installed-test
-	KERAS_BACKEND=jax $(BIN)/pytest -q -p no:cacheprovider $(JAX_TESTS)
+test-all: .venv/.installed-test
+	KERAS_BACKEND=tensorflow $(PYTEST) $(SIDE_BY_SIDE)
+	KERAS_BACKEND=jax $(PYTEST) $(SIDE_BY_SIDE) $(MODEL_TESTS)
+	KERAS_BACKEND=torch $(PYTEST) $(SIDE_BY_SIDE) $(CORE_TESTS) tests/models/test_habits.py
 
 lint: .venv/.installed-test
 	$(BIN)/ruff check .

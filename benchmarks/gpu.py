@@ -21,12 +21,10 @@ def measure(name: str, settings: Any, peak: float, args: Any) -> dict[str, Any]:
     import jax
 
     from benchmarks import paper_steps
-    from keras_intraspeech.training import Trainer
 
     trainer, batch = paper_steps.compiled_case(name, settings)
     flops = paper_steps.lowered(trainer, batch, jax.devices()[:1]).cost_analysis()["flops"]
-    batches = (held for held in repeat((jax.device_put(batch),)))
-    work = partial(Trainer.fit_epochs, trainer, batches, steps_per_epoch=_STEPS_A_CALL, verbose=0)
+    work = partial(trainer.fit, repeat(batch), steps_per_epoch=_STEPS_A_CALL, verbose=0)
     work()
     steps = [_STEPS_A_CALL * timing.rate(work, args.seconds) for _ in range(args.turns)]
     return {

@@ -59,7 +59,7 @@ def _agent(settings: Settings) -> Case:
     episodes = replace(episodes, captions=episodes.instructions)
     sizes = trainer.unroll_length, trainer.caption_frames, trainer.matching_frames
     batches = EpisodeBatches(episodes, settings.agent_rows, *sizes, trainer.word_dropout, 0)
-    return trainer, batches.spread_over(active_spread()).batch(0)
+    return trainer, batches.but(spread=active_spread()).batch(0)
 
 
 def _lesson(settings: Settings) -> Case:
@@ -78,7 +78,13 @@ def _gridcraft(learns_policy: bool) -> Case:
     seen["goal"] = np.zeros_like(states["query"])
     zeros = np.zeros((given.batch_size, given.horizon), np.float32)
     rollout = {key: np.stack([x] * (given.horizon + 1), axis=1) for key, x in seen.items()}
-    batch = dict(observations=rollout, actions=zeros.astype(np.int32), rewards=zeros, ends=zeros)
+    batch = dict(
+        observations=rollout,
+        actions=zeros.astype(np.int32),
+        rewards=zeros,
+        ends=zeros,
+        onward=zeros,
+    )
     return kis.A2CTrainer(agent, given.horizon), batch
 
 
@@ -125,11 +131,6 @@ def lowered(trainer: training.Trainer, batch: dict[str, Any], devices: Any) -> A
             lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), values
         )
 
-    state = (
-        trainer.trainable_variables,
-        trainer.non_trainable_variables,
-        trainer.optimizer.variables,
-        trainer.metrics_variables,
-    )
+    state = trainer.state_variables(training=True)
     step = jax.jit(trainer.train_step, donate_argnums=0, out_shardings=copied)
     return step.lower(tuple(shapes(list(part), copied) for part in state), shapes(batch, split))

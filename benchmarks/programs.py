@@ -11,9 +11,9 @@ from collections import Counter
 from functools import partial
 
 import keras_intraspeech as kis
+from benchmarks.program_sets import blind_floor, missions
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.toyhouse_programs import blind_floor, missions
 from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY, run_in_houses
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 

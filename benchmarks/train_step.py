@@ -24,7 +24,7 @@ def losses_of_both(learner: Any, twin: Any, batch: dict[str, np.ndarray]) -> np.
     for _ in range(2):
         noise = None
         if "unlabeled" in batch:
-            rows = len(batch["unlabeled"]) * learner.num_samples
+            rows = len(batch["unlabeled"]) * learner.options.num_samples
             shape = rows, batch["captions"].shape[1] + VIEW_NOISE
             noise = torch.tensor(np.asarray(learner.noise(shape)))
         ours = learner.train_on_batch(batch, return_dict=True)["loss"]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
@@ -10,7 +9,8 @@ import keras_intraspeech as kis
 from benchmarks.timing import Work, rate
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import captioned_frames, stack
-from keras_intraspeech.training import Speed
+from keras_intraspeech.training import Speed, Trainer
+from keras_intraspeech.training.handover import trainer_of
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 
@@ -36,12 +36,10 @@ def contrastive(speed: Speed) -> kis.ContrastiveSpeech:
 
 def step_on(learner: Any, batch: dict[str, np.ndarray]) -> Work:
     """Returns a function that takes `fit`'s compiled step on one batch, and waits for its loss."""
-    held = keras.tree.map_structure(ops.convert_to_tensor, batch)
-    learner.train_on_batch(held)
-    if keras.backend.backend() == "jax":
-        return lambda: learner.train_on_batch(held)
-    # `train_on_batch` would also search all the layers for metrics, which `fit` does once an epoch.
-    return lambda: float(learner.train_function(iter([(held, None, None)]))["loss"])
+    trainer = learner if isinstance(learner, Trainer) else trainer_of(learner)
+    step = trainer.steps.get(training=True)
+    step(batch)
+    return lambda: float(step(batch)["loss"])
 
 
 def matmul_peak(dtype: str, side: int = 2048) -> float:

@@ -13,8 +13,7 @@ from . import (
     worlds,
 )
 from .distribution import distribute
-from .evaluation import evaluate
-from .experience import record_episodes
+from .experience import evaluate, record_episodes
 from .models import (
     VQVAE,
     Agent,

@@ -7,6 +7,7 @@ import tempfile
 import gymnasium
 import keras
 import numpy as np
+import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
@@ -25,7 +26,7 @@ if keras.backend.backend() == "jax":
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 COLORS = {"red": (230, 30, 30), "green": (30, 200, 30), "blue": (30, 30, 230), "white": (240,) * 3}
-TOKENIZER = Tokenizer.from_words([*COLORS, "a", "ball", "go", "to", "which"])
+TOKENIZER = Tokenizer.from_words([*COLORS, "a", "ball", "go", "to", "which"], [*COLORS, "a", "to"])
 TEXT = dict(sequence_length=5, num_layers=1, hidden_dim=16, num_heads=2, intermediate_dim=16)
 VISION = dict(image_size=(8, 12), channels=(8,), strides=(4,), blocks=(0,))
 SIZES = {
@@ -91,13 +92,16 @@ def trained(name):
 
 def rewinder(learner):
     """Returns a function that undoes training, so that a second run need not compile again."""
-    learner.optimizer.build(learner.trainable_weights)
+    if not learner.optimizer.built:
+        learner.optimizer.build(learner.trainable_weights)
     variables = [*learner.weights, *learner.optimizer.variables]
     values = [variable.numpy() for variable in variables]
 
     def rewind():
         for variable, value in zip(variables, values, strict=True):
             variable.assign(value)
+        if hasattr(learner, "kept") and "own" in learner.kept.trainers:
+            learner.kept.trainers["own"].steps_taken.assign(0)
 
     return rewind
 
@@ -106,11 +110,13 @@ def compiled(function, *arrays):
     """Runs `function` as a training step would: traced, with weights as constants."""
     if keras.backend.backend() == "jax":
         result = jax.jit(function)(*arrays)
+    elif keras.backend.backend() == "torch":
+        result = function(*map(keras.ops.convert_to_tensor, arrays))
     else:
         import tensorflow as tf
 
         result = tf.function(function, autograph=False)(*arrays)
-    return keras.tree.map_structure(np.asarray, result)
+    return keras.tree.map_structure(keras.ops.convert_to_numpy, result)
 
 
 def gradients(function, *arrays):
@@ -177,3 +183,8 @@ class Doors(gymnasium.Env):
         if not self.is_dark:
             image[:, :4], image[:, 4:] = (COLORS[color] for color in self.doors)
         return {"image": image, "text": "which" if self.asks else f"go {self.doors[self.target]}"}
+
+
+def quick_first(cases, count=1):
+    """Returns test cases of which all but the first few are slow."""
+    return [pytest.param(c, marks=[pytest.mark.slow] * (i >= count)) for i, c in enumerate(cases)]

@@ -1,168 +1,265 @@
 """Batches that depend only on a seed and the step's number, so that a run can resume."""
 
 import copy
+import inspect
 import math
 import os
-from collections.abc import Callable, Sequence
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_intraspeech.data.examples import (
-    holds_examples,
-    prepared_dataset,
-    read_examples,
-    unbatched,
-)
-from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.checks import check_counts
+from keras_intraspeech.data.cache import Cached
+from keras_intraspeech.data.preprocessor import Preprocessor, positional
 from keras_intraspeech.distribution.spread import Spread
+from keras_intraspeech.files import file_digest
 
+Batch = dict[str, Any]
 Augment = Callable[[NDArray[np.uint8], np.random.Generator], NDArray[np.uint8]]
 
+_SIDED = re.compile(
+    r"\b(left|right|(anti|counter)?clockwise|link[se]|recht[se]|gauche|droit|izquierd|derech"
+    r"|sinistr|destr[ao]\b|esquerd|direit|с?лев|с?прав)|[左右]",
+    re.IGNORECASE,
+)
+"""Finds the words that a mirror would make false, in several languages."""
 
-class SteppedBatches(keras.utils.PyDataset):
-    """A data set whose subclass says what the batch of each training step is."""
 
-    def __init__(self, steps_per_epoch: int, seed: int) -> None:
-        # With one worker Keras prefetches through tf.data, whose threads can wait for ever on the
-        # GIL when an epoch's iterator is dropped. With two it uses Python's threads.
-        super().__init__(workers=2, max_queue_size=4)
-        if steps_per_epoch < 1:
-            raise ValueError(f"steps_per_epoch must be at least 1. Got {steps_per_epoch}.")
-        self.steps_per_epoch = steps_per_epoch
-        self.seed = seed
-        self.epoch, self.spread = 0, Spread()
-        self._orders: dict[int, tuple[int, NDArray[np.int64]]] = {}
+class Batches:
+    """What a trainer's loop reads. A subclass says where the batches come from.
 
-    def batch(self, step: int) -> dict[str, Any]:
-        """Returns the batch of a step, counted from the start of training."""
+    Attributes:
+        steps_per_epoch: The default length of an epoch, or None if that is not known.
+        spread: The devices and processes that share each batch.
+        reads_ahead: Whether a batch may be made while the one before is trained on.
+    """
+
+    steps_per_epoch: int | None = None
+    spread, shuffle, reads_ahead = Spread(), True, True
+
+    def epoch(self, epoch: int, step: int, steps: int | None) -> Iterator[Batch]:
+        """Yields this process's rows of `steps` batches, once `step` steps have been taken."""
         raise NotImplementedError
+
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        """Yields whole batches that hold each example once, and how many each holds."""
+        raise NotImplementedError
+
+    def split(self, share: float) -> tuple[Self, Self]:
+        """Returns all but the last `share` of the examples, and that share."""
+        raise ValueError("validation_split cannot divide a stream. Pass validation_data instead.")
 
     def settings(self) -> dict[str, Any]:
         """Returns what a resumed run must not change."""
-        names = "batch_size", "unlabeled_batch_size"
-        return {"data's seed": self.seed} | {n: getattr(self, n) for n in names if hasattr(self, n)}
+        return {}
 
-    def share(self, step: int) -> dict[str, Any]:
+    def checksums(self) -> list[int]:
+        """Returns numbers of which other data would share under half, or none if that is slow."""
+        return []
+
+    def figures(self) -> dict[str, float]:
+        """Returns anything that it has measured in this epoch, for the logs."""
+        return {}
+
+    def but(self, **attributes: Any) -> Self:
+        """Returns a copy with other values of some attributes."""
+        batches = copy.copy(self)
+        vars(batches).update(attributes)
+        return batches
+
+
+class SteppedBatches(Batches, keras.utils.PyDataset):
+    """A data set whose subclass says what the batch of each training step is."""
+
+    steps_per_epoch: int
+
+    def __init__(self, steps_per_epoch: int, seed: int) -> None:
+        super().__init__()
+        check_counts(1, steps_per_epoch=steps_per_epoch)
+        self.steps_per_epoch, self.seed = steps_per_epoch, seed
+        self._orders: dict[tuple[int, int], tuple[int, NDArray[np.int64]]] = {}
+
+    def batch(self, step: int) -> Batch:
+        """Returns the batch of a step, counted from the start of training."""
+        raise NotImplementedError
+
+    def share(self, step: int) -> Batch:
         """Returns this process's rows of `batch`. A subclass can avoid reading the others."""
         return self.spread.share(self.batch(step))
 
-    def spread_over(self, spread: Spread) -> Self:
-        """Returns the same batches, for a process that has a part in `spread`."""
-        if spread == self.spread:
-            return self
-        batches = copy.copy(self)
-        batches.spread = spread
-        return batches
+    def epoch(self, epoch: int, step: int, steps: int | None) -> Iterator[Batch]:
+        return map(self.share, range(step, step + (steps or len(self))))
+
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        return ((self.batch(step), 1) for step in range(len(self)))
+
+    def settings(self) -> dict[str, Any]:
+        names = "batch_size", "unlabeled_batch_size"
+        own = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        return {"data's seed": self.seed, "shuffle": self.shuffle, **own}
 
     def __len__(self) -> int:
         return self.steps_per_epoch
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        if not 0 <= index < len(self):
-            raise IndexError(index)
-        return self.share(self.epoch * len(self) + index)
+    def __getitem__(self, index: int) -> Batch:
+        return self.share(range(len(self))[index])
 
     def shuffled(self, stream: int, count: int, step: int, size: int) -> NDArray[np.int64]:
         """Returns a step's `size` places among `count`, from one fresh shuffle after another."""
         size = min(size, count - count % self.spread.replicas or count)
+        if not self.shuffle:
+            return np.arange(step * size, (step + 1) * size) % count
         sweep, index = divmod(step, count // size)
-        cached = self._orders.get(stream)
+        cached = self._orders.get((stream, count))
         if cached is None or cached[0] != sweep:
             cached = sweep, np.random.default_rng([self.seed, stream, sweep]).permutation(count)
-            self._orders[stream] = cached
+            self._orders[stream, count] = cached
         return cached[1][index * size : (index + 1) * size]
 
-    def fit_arguments(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Returns `keras.Model.fit`'s arguments, changed so that it draws the steps in order."""
-        batches = copy.copy(self)
-        arguments = dict(arguments)
-        batches.steps_per_epoch = arguments.pop("steps_per_epoch", None) or len(self)
-        batches.epoch = arguments.get("initial_epoch", 0)
-        follow = keras.callbacks.LambdaCallback(
-            on_epoch_begin=lambda epoch, logs: setattr(batches, "epoch", epoch)
-        )
-        callbacks = [follow, *(arguments.get("callbacks") or [])]
-        return {**arguments, "x": batches, "shuffle": False, "callbacks": callbacks}
+
+class ArrayBatches(SteppedBatches):
+    """Batches of the rows of some named arrays or lists, which have one row for each example."""
+
+    def __init__(self, columns: Batch, batch_size: int, seed: int = 0) -> None:
+        check_counts(1, batch_size=batch_size)
+        self.columns = {name: positional(x, name) for name, x in columns.items() if x is not None}
+        self.count, self.batch_size = row_count(self.columns), batch_size
+        if not self.count:
+            raise ValueError("Expected at least one example to learn from.")
+        if "weights" in self.columns:
+            self.columns["weights"] = checked_weights(self.columns["weights"])
+        super().__init__(self._one_pass(), seed)
+
+    def batch(self, step: int) -> Batch:
+        return self.rows(self.shuffled(0, self.count, step, self.batch_size))
+
+    def rows(self, places: NDArray[np.int64]) -> Batch:
+        """Returns these examples as a batch."""
+        return {name: _take(column, places) for name, column in self.columns.items()}
+
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        for start in range(0, self.count, self.batch_size):
+            for places, count in self.spread.evenly(min(self.batch_size, self.count - start)):
+                yield self.rows(start + places), count
+
+    def split(self, share: float) -> tuple[Self, Self]:
+        edge = split_place(self.count, share)
+        return self._part(slice(edge)), self._part(slice(edge, None))
+
+    def checksums(self) -> list[int]:
+        return [checksum(self.columns.values())]
+
+    def _one_pass(self) -> int:
+        return math.ceil(self.count / self.batch_size)
+
+    def _part(self, rows: slice) -> Self:
+        part = self.but(columns={name: column[rows] for name, column in self.columns.items()})
+        part.count = row_count(part.columns)
+        if self.steps_per_epoch == self._one_pass():
+            part.steps_per_epoch = part._one_pass()
+        return part
 
 
-class MixedBatches(SteppedBatches):
-    """What `mix` returns. A batch holds `"captions"`, and `"images"` and `"unlabeled"` if any."""
+class MixedBatches(ArrayBatches):
+    """What `mix` returns. A batch may hold "images", "captions", "weights" and "unlabeled"."""
 
     def __init__(
         self,
-        images: Any,
-        captions: Sequence[str],
-        unlabeled: Any = None,
+        columns: Batch,
         batch_size: int = 64,
         unlabeled_batch_size: int | None = None,
-        steps_per_epoch: int | None = None,
         augment: Augment | None = None,
         seed: int = 0,
     ) -> None:
-        if isinstance(captions, str) or not len(captions):
-            raise ValueError("Expected a list of at least one caption.")
-        if images is not None and len(images) != len(captions):
-            raise ValueError(f"There are {len(images)} images but {len(captions)} captions.")
-        unlabeled_batch_size = batch_size if unlabeled_batch_size is None else unlabeled_batch_size
-        if min(batch_size, unlabeled_batch_size) < 1:
-            raise ValueError("A batch size must be at least 1.")
-        self.images, self.captions = images, list(captions)
-        self.unlabeled = unlabeled if unlabeled is not None and len(unlabeled) else None
-        self.batch_size, self.unlabeled_batch_size = batch_size, unlabeled_batch_size
-        self.augment = augment
+        columns = dict(columns)
+        unlabeled = columns.pop("unlabeled", None)
+        unlabeled = () if unlabeled is None else positional(unlabeled, "unlabeled images")
+        self.unlabeled: Any = unlabeled if len(unlabeled) else None
+        size = batch_size if unlabeled_batch_size is None else unlabeled_batch_size
+        check_counts(1, batch_size=size)
+        self.unlabeled_batch_size, self.augment = size, augment
         self.preprocessor: Preprocessor | None = None
-        sweeps = [len(captions) / batch_size]
-        if self.unlabeled is not None:
-            sweeps.append(len(unlabeled) / unlabeled_batch_size)
-        super().__init__(steps_per_epoch or math.ceil(max(sweeps)), seed)
+        super().__init__(columns, batch_size, seed)
 
-    def prepared(self, preprocessor: Preprocessor) -> Self:
-        """Returns the same batches, with images resized and captions tokenised for one model."""
-        batches = copy.copy(self)
-        batches.preprocessor = preprocessor
-        if self.augment is not None and preprocessor.image_spec[1] != "uint8":
+    @property
+    def images(self) -> Any:
+        """The captioned images, or None."""
+        return self.columns.get("images")
+
+    @property
+    def captions(self) -> Any:
+        """Their captions, or None."""
+        return self.columns.get("captions")
+
+    @property
+    def has_unlabeled(self) -> bool:
+        """Whether there are images without captions."""
+        return self.unlabeled is not None
+
+    def prepared(self, preprocessor: Preprocessor, reads: Collection[str]) -> Self:
+        """Returns the same batches as the arrays of a model that reads images, captions or both."""
+        columns = wanted(self.columns, reads)
+        if preprocessor is self.preprocessor:
+            return self.but(columns=columns)
+        if self.augment and "images" in reads and preprocessor.image_spec[1] != "uint8":
             raise ValueError("augment changes pixels, but this model reads a tower's features.")
-        batches.images, batches.unlabeled = (
-            images if images is None else preprocessor.cached(images)
-            for images in (self.images, self.unlabeled)
-        )
-        # Fails here, with a plain message, rather than inside the backend's input pipeline.
+        if "captions" in reads:
+            # A caption that is too long is refused now, and not in the middle of an epoch.
+            preprocessor.text(self.captions)
+        batches = self.but(columns=columns, preprocessor=preprocessor)
+        if "images" in reads:
+            columns["images"] = preprocessor.cached(self.images)
+            if self.has_unlabeled:
+                batches.unlabeled = preprocessor.cached(self.unlabeled)
         batches.batch(0)
         return batches
 
-    def labeled_only(self) -> "MixedBatches":
+    def labeled_only(self) -> Self:
         """Returns the same captioned images, without the unlabeled ones."""
-        return MixedBatches(
-            self.images, self.captions, None, self.batch_size, augment=self.augment, seed=self.seed
-        )
+        return self.but(unlabeled=None, steps_per_epoch=math.ceil(self.count / self.batch_size))
 
-    def batch(self, step: int) -> dict[str, Any]:
-        return self._rows(step, Spread())
+    def batch(self, step: int) -> Batch:
+        return self._drawn(step, Spread())
 
-    def share(self, step: int) -> dict[str, Any]:
-        return self._rows(step, self.spread)
+    def share(self, step: int) -> Batch:
+        return self._drawn(step, self.spread)
 
-    def _rows(self, step: int, spread: Spread) -> dict[str, Any]:
-        places = self.shuffled(0, len(self.captions), step, self.batch_size)
-        spread.check("captions", len(places))
-        places = spread.own(places)
-        batch = {"captions": _take(self.captions, places)}
-        if self.images is not None:
-            batch["images"] = _take(self.images, places)
-        if self.unlabeled is not None:
-            places = self.shuffled(1, len(self.unlabeled), step, self.unlabeled_batch_size)
-            spread.check("unlabeled images", len(places))
-            batch["unlabeled"] = _take(self.unlabeled, spread.own(places))
-        if self.preprocessor is None:
-            return batch
-        batch = _preprocessed(batch, self.preprocessor)
-        if self.augment is not None:
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        for step, (batch, count) in enumerate(super().in_order()):
+            yield self._arrays(batch | self._unlabeled(step, Spread())), count
+
+    def checksums(self) -> list[int]:
+        return [checksum([*self.columns.values(), self.unlabeled if self.has_unlabeled else ()])]
+
+    def _one_pass(self) -> int:
+        others = len(self.unlabeled) if self.has_unlabeled else 0
+        return max(super()._one_pass(), math.ceil(others / self.unlabeled_batch_size))
+
+    def _unlabeled(self, step: int, spread: Spread) -> Batch:
+        if not self.has_unlabeled:
+            return {}
+        places = self.shuffled(1, len(self.unlabeled), step, self.unlabeled_batch_size)
+        return {"unlabeled": _take(self.unlabeled, spread.own(places, "unlabeled images"))}
+
+    def _drawn(self, step: int, spread: Spread) -> Batch:
+        places = spread.own(self.shuffled(0, self.count, step, self.batch_size), "captions")
+        raw = self.rows(places) | self._unlabeled(step, spread)
+        batch, augment = self._arrays(raw), self.augment
+        if augment is not None and self.preprocessor is not None and "images" in batch:
             rng = np.random.default_rng([self.seed, 2, step, spread.process])
-            batch = {k: v if k == "captions" else self.augment(v, rng) for k, v in batch.items()}
+            options = _mirroring(augment, raw.get("captions", ()))
+            batch["images"] = augment(batch["images"], rng, **options)
+            if self.has_unlabeled:
+                batch["unlabeled"] = augment(batch["unlabeled"], rng)
         return batch
+
+    def _arrays(self, batch: Batch) -> Batch:
+        return batch if self.preprocessor is None else self.preprocessor(batch)
 
 
 def mix(
@@ -183,7 +280,8 @@ def mix(
         batch_size: Captioned images in a batch.
         unlabeled_batch_size: Unlabeled images in a batch; by default as many.
         steps_per_epoch: By default, one pass over the larger set. The smaller one repeats.
-        augment: Changes a batch of images, as `kis.data.jitter` does.
+        augment: Changes a batch of images, as `kis.data.jitter` does. If it takes `mirror`, it is
+            told not to mirror those whose captions say left or right.
         seed: Decides the order and the augmentation.
 
     Returns:
@@ -191,83 +289,63 @@ def mix(
     """
     if not isinstance(labeled, tuple | list) or len(labeled) != 2:
         raise ValueError("The labeled data must be a pair: mix((images, captions), unlabeled).")
-    return MixedBatches(
-        *labeled, unlabeled, batch_size, unlabeled_batch_size, steps_per_epoch, augment, seed
-    )
+    columns = dict(images=labeled[0], captions=labeled[1], unlabeled=unlabeled)
+    batches = MixedBatches(columns, batch_size, unlabeled_batch_size, augment, seed)
+    if steps_per_epoch is not None:
+        check_counts(1, steps_per_epoch=steps_per_epoch)
+        batches.steps_per_epoch = steps_per_epoch
+    return batches
 
 
-def caption_batches(
-    x: Any, y: Any, preprocessor: Preprocessor, batch_size: int | None = None
-) -> Any:
-    """Turns whatever `fit()` was given into batches of pixels and tokens.
-
-    Args:
-        x: What `mix` returns; images; a pair `(images, captions)`; captions alone; a batched
-            `tf.data.Dataset` of captions, pairs or `((images, captions), unlabeled)`; or a data
-            set of single captions, pairs, or examples like those of TFDS's `coco_captions`.
-        y: Captions, if `x` is images.
-        preprocessor: The model's.
-        batch_size: For all but `mix` and batches of pairs; 64 by default.
-    """
-    if isinstance(x, MixedBatches):
-        return x.prepared(preprocessor)
-    if holds_examples(x):
-        examples, own_size = unbatched(x)
-        (x, y), batch_size = read_examples(examples, preprocessor), batch_size or own_size
-    elif hasattr(x, "element_spec"):
-        return prepared_dataset(x, preprocessor)
-    elif y is None:
-        is_pair = isinstance(x, tuple) and len(x) == 2 and not isinstance(x[1], str)
-        x, y = x if is_pair else (None, x)
-    if x is None and preprocessor.image_size is not None:
-        raise ValueError("This model trains on images and captions: fit(images, captions).")
-    return MixedBatches(x, y, batch_size=batch_size or 64).prepared(preprocessor)
+def wanted(columns: Batch, reads: Collection[str]) -> Batch:
+    """Drops the images or the captions if a model does not read them, and insists on the rest."""
+    if missing := [name for name in reads if columns.get(name) is None]:
+        raise ValueError(f"This model needs {' and '.join(reads)}, but got no {missing[0]}.")
+    return {k: v for k, v in columns.items() if k in reads or k not in ("images", "captions")}
 
 
-def caption_fit_arguments(
-    x: Any, y: Any, preprocessor: Preprocessor, arguments: dict[str, Any]
-) -> dict[str, Any]:
-    """Returns the arguments of `keras.Model.fit`, with training and validation data prepared."""
-    arguments = dict(arguments)
-    batch_size = arguments.pop("batch_size", None)
-    if (validation := arguments.get("validation_data")) is not None:
-        arguments["validation_data"] = caption_batches(validation, None, preprocessor, batch_size)
-    return {"shuffle": False, **arguments, "x": caption_batches(x, y, preprocessor, batch_size)}
+def row_count(columns: Batch) -> int:
+    """Returns the number of rows, which must be the same in every column."""
+    counts = {name: len(column) for name, column in columns.items()}
+    if len(set(counts.values())) > 1:
+        raise ValueError(f"There are {' but '.join(f'{n} {k}' for k, n in counts.items())}.")
+    return max(counts.values(), default=0)
 
 
-def uncaptioned(x: Any) -> Any:
-    """Gives images, or a `tf.data.Dataset` of them, empty captions for `caption_batches`.
-
-    Anything that already has captions is returned as it is.
-    """
-    if hasattr(x, "element_spec"):
-        import tensorflow as tf
-
-        if not isinstance(x.element_spec, tf.TensorSpec):
-            return x
-        if x.element_spec.shape.rank in (0, 3):
-            return x.map(lambda image: (image, ""))
-        return x.map(lambda images: (images, tf.fill(tf.shape(images)[:1], "")))
-    if x is None or isinstance(x, MixedBatches | tuple) or holds_examples(x):
-        return x
-    if isinstance(x, str | os.PathLike) or not len(x):
-        raise ValueError("Expected an array or a list of at least one image.")
-    return x, [""] * len(x)
+def checked_weights(weights: Any) -> NDArray[np.float32]:
+    """Returns `sample_weight` as an array, if it has one finite number for each example."""
+    array = np.asarray(weights)
+    if array.ndim != 1 or array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise ValueError("sample_weight must hold one finite number for each example.")
+    return array.astype(np.float32)
 
 
-def has_unlabeled(batches: Any) -> bool:
-    """Says whether what `caption_batches` returned holds unlabeled images."""
-    if isinstance(batches, MixedBatches):
-        return batches.unlabeled is not None
-    return "unlabeled" in batches.element_spec
+def split_place(count: int, share: float) -> int:
+    """Returns where Keras's `validation_split` divides `count` examples."""
+    if not 0 < (edge := math.floor(count * (1 - share))) < count:
+        raise ValueError(f"validation_split={share} leaves one side of {count} examples empty.")
+    return edge
+
+
+def checksum(columns: Iterable[Any]) -> int:
+    """Changes with any text, array or image file's content, and not with where a file lies."""
+    total = 0
+    for column in columns:
+        for item in column:
+            if isinstance(item, Cached):
+                item = item.digest
+            elif isinstance(item, os.PathLike) or isinstance(item, str) and os.path.isfile(item):
+                item = file_digest(item)
+            content = f"{item}\n".encode(errors="replace") if isinstance(item, str) else None
+            total = zlib.crc32(content or np.asarray(item).tobytes(), total)
+    return total
+
+
+def _mirroring(augment: Augment, captions: Sequence[Any]) -> Batch:
+    sided = np.array([isinstance(text, str) and bool(_SIDED.search(text)) for text in captions])
+    mirror = inspect.signature(augment).parameters.get("mirror") if sided.any() else None
+    return {"mirror": ~sided} if mirror is not None and mirror.default else {}
 
 
 def _take(items: Any, places: NDArray[np.int64]) -> Any:
     return items[places] if isinstance(items, np.ndarray) else [items[int(i)] for i in places]
-
-
-def _preprocessed(batch: dict[str, Any], preprocessor: Preprocessor) -> dict[str, Any]:
-    arrays: dict[str, Any] = {"captions": preprocessor.text(batch["captions"])}
-    if preprocessor.image_size is not None:
-        arrays |= {k: preprocessor.images(v) for k, v in batch.items() if k != "captions"}
-    return arrays

@@ -1,16 +1,12 @@
 """Reading episodes that have RLDS's field names."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.data.examples import is_endless
-from keras_intraspeech.data.preprocessor import Preprocessor
-from keras_intraspeech.tokens import END
+from keras_intraspeech.data.streams import is_endless
 
 _STEPS_AT_ONCE = 256
 
@@ -30,7 +26,7 @@ class Episode(NamedTuple):
 
 
 def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
-    """Yields each episode that has an action.
+    """Yields each episode that has an action, and that RLDS does not mark as `"invalid"`.
 
     Args:
         episodes: Each has `"steps"`: a sequence or data set of steps, or one dict of arrays. A
@@ -48,6 +44,8 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
         raise ValueError("These episodes never end. Leave out repeat(), and set epochs instead.")
     for index, episode in enumerate(episodes):
         try:
+            if episode.get("invalid"):
+                continue
             steps = list(takewhile(lambda step: not step.get("is_last"), _steps(episode["steps"])))
             if steps:
                 yield _episode(steps)
@@ -55,50 +53,6 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
             raise ValueError(f"Episode {index} lacks the field {error}.") from error
         except (TypeError, IndexError, AttributeError, ValueError) as error:
             raise ValueError(f"Episode {index} is not laid out as in RLDS: {error}.") from error
-
-
-class PaddedEpisodes(SteppedBatches):
-    """Batches of whole episodes, one a row, padded to the longest.
-
-    A batch holds `"images"`, `"instructions"`, `"moves"`, `"previous_moves"`, `"words"` and
-    `"mask"`: `[B, T, ...]`.
-    """
-
-    def __init__(
-        self, episodes: Iterable[Any], preprocessor: Preprocessor, num_moves: int, batch_size: int
-    ) -> None:
-        if batch_size < 1:
-            raise ValueError("A batch size must be at least 1.")
-        self.batch_size = batch_size
-        self.rows: list[dict[str, np.ndarray]] = []
-        for index, episode in enumerate(read_episodes(episodes)):
-            if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
-                raise ValueError(
-                    f"Episode {index} has a move outside the agent's 0 to {num_moves - 1}."
-                )
-            self.rows.append(
-                {
-                    "images": preprocessor.images(episode.images),
-                    "instructions": preprocessor.text(episode.instructions),
-                    "moves": episode.moves,
-                    "previous_moves": episode.previous_moves,
-                    "words": preprocessor.text(episode.words),
-                    "mask": np.ones(len(episode.moves), bool),
-                }
-            )
-        if not self.rows:
-            raise ValueError("There is no episode with an action to learn from.")
-        self.num_steps = max(len(row["moves"]) for row in self.rows)
-        self.num_words = 1 + max((row["words"] == END).argmax(axis=1).max() for row in self.rows)
-        super().__init__(math.ceil(len(self.rows) / batch_size), seed=0)
-
-    def batch(self, step: int) -> dict[str, Any]:
-        rows = [self.rows[i] for i in self.shuffled(0, len(self.rows), step, self.batch_size)]
-        batch = {name: np.stack([self._padded(row[name]) for row in rows]) for name in rows[0]}
-        return {**batch, "words": batch["words"][..., : self.num_words]}
-
-    def _padded(self, steps: np.ndarray) -> np.ndarray:
-        return np.pad(steps, [(0, self.num_steps - len(steps))] + [(0, 0)] * (steps.ndim - 1))
 
 
 def _steps(steps: Any) -> Iterable[Mapping[str, Any]]:

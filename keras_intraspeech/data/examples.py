@@ -1,200 +1,218 @@
-"""Data sets of single examples, such as TFDS's `coco_captions`, read once into images and captions.
+"""Images and captions, in any of the forms that a Keras user has them, turned into batches.
 
-Streaming them would shuffle only within a buffer, could not resume at a step, and would decode each
-image, and run a tower on it, again in every epoch.
+A data set of single examples, such as TFDS's `coco_captions`, is read once. Streaming it would
+shuffle only within a buffer, and would decode each image, and run a tower on it, in every epoch.
 """
 
+import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from PIL import Image
 
-from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.data.batching import Batch, MixedBatches, checked_weights, row_count, wanted
+from keras_intraspeech.data.images import images_in
+from keras_intraspeech.data.preprocessor import Preprocessor, positional
+from keras_intraspeech.data.streams import Stream, elements, is_endless, is_stream
 
 _AT_ONCE = 32
-_INFINITE = -1
-"""`tf.data.INFINITE_CARDINALITY`, without importing TensorFlow."""
-_LAYOUT = 'an (image, caption) pair, or {"image": ..., "captions": {"text": [...]}}'
+_KEYS = dict(images="images", image="images", captions="captions", caption="captions")
+_KEYS |= dict(text="captions", unlabeled="unlabeled", weights="weights", sample_weight="weights")
 
 
-def holds_examples(x: Any) -> bool:
-    """Whether `x` is for `read_examples`, and not arrays or a data set's batches of pairs."""
-    if isinstance(x, Mapping):
-        raise ValueError(f"Expected one data set, but got a dict. Choose one of {list(x)}.")
-    if not hasattr(x, "element_spec"):
-        indexed = hasattr(x, "__getitem__") and hasattr(x, "__len__")
-        if not indexed or hasattr(x, "__array__") or not len(x):
-            return False
-        return isinstance(x[0], Mapping) and "image" in x[0]
-    match x.element_spec:
-        case Mapping() as spec:
-            return "image" in spec
-        case (image, text):
-            return _rank(image) == 3 or _rank(text) == 0
-    return _rank(x.element_spec) == 0
-
-
-def unbatched(examples: Any) -> tuple[Any, int | None]:
-    """Undoes `batch()` on a data set of dicts. Also returns the size of its batches, if any."""
-    spec = getattr(examples, "element_spec", None)
-    if not isinstance(spec, Mapping) or _rank(spec["image"]) != 4:
-        return examples, None
-    if not hasattr(examples, "unbatch") or None in spec["image"].shape.as_list()[1:3]:
-        raise ValueError(
-            "The images in these batches may be padded. "
-            "Leave the data set unbatched, and give fit() the batch_size."
-        )
-    _check_finite(examples)
-    return examples.unbatch(), next((len(batch["image"]) for batch in examples.take(1)), None)
-
-
-def read_examples(examples: Any, preprocessor: Preprocessor) -> tuple[list[Any] | None, list[str]]:
-    """Returns an image for each caption, and the captions. The images are kept on disk.
+def named(element: Any, bare: str) -> Batch:
+    """Returns the "images", "captions", "weights" and "unlabeled" of an example or a batch.
 
     Args:
-        examples: A `tf.data.Dataset`, or what `tfds.as_numpy` or `tfds.data_source` returns.
-        preprocessor: The model's. If it takes no images, None stands for them.
+        element: A dict; `(images, captions)`, `(images, captions, weights)` or
+            `((images, captions), unlabeled)`; or one thing.
+        bare: What that one thing is.
     """
-    _check_finite(examples)
-    if hasattr(examples, "as_numpy_iterator"):
-        examples = examples.as_numpy_iterator()
-    captions: list[str] = []
-    counts: list[int] = []
-
-    def captioned() -> Iterator[Any]:
-        for index, example in enumerate(examples):
-            image, texts = _parts(example, index)
-            if not texts:
-                continue
-            captions.extend(texts)
-            counts.append(len(texts))
-            if preprocessor.image_size is not None:
-                yield _resized(image, index, preprocessor)
-
-    stored = _stored(captioned(), preprocessor)
-    if not captions:
-        raise ValueError("The data set holds no captions.")
-    if preprocessor.image_size is None:
-        return None, captions
-    pairs = zip(stored, counts, strict=True)
-    return [image for image, count in pairs for _ in range(count)], captions
+    match element:
+        case Mapping():
+            if not (found := {_KEYS[k]: v for k, v in element.items() if k in _KEYS}):
+                raise ValueError(
+                    f'Expected a dict of "images" and "captions", but its keys are {list(element)}.'
+                    " If those are splits, choose one."
+                )
+            return found
+        case tuple([tuple([images, captions]), unlabeled]):
+            return dict(images=images, captions=captions, unlabeled=unlabeled)
+        case tuple([x, *rest]) if not rest or _is_dict(x):
+            more = dict(zip(("captions", "weights"), rest, strict=False))
+            return {k: v for k, v in more.items() if v is not None} | named(x, bare)
+        case tuple([images, captions]):
+            return dict(images=images, captions=captions)
+        case tuple([images, captions, third]):
+            is_weight = np.asarray(third).dtype.kind in "biuf" and np.ndim(third) <= 1
+            last = "weights" if is_weight else "unlabeled"
+            return {"images": images, "captions": captions, last: third}
+    return {bare: element}
 
 
-def _rank(spec: Any) -> int | None:
-    shape = getattr(spec, "shape", None)
-    # The specs of `tfds.as_numpy` have plain tuples.
-    return len(shape) if isinstance(shape, tuple) else getattr(shape, "rank", None)
+def is_single(columns: Batch) -> bool:
+    """Says whether what `named` returned is one example, and not a batch."""
+    has_one_text = isinstance(columns.get("captions"), str | bytes)
+    if (images := columns.get("images")) is None:
+        return has_one_text
+    if isinstance(images, str | bytes | os.PathLike | Image.Image):
+        return True
+    return len(getattr(images, "shape", ())) == 3 and (has_one_text or images.shape[-1] == 3)
 
 
-def is_endless(data: Any) -> bool:
-    """Says whether something is a `tf.data.Dataset` that is known to go on for ever."""
-    return hasattr(data, "cardinality") and data.cardinality() == _INFINITE
+def given(x: Any, y: Any, bare: str) -> Batch:
+    """Is `named` for a call's own arguments, where a tuple may also be a list of things."""
+    if y is not None:
+        return (named(x, bare) if _is_dict(x) else {"images": x}) | {"captions": y}
+    if isinstance(x, list) and x and _is_dict(x[0]):
+        rows = [named(row, bare) for row in x]
+        return {name: [row.get(name) for row in rows] for name in rows[0]}
+    if isinstance(x, tuple) and (not x or any(is_single({"images": part}) for part in x)):
+        return {bare: list(x)}
+    return named(x, bare)
 
 
-def _check_finite(examples: Any) -> None:
+def caption_batches(
+    x: Any,
+    y: Any,
+    preprocessor: Preprocessor,
+    batch_size: int | None = None,
+    reads: Collection[str] = ("images", "captions"),
+    **more: Any,
+) -> MixedBatches | Stream:
+    """Turns whatever `fit()` was given into batches of pixels and tokens.
+
+    Args:
+        x: What `mix` returns; what `named` takes; or a data set of such examples or batches.
+        y: Captions, if `x` is images.
+        preprocessor: The model's.
+        batch_size: For all but `mix` and a data set of batches; 64 by default.
+        reads: Which of "images" and "captions" the model reads.
+        **more: The `weights` of the examples and the `unlabeled` images, or None.
+    """
+    more, bare = {k: v for k, v in more.items() if v is not None}, next(iter(reads))
+    if isinstance(more.get("unlabeled"), str | os.PathLike):
+        more["unlabeled"] = images_in(more["unlabeled"])
+    elif is_stream(more.get("unlabeled")):
+        more["unlabeled"] = _read_once(more["unlabeled"], preprocessor, ["images"])["images"]
+    if isinstance(x, MixedBatches):
+        if more:
+            columns = x.columns | {"unlabeled": x.unlabeled} | more
+            x = MixedBatches(columns, x.batch_size, x.unlabeled_batch_size, x.augment, x.seed)
+        return x.prepared(preprocessor, reads)
+    if is_stream(x):
+        x = Stream(x, partial(named, bare=bare))
+    if isinstance(x, Stream) and not (is_single(x.first) or _has_many_captions(x.first)):
+        if more:
+            raise ValueError(f"With a data set of batches, put the {next(iter(more))} in each one.")
+        return _streamed(x, preprocessor, reads)
+    if isinstance(x, Stream):
+        batch_size = batch_size or (None if is_single(x.first) else len(x.first["images"]))
+        columns = _read_once(x.source, preprocessor, reads)
+    elif _holds_examples(x):
+        columns = _read_once(x, preprocessor, reads)
+    elif is_single(columns := given(x, y, bare)):
+        columns = {name: [value] for name, value in columns.items()}
+    columns = wanted(columns | more, reads)
+    return MixedBatches(columns, batch_size or 64).prepared(preprocessor, reads)
+
+
+def _is_dict(x: Any) -> bool:
+    return isinstance(x, Mapping)
+
+
+def _has_many_captions(columns: Batch) -> bool:
+    return _is_dict(columns.get("captions"))
+
+
+def _holds_examples(x: Any) -> bool:
+    is_indexed = hasattr(x, "__getitem__") and hasattr(x, "__len__") and not _is_dict(x)
+    if not is_indexed or hasattr(x, "__array__") or isinstance(x, tuple) or not len(x):
+        return False
+    return _is_dict(x[0])
+
+
+def _streamed(stream: Stream, preprocessor: Preprocessor, reads: Collection[str]) -> Stream:
+    def prepare(batch: Batch) -> Batch:
+        columns = {name: positional(x, name) for name, x in wanted(batch, reads).items()}
+        row_count({name: x for name, x in columns.items() if name != "unlabeled"})
+        if "weights" in columns:
+            columns["weights"] = checked_weights(columns["weights"])
+        return preprocessor(columns)
+
+    prepare(stream.first)
+    return stream.but(prepare=prepare)
+
+
+def _read_once(examples: Any, preprocessor: Preprocessor, reads: Collection[str]) -> Batch:
+    """Returns columns with a row for each caption. The images are kept on disk."""
     if is_endless(examples):
         raise ValueError("This data set never ends. Leave out repeat(), and set epochs instead.")
+    rows: list[tuple[int, str, Any]] = []
+
+    def images() -> Iterator[Any]:
+        for index, example in enumerate(_singles(examples, next(iter(reads)))):
+            try:
+                example = wanted(example, reads)
+                if texts := _texts(example["captions"]) if "captions" in reads else [""]:
+                    place = rows[-1][0] + 1 if rows else 0
+                    rows.extend((place, text, example.get("weights")) for text in texts)
+                    yield preprocessor.pixels([example["images"]])[0] if "images" in reads else None
+            except ValueError as error:
+                cause = str(error).replace("Image 0", "its image")
+                raise ValueError(f"Example {index}: {cause}") from error
+
+    stored = list(_stored(images(), preprocessor) if "images" in reads else images())
+    if not rows:
+        raise ValueError("The data set holds no captions.")
+    places, captions, weights = zip(*rows, strict=True)
+    columns = {"images": [stored[place] for place in places], "captions": captions}
+    return columns | ({} if weights[0] is None else {"weights": weights})
 
 
-def _parts(example: Any, index: int) -> tuple[Any, list[str]]:
-    match example:
-        case {"image": image, "captions": {"text": texts}} | (image, texts):
-            pass
-        case {"image": image, "captions": [*rows]} if all(isinstance(r, Mapping) for r in rows):
-            texts = [row.get("text") for row in rows]
-        case Mapping():
-            raise ValueError(f"Example {index} must be {_LAYOUT}. Its keys are {list(example)}.")
-        case _:
-            image, texts = None, example
-    items = np.array(texts, object)
+def _singles(examples: Any, bare: str) -> Iterator[Batch]:
+    """Yields each example of a data set, undoing `batch()`."""
+    spec: Any = getattr(examples, "element_spec", None)
+    if _is_dict(spec) and "image" in spec and len(shape := tuple(spec["image"].shape)) == 4:
+        if None in shape[1:3]:
+            raise ValueError(
+                "The images in these batches may be padded. "
+                "Leave the data set unbatched, and give fit() the batch_size."
+            )
+    for element in elements(examples):
+        if is_single(columns := named(element, bare)):
+            yield columns
+        elif _has_many_captions(columns):
+            pairs = zip(columns["images"], columns["captions"]["text"], strict=True)
+            yield from ({"images": image, "captions": texts} for image, texts in pairs)
+        else:
+            yield from ({"images": image} for image in wanted(columns, ["images"])["images"])
+
+
+def _texts(captions: Any) -> list[str]:
+    if _is_dict(captions):
+        captions = captions.get("text")
+    elif isinstance(captions, list) and all(map(_is_dict, captions)):
+        captions = [row.get("text") for row in captions]
+    items = np.array(captions, object)
     if not all(isinstance(text, str | bytes) for text in items.flat):
-        raise ValueError(f"Example {index}: a caption must be text, not {texts!r:.60}.")
-    try:
-        strings = [text.decode() if isinstance(text, bytes) else text for text in items.flat]
-    except UnicodeDecodeError as error:
-        raise ValueError(f"Example {index}: a caption is not UTF-8.") from error
+        raise ValueError(f"a caption must be text, not {captions!r:.60}.")
     # Empty strings pad a list of captions.
-    return image, [text for text in strings if text or not items.ndim]
-
-
-def _resized(image: Any, index: int, preprocessor: Preprocessor) -> Any:
-    if image is None:
-        raise ValueError(f"This model trains on images too, so an example must be {_LAYOUT}.")
-    try:
-        return preprocessor.pixels([image])[0]
-    except ValueError as error:
-        raise ValueError(
-            f"Example {index}: {str(error).replace('Image 0', 'its image')}"
-        ) from error
+    return [text for text in positional(items.ravel(), "captions") if text or not items.ndim]
 
 
 def _stored(images: Iterator[Any], preprocessor: Preprocessor) -> Iterable[Any]:
     shape, dtype = preprocessor.image_spec
     parts = iter(lambda: list(islice(images, _AT_ONCE)), [])
     if dtype != "uint8":
-        return [features for part in parts for features in preprocessor.cached(part)]
+        return chain.from_iterable(map(preprocessor.cached, parts))
     # The mapping outlives the file's name and handle, and the space is freed along with it.
     with tempfile.TemporaryFile() as file:
         for part in parts:
             file.write(preprocessor.images(part).tobytes())
         file.flush()
         return np.asarray(np.memmap(file, dtype, "r")).reshape(-1, *shape) if file.tell() else []
-
-
-_LAYOUTS = (
-    "A tf.data.Dataset must yield batches of (images, captions) or of ((images, captions), "
-    'unlabeled), single (image, caption) pairs, or dicts with an "image" and "captions".'
-)
-
-
-def prepared_dataset(dataset: Any, preprocessor: Preprocessor) -> Any:
-    """Returns batches of tokens and images. A data set that is already so is returned as it is."""
-    import tensorflow as tf
-
-    if not hasattr(dataset, "map"):
-        raise ValueError("Pass these batches as the tf.data.Dataset, without tfds.as_numpy.")
-    if isinstance(dataset.element_spec, dict):
-        if getattr(dataset.element_spec.get("captions"), "dtype", None) == tf.int32:
-            return dataset
-        raise ValueError(_LAYOUTS)
-    specs = tf.nest.flatten(dataset.element_spec)
-    names = ("captions",) if len(specs) == 1 else ("images", "captions", "unlabeled")
-    _check(dict(zip(names, specs, strict=False)), preprocessor)
-
-    def tokens(captions: NDArray[Any]) -> NDArray[np.int32]:
-        return preprocessor.text(caption.decode() for caption in captions)
-
-    def prepare(*element: Any) -> dict[str, Any]:
-        raw = dict(zip(names, tf.nest.flatten(element), strict=False))
-        ids = tf.numpy_function(tokens, [raw.pop("captions")], tf.int32)
-        batch = {"captions": tf.ensure_shape(ids, (None, preprocessor.sequence_length))}
-        if preprocessor.image_size is not None:
-            shape, dtype = preprocessor.image_spec
-            for name, images in raw.items():
-                prepared = tf.numpy_function(preprocessor.images, [images], dtype)
-                batch[name] = tf.ensure_shape(prepared, (None, *shape))
-        return batch
-
-    return dataset.map(prepare)
-
-
-def _check(specs: dict[str, Any], preprocessor: Preprocessor) -> None:
-    """Fails with a plain message where TensorFlow would bury it in one of its own."""
-    captions = specs.pop("captions")
-    if captions.dtype.name != "string" or captions.shape.rank != 1:
-        raise ValueError(_LAYOUTS)
-    if preprocessor.image_size is None:
-        return
-    if not specs:
-        raise ValueError(f"This model trains on images too. {_LAYOUTS}")
-    shape, dtype = preprocessor.image_spec
-    for spec in specs.values():
-        ready = spec.dtype.name == dtype and spec.shape.is_compatible_with((None, *shape))
-        if not ready and spec.dtype.name != "string":
-            usual = (1, *preprocessor.image_size, 3)
-            sizes = spec.shape.as_list() if spec.shape.rank is not None else usual
-            sizes = [size or guess for size, guess in zip(sizes, usual, strict=False)]
-            preprocessor.pixels(np.zeros((1, *sizes[1:]), spec.dtype.as_numpy_dtype))

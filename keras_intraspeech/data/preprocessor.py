@@ -1,7 +1,7 @@
 """What users hand to a model, turned into the arrays that its backbone takes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -41,9 +41,21 @@ class Preprocessor:
                 raise ValueError(f"image_size must be (height, width). Got {image_size}.")
             self.image_size = (int(image_size[0]), int(image_size[1]))
 
-    def text(self, texts: Iterable[str]) -> NDArray[np.int32]:
-        """Returns ids `[N, sequence_length]` for N strings; see `Tokenizer.encode`."""
-        return self.tokenizer.encode(texts, self.sequence_length, self.punctuation)
+    def __call__(self, batch: Mapping[str, Any], truncate: bool = False) -> dict[str, Any]:
+        """Prepares the "images", "captions" and "unlabeled" of a batch, and leaves the rest."""
+        arrays = {
+            k: self.images(v) if k in ("images", "unlabeled") else v for k, v in batch.items()
+        }
+        return arrays | {k: self.text(v, truncate) for k, v in batch.items() if k == "captions"}
+
+    def text(self, texts: Any, truncate: bool = False) -> NDArray[np.int32]:
+        """Returns ids `[N, sequence_length]` for N strings, or for ids; see `Tokenizer.encode`."""
+        if isinstance(texts, list) and texts and isinstance(texts[0], np.ndarray):
+            texts = np.stack(texts)
+        if isinstance(texts, np.ndarray) and texts.dtype.kind == "i":
+            if texts.shape[1:] == (self.sequence_length,):
+                return texts.astype(np.int32, copy=False)
+        return self.tokenizer.encode(texts, self.sequence_length, self.punctuation, truncate)
 
     @property
     def image_spec(self) -> tuple[tuple[int, ...], str]:
@@ -95,6 +107,26 @@ class Preprocessor:
     def from_config(cls, config: dict[str, Any]) -> Self:
         tokenizer = keras.saving.deserialize_keras_object(config["tokenizer"])
         return cls(**{**config, "tokenizer": tokenizer})
+
+
+def positional(items: Any, what: str) -> Any:
+    """Returns a list, an array or the like whose item 0 is the first, with any bytes as text.
+
+    A pandas Series goes by its labels instead, which sorting and filtering leave out of order.
+    """
+    if isinstance(items, str | bytes | os.PathLike | Mapping) or not isinstance(items, Iterable):
+        raise ValueError(f"Expected a list of {what}, but got {type(items).__name__}.")
+    if hasattr(items, "columns"):
+        raise ValueError(f"Expected a list of {what}, but got a table. Choose one of its columns.")
+    if hasattr(items, "iloc") or not hasattr(items, "__getitem__"):
+        items = list(items)
+    elif keras.ops.is_tensor(items):
+        items = keras.ops.convert_to_numpy(items)
+    elif hasattr(items, "numpy"):
+        items = items.numpy()
+    if what == "captions" and len(items) and isinstance(items[0], bytes):
+        return [text.decode() for text in items]
+    return items
 
 
 def _pixels(item: Any, index: int, size: tuple[int, int]) -> NDArray[np.uint8]:

@@ -72,10 +72,8 @@ def read_prompt(text: str) -> str:
 
 
 def doubts_about(prompt: str, preprocessor: Any) -> list[str]:
-    """Says which of a prompt's words a model may not know, or will not read."""
-    tokenizer, room, doubts = preprocessor.tokenizer, preprocessor.sequence_length - 1, []
-    if strange := [word for word in dict.fromkeys(prompt.split()) if tokenizer.count(word) > 1]:
-        doubts.append(f"It has no token for: {', '.join(strange)}. It may not know them.")
-    if tokenizer.count(prompt) > room:
-        doubts.append(f"It reads only the first {room} tokens of the text.")
-    return doubts
+    """Says which of a prompt's words a model may not know."""
+    strange = [
+        word for word in dict.fromkeys(prompt.split()) if preprocessor.tokenizer.count(word) > 1
+    ]
+    return [f"It has no token for: {', '.join(strange)}. It may not know them."] if strange else []

@@ -2,6 +2,8 @@
 
 import base64
 import io
+import os
+import reprlib
 import string
 from collections import Counter
 from collections.abc import Iterable
@@ -14,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from sentencepiece import sentencepiece_model_pb2
 
 from keras_intraspeech.data.text import STOP_WORDS, plain_texts, words_of
+from keras_intraspeech.presets.configs import load_tokenizer
 from keras_intraspeech.tokens import END, PAD, START, UNKNOWN
 
 _NUM_RESERVED = 4 + 256
@@ -128,6 +131,13 @@ class Tokenizer:
         return cls(proto.SerializeToString(deterministic=True), stop_words)
 
     @classmethod
+    def from_preset(
+        cls, preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
+    ) -> Self:
+        """Loads a preset's tokenizer. The arguments are those of a model's `from_preset`."""
+        return load_tokenizer(preset, revision, token)
+
+    @classmethod
     def bytes_only(cls) -> Self:
         """Returns a tokenizer that knows no word, and spells everything out."""
         return cls.from_words([])
@@ -157,14 +167,15 @@ class Tokenizer:
         return len(self._model.encode(plain_texts([text])[0]))
 
     def encode(
-        self, texts: Iterable[str], length: int, punctuation: bool = True
+        self, texts: Iterable[str], length: int, punctuation: bool = True, truncate: bool = False
     ) -> NDArray[np.int32]:
         """Returns ids `[N, length]`: each text's pieces, then `END`, then `PAD`.
 
         Args:
             texts: N strings.
-            length: The row length. A longer text is cut, and keeps its end token.
+            length: The row length. A text that does not fit, with its end token, is refused.
             punctuation: False reads punctuation and symbols as spaces.
+            truncate: Cut such a text instead. It keeps its end token.
         """
         if length < 1:
             raise ValueError(f"length must be at least 1, for the end token. Got {length}.")
@@ -176,6 +187,13 @@ class Tokenizer:
             for text in set(rows)
         }
         for row, text in zip(ids, rows, strict=True):
+            if len(encoded[text]) >= length and not truncate:
+                most = max(map(len, encoded.values())) + 1
+                raise ValueError(
+                    f"{reprlib.repr(text)} is too long: it has {len(encoded[text])} tokens, and "
+                    f"this model takes {length - 1}. A word that it does not know is spelled in "
+                    f"several. Use fewer words, or a model with sequence_length={most}."
+                )
             pieces = [*encoded[text][: length - 1], END]
             row[: len(pieces)] = pieces
         return ids

@@ -6,10 +6,15 @@ Importing this loads no Keras, so that a bad choice is refused at once.
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 MAX_CPU_DEVICES = 64
 FORMS = "one, all, tpu, cpu:COUNT, or INDEX@HOST:PORT,HOST:PORT,... for one of several processes"
+ONLY_JAX = (
+    "Training in several processes needs JAX, since TensorFlow would listen on every network "
+    "interface. Set KERAS_BACKEND=jax."
+)
 _ADDRESS = r"(?:[\w.-]+|\[[0-9a-f:]+\]):\d{1,5}"
 
 
@@ -51,12 +56,13 @@ def distribute(devices: str = "all") -> Iterator[None]:
     Args:
         devices: "one"; "all" of this machine's accelerators; its attached "tpu"; "cpu:4", the
             processor as four devices, to try things on; or "1@first:5000,second:5000" for the
-            process of that index among those addresses, each with all its accelerators.
+            process of that index among those addresses, each with all its accelerators. Several
+            processes need JAX.
 
     Example:
         >>> with kis.distribute("all"):
-        ...     trainer = kis.ContrastiveSpeech(kis.Captioner.from_preset("captioner_toyhouse"))
-        ...     trainer.fit(data)
+        ...     prior = kis.LanguagePrior.from_preset("prior_toyhouse")
+        ...     history = prior.fit(captions, verbose=0)
     """
     choice = parse_devices(devices)
     if choice.kind == "one":
@@ -64,24 +70,18 @@ def distribute(devices: str = "all") -> Iterator[None]:
         return
     import keras
 
-    unstarted: tuple[type[Exception], ...] = (RuntimeError,)
-    lost: tuple[type[Exception], ...] = ()
-    if not (is_jax := keras.backend.backend() == "jax"):
-        from tensorflow import errors
-
-        unstarted += (errors.OpError,)
-        if choice.addresses:
-            lost = errors.UnavailableError, errors.AbortedError, errors.CancelledError
+    backend = keras.backend.backend()
+    if choice.addresses and backend != "jax":
+        raise ValueError(ONLY_JAX)
+    if backend == "torch":
+        raise ValueError("On PyTorch it trains on one device. For more, set KERAS_BACKEND=jax.")
     try:
-        engine = _jax(choice) if is_jax else _tensorflow(choice)
-    except unstarted as error:
+        engine = _jax(choice) if backend == "jax" else _tensorflow(choice)
+    except RuntimeError as error:
         cause = str(error).splitlines()[0] + " Is its port in use?" * bool(choice.addresses)
         raise ValueError(f"Cannot use the devices {devices!r}: {cause}") from error
-    try:
-        with engine.scope():
-            yield
-    except lost as error:
-        raise OSError("Another process has stopped. Start them all again to resume.") from error
+    with engine.scope():
+        yield
 
 
 def _jax(choice: Devices) -> Any:
@@ -99,30 +99,33 @@ def _jax(choice: Devices) -> Any:
             cluster_detection_method="deactivate",
             coordinator_bind_address=choice.addresses[0],
         )
+        _exchange_on(choice.addresses[choice.number].rpartition(":")[0].strip("[]"))
     found = np.array(jax.devices(choice.kind if choice.kind in ("cpu", "tpu") else None))
     mesh = keras.distribution.DeviceMesh(found.shape, ["batch"], found)
     return keras.distribution.DataParallel(mesh, auto_shard_dataset=False)
 
 
+def _exchange_on(host: str) -> None:
+    """Has processors exchange gradients at `host`, and not at the machine's own name."""
+    # JAX has no public setting for this.
+    from jax._src import distributed, xla_bridge
+    from jax._src.lib import _jax as runtime
+
+    link = runtime.make_gloo_tcp_collectives(distributed.global_state.client, hostname=host)
+    client = partial(xla_bridge.make_cpu_client, link)
+    xla_bridge.register_backend_factory("cpu", client, priority=0, fail_quietly=False)
+
+
 def _tensorflow(choice: Devices) -> Any:
     import tensorflow as tf
 
-    resolvers = tf.distribute.cluster_resolver
     if choice.kind == "cpu":
         parts = [tf.config.LogicalDeviceConfiguration()] * choice.number
         tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], parts)
         return tf.distribute.MirroredStrategy(tf.config.list_logical_devices("CPU"))
-    if choice.kind == "processes":
-        cluster = tf.train.ClusterSpec({"worker": list(choice.addresses)})
-        gpus = {"GPU": len(tf.config.get_visible_devices("GPU"))}
-        return tf.distribute.MultiWorkerMirroredStrategy(
-            resolvers.SimpleClusterResolver(
-                cluster, "", "worker", choice.number, num_accelerators=gpus, rpc_layer="grpc"
-            )
-        )
     if tf.config.list_physical_devices("TPU"):
         # With any other name, or none, the resolver asks the cloud's metadata server.
-        resolver = resolvers.TPUClusterResolver("local")
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)
     if choice.kind == "tpu":

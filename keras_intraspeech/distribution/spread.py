@@ -1,6 +1,7 @@
 """How a run is spread over devices and processes. Importing this loads no Keras.
 
-Every process must make the same calls in the same order. Importing this loads no Keras.
+The processes share a folder, in which only the first writes. Each must make the same calls, in
+the same order.
 """
 
 import os
@@ -11,7 +12,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from filelock import FileLock, Timeout
+
+from keras_intraspeech.distribution import ONLY_JAX
 
 
 class Spread(NamedTuple):
@@ -33,42 +37,48 @@ class Spread(NamedTuple):
         """Returns the least number of rows, from `rows` up, that the devices can share."""
         return rows + -rows % self.replicas
 
-    def own(self, rows: Any) -> Any:
+    def own(self, rows: Any, name: str) -> Any:
         """Returns this process's part of a whole batch's rows."""
+        self.check(name, len(rows))
         size = len(rows) // self.processes
         return rows[self.process * size : (self.process + 1) * size]
 
     def share(self, batch: dict[str, Any]) -> dict[str, Any]:
         """Returns this process's part of each entry of a whole batch."""
-        if self.replicas == 1:
-            return batch
-        return {name: self._share_entry(name, rows) for name, rows in batch.items()}
+        return {
+            name: self.share(rows) if isinstance(rows, dict) else self.own(rows, name)
+            for name, rows in batch.items()
+        }
 
-    def _share_entry(self, name: str, rows: Any) -> Any:
-        if isinstance(rows, dict):
-            return self.share(rows)
-        self.check(name, len(rows))
-        return self.own(rows)
+    def padded(self, count: int) -> np.ndarray:
+        """Returns the places of `count` rows, and the first few again so that they split evenly."""
+        return np.arange(self.rounded_up(count)) % count
+
+    def evenly(self, count: int) -> Iterator[tuple[np.ndarray, int]]:
+        """Divides `count` rows into batches that split evenly, and says how many each stands for.
+
+        The last few rows are given to every device alike, which leaves their mean as it is.
+        """
+        edge = count - count % self.replicas
+        if edge:
+            yield np.arange(edge), edge
+        if edge < count:
+            yield np.tile(np.arange(edge, count), self.replicas), count - edge
 
 
 def active_spread() -> Spread:
     """Returns what the active `tf.distribute` strategy or `keras.distribution` asks for."""
-    if (keras := sys.modules.get("keras")) is None:
-        return Spread()
-    if keras.backend.backend() == "jax":
-        if (active := keras.distribution.distribution()) is None:
-            return Spread()
+    backend = sys.modules["keras"].backend.backend() if "keras" in sys.modules else None
+    if backend == "jax" and (active := sys.modules["keras"].distribution.distribution()):
         return Spread(active.num_model_replicas, active.data_shard_id, active.num_processes)
+    if backend != "tensorflow":
+        return Spread()
     import tensorflow as tf
 
     strategy = tf.distribute.get_strategy()
-    if not isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
-        return Spread(strategy.num_replicas_in_sync)
-    resolver = strategy.cluster_resolver
-    jobs = resolver.cluster_spec().as_dict()
-    chiefs, workers = (len(jobs.get(name, ())) for name in ("chief", "worker"))
-    process = (resolver.task_id or 0) + chiefs * (resolver.task_type == "worker")
-    return Spread(strategy.num_replicas_in_sync, process, max(chiefs + workers, 1))
+    if isinstance(strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        raise ValueError(ONLY_JAX)
+    return Spread(strategy.num_replicas_in_sync)
 
 
 class FolderInUse(ValueError):
@@ -88,15 +98,9 @@ def is_same_in_all(text: str) -> bool:
 def _from_each(number: int) -> list[int]:
     if active_spread().processes == 1:
         return [number]
-    if sys.modules["keras"].backend.backend() == "jax":
-        from jax.experimental.multihost_utils import process_allgather
+    from jax.experimental.multihost_utils import process_allgather
 
-        return process_allgather(number).tolist()
-    import tensorflow as tf
-
-    strategy, row = tf.distribute.get_strategy(), tf.constant([number], "float64")
-    rows = strategy.experimental_distribute_values_from_function(lambda _: row)
-    return [int(value) for value in strategy.gather(rows, axis=0)]
+    return process_allgather(number).tolist()
 
 
 def in_first_process(write: Callable[[], object]) -> None:

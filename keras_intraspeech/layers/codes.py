@@ -155,8 +155,6 @@ class CodeDecoder(keras.Layer):
         self.spread = Linear(hidden_dim, heads_dim, dtype=policy)
         if tile > 1:
             self.within = self.add_weight(name="within", shape=(tile_dim, heads_dim))
-            order = np.triu(np.ones((self.area, self.area), np.float32), 1)
-            self._earlier = np.kron(order, np.ones((input_dim, self.head_dim), np.float32))
         self.expand = Linear(self.head_dim, 2 * self.head_dim, activation="relu", dtype=policy)
         self.contract = Linear(2 * self.head_dim, self.head_dim, dtype=policy)
         self.norm = Norm(self.head_dim, dtype=policy)
@@ -171,9 +169,12 @@ class CodeDecoder(keras.Layer):
         self._offsets = np.maximum(up, 0) * (2 * columns - 1) + left + columns - 1
         distances = np.hypot(*np.ogrid[:rows, 1 - columns : columns]).ravel()
         self.nearness = self.add_weight(
-            name="relative_positions", shape=(len(distances), num_heads), initializer="zeros"
+            name="relative_positions",
+            shape=(len(distances), num_heads),
+            initializer=lambda shape, dtype: ops.cast(
+                np.float32(-distances[:, None] * 0.25 ** np.linspace(1, 4, num_heads)), dtype
+            ),
         )
-        self.nearness.assign(-distances[:, None] * 0.25 ** np.linspace(1, 4, num_heads))
         self.built = True
 
     def tiled(self, codes: Tensor) -> Tensor:
@@ -292,7 +293,9 @@ class CodeDecoder(keras.Layer):
         """Returns what each code's head is told of the earlier codes of its own tile."""
         if self.tile == 1:
             return ops.zeros_like(tiles, table.dtype)
-        kernel = ops.cast(self.within * self._earlier, table.dtype)
+        order = np.triu(np.ones((self.area, self.area), np.float32), 1)
+        earlier = np.kron(order, np.ones([side // self.area for side in self.within.shape], "f"))
+        kernel = ops.cast(self.within * earlier, table.dtype)
         own = ops.reshape(ops.take(table, tiles, axis=0), (-1, kernel.shape[0]))
         return ops.reshape(ops.matmul(own, kernel), (-1, tiles.shape[1], kernel.shape[1]))
 

@@ -1,12 +1,12 @@
 """The captioner, q(y|x)."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import keras
-import keras_hub
 import numpy as np
 from keras import ops
 
@@ -16,7 +16,7 @@ from keras_intraspeech.data.towers import Tower, TowerPreprocessor
 from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.resnet import PatchEmbedding, make_trunk
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
-from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.base import IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.models.compiled import across_cores, under_xla
 from keras_intraspeech.models.export import export_captioner
 from keras_intraspeech.objectives.likelihood import log_likelihood, token_log_probabilities
@@ -24,13 +24,14 @@ from keras_intraspeech.objectives.naming import named_features, naming_loss
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD, START
 
-SAMPLERS: dict[str, Callable[[], Any]] = {
-    "greedy": keras_hub.samplers.GreedySampler,
-    "beam": lambda: keras_hub.samplers.BeamSampler(num_beams=3),
-    "random": lambda: keras_hub.samplers.RandomSampler(seed=0),
-    "top_k": lambda: keras_hub.samplers.TopKSampler(seed=0),
-    "top_p": lambda: keras_hub.samplers.TopPSampler(p=0.9, seed=0),
+SAMPLERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "greedy": ("GreedySampler", {}),
+    "beam": ("BeamSampler", dict(num_beams=3)),
+    "random": ("RandomSampler", dict(seed=0)),
+    "top_k": ("TopKSampler", dict(seed=0)),
+    "top_p": ("TopPSampler", dict(p=0.9, seed=0)),
 }
+"""Each name's class in `keras_hub.samplers`, and its arguments."""
 _UNNAMED = -8.0
 """The log-odds of naming a patch by a word of which nothing is known."""
 
@@ -45,6 +46,7 @@ class CaptionerBackbone(Backbone):
         image_size, channels, strides, blocks, outlines: See `ResNet`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
         features: The arguments of a `FeatureTrunk`, which then takes the ResNet's place.
+        names: The tokens that its training captions have used as names. `fit` adds to them.
     """
 
     def __init__(
@@ -61,6 +63,7 @@ class CaptionerBackbone(Backbone):
         intermediate_dim: int = 128,
         features: Sequence[int] | None = None,
         outlines: bool = False,
+        names: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -72,6 +75,7 @@ class CaptionerBackbone(Backbone):
         policy = self.dtype_policy
         self.trunk = make_trunk(vision, features, policy)
         self.config = {**self.trunk.sizes, **text, **words}
+        self.config |= {"names": list(names)} if names else {}
         self.patches = PatchEmbedding(self.trunk, hidden_dim, dtype=policy)
         embedding = WordEmbedding(**words, dtype=policy)
         self.decoder = TextDecoder(embedding, **text, cross=True, dtype=policy)
@@ -140,13 +144,26 @@ class CaptionerBackbone(Backbone):
 class Captioner(SpeechModel):
     """Describes images.
 
+    Called on images, it returns the token ids of their greedy captions, `[N, L]`. Called on a dict
+    of "images" and "captions", it returns the logits of each token, `[N, L, V]`.
+
+    `fit(images, captions)` is supervised. With `unlabeled=` more images, or on `kis.data.mix`, it
+    also learns from those by the paper's objective, through a `ContrastiveSpeech`.
+
+    Args:
+        backbone: Its networks.
+        preprocessor: Turns images and text into the backbone's arrays.
+        default_sampler: The name of the sampler to use where `compile` is given none.
+
     Example:
         >>> captioner = kis.Captioner.from_preset("captioner_toyhouse")
         >>> captions = captioner.generate(images)
-        >>> captioner.score(images, captions)
+        >>> captioner.score(images, captions).shape
+        (8,)
     """
 
     backbone_cls = CaptionerBackbone
+    _sampler: Any
 
     def __init__(
         self,
@@ -186,16 +203,43 @@ class Captioner(SpeechModel):
         self._use_sampler(self.default_sampler if sampler is None else sampler)
         super().compile(optimizer, **kwargs)
 
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        return config and config | {"sampler": keras.saving.serialize_keras_object(self._sampler)}
+
+    @property
+    def sampler(self) -> Any:
+        """The keras-hub sampler that `generate` uses. Greedy decoding needs none."""
+        if isinstance(self._sampler, str):
+            import keras_hub
+
+            name, options = SAMPLERS[self._sampler]
+            self._sampler = getattr(keras_hub.samplers, name)(**options)
+        return self._sampler
+
     def _use_sampler(self, sampler: Any) -> None:
+        kind = type(sampler).__name__
         if isinstance(sampler, str):
             if sampler not in SAMPLERS:
                 raise unknown_name("sampler", sampler, SAMPLERS)
-            sampler = SAMPLERS[sampler]()
-        self.sampler = sampler
+        elif isinstance(sampler, type) or not hasattr(sampler, "get_next_token"):
+            raise ValueError(f"sampler must be a name or a keras-hub sampler, not {sampler!r}.")
+        elif kind in ("ContrastiveSampler", "SpeculativeSampler"):
+            raise ValueError(
+                f"A captioner cannot use a {kind}. Choose from: {', '.join(SAMPLERS)}."
+            )
+        elif getattr(sampler, "return_all_beams", False):
+            raise ValueError(
+                "generate() gives one caption an image, so leave out return_all_beams."
+            )
+        elif (getattr(sampler, "k", None) or 0) > (size := self.backbone.config["vocabulary_size"]):
+            raise ValueError(f"The sampler's k={sampler.k} is more than the {size} tokens.")
+        self._sampler = sampler
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        features, tokens = self.backbone.trunk(inputs["images"]), inputs["captions"]
-        return self.caption_loss(features, tokens) + self.naming_loss(features, tokens)
+        if "captions" in inputs:
+            return self.backbone(inputs)
+        return self._write(self.backbone.trunk(inputs["images"]), self.preprocessor.sequence_length)
 
     def caption_loss(self, features: Tensor, tokens: Tensor) -> Tensor:
         """Returns -log q(y|x) for the trunk's `[B, P, D]` and captions `[B, L]`."""
@@ -206,22 +250,31 @@ class Captioner(SpeechModel):
         words = content_tokens(self.preprocessor.tokenizer)
         return self.backbone.naming_loss(features, tokens, words, modifier_weight)
 
-    def generate(self, images: Any, max_length: int | None = None, seed: int = 0) -> list[str]:
-        """Returns a caption for each image. The same call gives the same captions.
+    def generate(self, images: Any, max_length: int | None = None, seed: int | None = None) -> Any:
+        """Returns a list with a caption for each image. The same call gives the same captions.
 
         Args:
-            images: uint8 `[N, H, W, 3]` of any size, or a list of images or paths.
+            images: uint8 `[N, H, W, 3]` of any size, a list of images or paths, or a data set.
+                One image alone gets one string.
             max_length: The most tokens to write, up to the model's own limit.
-            seed: Decides what a random sampler draws.
+            seed: Decides what a random sampler draws. By default it is the sampler's own, or 0.
         """
         limit = self.preprocessor.sequence_length
         if max_length is not None and max_length < 1:
             raise ValueError(f"max_length must be at least 1. Got {max_length}.")
         length = min(max_length or limit, limit)
+        if not self._is_greedy:
+            self.seed_sampler(seed)
+        decode = self.preprocessor.tokenizer.decode
+        return self._over(
+            lambda x: self._writer(length, len(x) == 1)(x), IMAGES, images, then=decode
+        )
+
+    def seed_sampler(self, seed: int | None = None) -> None:
+        """Starts a random sampler's draws again, from `seed` or else from its own."""
+        seed = (getattr(self.sampler, "seed", None) or 0) if seed is None else seed
         for variable in self.sampler.variables:
             variable.assign(np.array([seed, 0], variable.dtype))
-        rows = [self._writer(length, len(x) == 1)(x) for x in self._image_batches(images)]
-        return self.preprocessor.tokenizer.decode(np.concatenate(rows))
 
     def sample(
         self, images: Any, rng: np.random.Generator, count: int = 1, temperature: float = 1.0
@@ -234,27 +287,31 @@ class Captioner(SpeechModel):
             return ops.reshape(backbone.sample(backbone.trunk(x), flat, temperature), noise.shape)
 
         draw = self._compiled(("sample", count, temperature), written)
-        rows = [
-            draw(batch, rng.random((len(batch), count, length), np.float32))
-            for batch in self._image_batches(images)
-        ]
-        return self.preprocessor.tokenizer.decode(np.concatenate(rows).reshape(-1, length))
+        rows = self._over(
+            lambda x: draw(x, rng.random((len(x), count, length), np.float32)), IMAGES, images
+        )
+        return self.preprocessor.tokenizer.decode(rows.reshape(-1, length))
 
-    def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
-        """Returns log q(caption | image) for each pair. A caption past the limit is cut."""
+    def score(self, images: Any, captions: Any = None, truncate: bool = False) -> np.ndarray:
+        """Returns log q(caption | image) for each pair.
+
+        A caption past the limit is refused, or with `truncate` it is cut.
+        """
         run = self._compiled(
             "score", lambda x, y: log_likelihood(self.backbone({"images": x, "captions": y}), y)
         )
-        return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+        # It may have written a caption that fills every place, and so has no end token.
+        roomy = copy.copy(self.preprocessor)
+        roomy.sequence_length += 1
+        prepare = partial(roomy, truncate=truncate)
+        return self._over(lambda x, y: run(x, y[:, :-1]), PAIRS, images, captions, prepare=prepare)
 
     def embed(self, images: Any) -> np.ndarray:
         """Returns a vector of length 1 for each image. Like images have a high dot product."""
+        run = self._compiled("embed", lambda x: ops.mean(self.backbone.trunk(x), axis=1))
         if isinstance(self.preprocessor, TowerPreprocessor):
-            rows = [batch[:, 0].astype(np.float32) for batch in self._image_batches(images)]
-        else:
-            run = self._compiled("embed", lambda x: ops.mean(self.backbone.trunk(x), axis=1))
-            rows = [run(batch) for batch in self._image_batches(images)]
-        return keras.utils.normalize(np.concatenate(rows))
+            run = lambda features: features[:, 0].astype(np.float32)  # noqa: E731
+        return self._over(run, IMAGES, images, then=keras.utils.normalize)
 
     def locate(self, images: Any, tokens: Sequence[int]) -> np.ndarray:
         """Returns the log-odds that each patch is named by each token, `[N, rows, columns, W]`."""
@@ -262,26 +319,35 @@ class Captioner(SpeechModel):
         run = self._compiled(
             ("locate", *tokens), lambda x: backbone.word_logits(backbone.trunk(x), words)
         )
-        logits = np.concatenate([run(batch) for batch in self._image_batches(images)])
-        return logits.reshape(len(logits), *backbone.trunk.grid, len(words))
+        shape = *backbone.trunk.grid, len(words)
+        return self._over(run, IMAGES, images, then=lambda x: x.reshape(len(x), *shape))
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes a TensorFlow SavedModel that captions without this package."""
-        export_captioner(self, path)
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Writes a TensorFlow SavedModel that captions without this package.
+
+        Unless `overwrite` is set, it replaces only an earlier export.
+        """
+        export_captioner(self, path, overwrite)
+
+    @property
+    def _is_greedy(self) -> bool:
+        return self._sampler == "greedy" or type(self._sampler).__name__ == "GreedySampler"
+
+    def _write(self, features: Tensor, length: int) -> Tensor:
+        backbone = self.backbone
+        return backbone.decoder.write(ops.shape(features)[0], length, backbone.patches(features))
 
     def _writer(self, length: int, is_single: bool) -> Callable[[np.ndarray], np.ndarray]:
-        if type(self.sampler) is not keras_hub.samplers.GreedySampler:
+        if not self._is_greedy:
             decode = partial(self._decode, length=length)
             return self._compiled(("generate", length), decode, self.sampler.variables)
-        backbone = self.backbone
 
         def write(features: Tensor) -> Tensor:
-            return backbone.decoder.write(features.shape[0], length, backbone.patches(features))
+            return self._write(features, length)
 
         # On a CPU, XLA is faster at the decoder's small steps and slower at many convolutions.
         each = write if self._chosen_xla is False else under_xla(write)
-        greedy = across_cores(lambda images: each(backbone.trunk(images)))
-
+        greedy = across_cores(lambda images: each(self.backbone.trunk(images)))
         return self._compiled(("greedy", length, is_single), greedy, xla=is_single or None)
 
     def _decode(self, images: Tensor, length: int) -> Tensor:

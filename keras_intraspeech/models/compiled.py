@@ -43,6 +43,11 @@ class Compiled:
             self._run = _jax_function(
                 self._function, self._variables, self._state, self.xla is not False
             )
+        elif keras.backend.backend() == "torch":
+            import torch
+
+            tensors, function = keras.ops.convert_to_tensor, torch.no_grad()(self._function)
+            self._run = lambda *arrays: function(*map(tensors, arrays))
         else:
             import tensorflow as tf
 
@@ -67,6 +72,8 @@ class Compiled:
         if not self.xla and keras.backend.backend() == "tensorflow":
             # On some processors oneDNN convolves one image hundreds of times slower than two.
             size = max(size, 2)
+        if keras.backend.backend() == "torch":
+            size = max(count, 1)
         if missing := size - count:
             arrays = [
                 np.concatenate([a, np.zeros((missing, *a.shape[1:]), a.dtype)]) for a in arrays
@@ -75,8 +82,8 @@ class Compiled:
 
 
 def under_xla(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Has XLA compile one part of a TensorFlow graph. On JAX it compiles all or nothing."""
-    if keras.backend.backend() == "jax":
+    """Has XLA compile one part of a TensorFlow graph. Other backends are left as they are."""
+    if keras.backend.backend() != "tensorflow":
         return function
     import tensorflow as tf
 
@@ -88,7 +95,7 @@ def across_cores(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
     Small operations each use one core, but TensorFlow runs independent ones side by side.
     """
-    if keras.backend.backend() == "jax":
+    if keras.backend.backend() != "tensorflow":
         return function
     import tensorflow as tf
 
@@ -101,26 +108,13 @@ def across_cores(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return in_parts
 
 
-def retrace_if_reshaped(model: keras.Model, function: str, batches: Any) -> None:
-    """Drops a model's `"train_function"` or `"test_function"` if it has met other shapes.
-
-    Keras on TensorFlow would trace it again with the differing axes unknown, and our steps need
-    all but the first. Episodes' texts are trimmed to the longest, so their widths do differ.
-    """
-    if isinstance(batches, keras.utils.PyDataset):
-        shapes = str(keras.tree.map_structure(np.shape, batches[0]))
-        if getattr(model, f"_{function}_shapes", shapes) != shapes:
-            setattr(model, function, None)
-        setattr(model, f"_{function}_shapes", shapes)
-
-
 def chunks(items: Any, size: int = BATCH_SIZES[-1]) -> Iterator[slice]:
     """Cuts a sequence into batches. An empty one gives one empty batch."""
     return (slice(start, start + size) for start in range(0, max(len(items), 1), size))
 
 
 def _as_numpy(tensor: Any) -> np.ndarray:
-    array = np.array(tensor)
+    array = np.array(keras.ops.convert_to_numpy(tensor))
     # NumPy would do sums in bfloat16 itself, and cannot save it.
     return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
 

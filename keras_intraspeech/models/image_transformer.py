@@ -1,7 +1,6 @@
 """The image model, p(x|y)."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
@@ -15,8 +14,7 @@ from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.codes import CodeDecoder
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
-from keras_intraspeech.models.base import SpeechModel
-from keras_intraspeech.models.compiled import chunks
+from keras_intraspeech.models.base import CAPTIONS, PAIRS, SpeechModel
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.objectives.replicas import own_rows, whole_count
@@ -35,7 +33,8 @@ class ImageTransformerBackbone(Backbone):
     """A frozen VQ-VAE, a text encoder, and a causal transformer over the codes that attends to it.
 
     Args:
-        vocabulary_size, sequence_length: As in `CaptionerBackbone`.
+        vocabulary_size: Tokens that it can read.
+        sequence_length: The longest caption, in tokens, counting the end token.
         vqvae: The arguments of `VQVAEBackbone`.
         tile: The transformer takes one step for each square of this side; see `CodeDecoder`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
@@ -156,13 +155,18 @@ def _blank(captions: Tensor) -> Tensor:
 class ImageTransformer(SpeechModel):
     """Draws images from text, and says how likely an image is under a caption.
 
+    Called on a dict of "images" and "captions", it returns log p(x|y). Called on captions alone, it
+    returns the image that takes the likeliest code at each place.
+
     Example:
         >>> painter = kis.ImageTransformer.from_preset("image_transformer_toyhouse")
         >>> images = painter.generate(["a red ball"], seed=0)
-        >>> painter.score(images, ["a red ball"])
+        >>> painter.score(images, ["a red ball"]).shape
+        (1,)
     """
 
     backbone_cls = ImageTransformerBackbone
+    takes, needs = PAIRS[::-1], CAPTIONS
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Tokenizer, vqvae: VQVAE | None = None, **sizes: Any) -> Self:
@@ -186,18 +190,22 @@ class ImageTransformer(SpeechModel):
         vqvae.backbone.set_weights(self.backbone.vqvae.get_weights())
         return vqvae
 
-    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        codes = self.backbone.vqvae.encode(inputs["images"])
-        return self.backbone.losses_on(codes, inputs["captions"], training)
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        backbone, captions = self.backbone, inputs["captions"]
+        if "images" in inputs:
+            return backbone(inputs)
+        noise = ops.zeros((1, math.prod(backbone.vqvae.encoder.grid), 1))
+        options = ops.convert_to_tensor([[0.0, GUIDANCE]])
+        return backbone.vqvae.decode(backbone.sample(captions, noise, options, True, True))
 
-    def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
+    def score(self, images: Any, captions: Any = None) -> np.ndarray:
         """Returns log p(the image's codes | caption) for each pair. `""` gives log p(codes)."""
         run = self._compiled("score", lambda x, y: self.backbone({"images": x, "captions": y}))
-        return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+        return self._over(run, PAIRS, images, captions)
 
     def generate(
         self,
-        captions: Sequence[str],
+        captions: Any,
         seed: int = 0,
         *,
         temperature: float = TEMPERATURE,
@@ -220,7 +228,7 @@ class ImageTransformer(SpeechModel):
         check_range(0, 1000, temperature=temperature, guidance=guidance)
         check_counts(0, seed=seed)
         check_counts(1, top_k=size if top_k is None else top_k)
-        tokens, guided = self.preprocessor.text(captions), guidance != 1
+        guided = guidance != 1
         top_k = int(top_k) if top_k is not None and top_k < size else None
         shape, rng = (math.prod(backbone.vqvae.encoder.grid), size), np.random.default_rng(seed)
 
@@ -229,9 +237,9 @@ class ImageTransformer(SpeechModel):
             codes = backbone.sample(tokens, noise, options, guided, cache, top_k)
             return backbone.vqvae.decode(codes)
 
-        run, images = self._compiled(("generate", guided, cache, top_k), draw, xla=True), []
-        for part in chunks(tokens, _IMAGES_AT_ONCE):
-            count = len(tokens[part])
-            options = np.full((count, 2), (temperature, guidance), np.float32)
-            images.append(run(tokens[part], rng.random((count, *shape), np.float32), options))
-        return np.concatenate(images)
+        def run(tokens: np.ndarray) -> np.ndarray:
+            options = np.full((len(tokens), 2), (temperature, guidance), np.float32)
+            compiled = self._compiled(("generate", guided, cache, top_k), draw, xla=True)
+            return compiled(tokens, rng.random((len(tokens), *shape), np.float32), options)
+
+        return self._over(run, CAPTIONS, captions, size=_IMAGES_AT_ONCE)

@@ -12,8 +12,7 @@ from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.resnet import make_trunk
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
-from keras_intraspeech.models.base import SpeechModel
-from keras_intraspeech.objectives.contrastive import contrastive_loss
+from keras_intraspeech.models.base import CAPTIONS, IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.presets import Backbone
 
@@ -23,11 +22,15 @@ class ListenerBackbone(Backbone):
     """An image encoder and a text encoder with outputs of one size.
 
     Args:
+        vocabulary_size: Tokens that it can read.
+        sequence_length: The longest caption, in tokens, counting the end token.
+        image_size, channels, strides, blocks, outlines: The image encoder's; see `ResNet`.
+        num_layers, hidden_dim, num_heads, intermediate_dim: The text encoder's sizes.
         embedding_dim: The size of f(x) and g(y). The text's MLP is twice as wide.
         pooling: "paper" averages the patches and flattens the words. "max" takes the strongest
             patch and averages the words, which needs fewer captions: toys are small, and a word
             means the same wherever it stands.
-        **: The others are as in `CaptionerBackbone`.
+        features: The arguments of a `FeatureTrunk`, which then takes the ResNet's place.
     """
 
     def __init__(
@@ -99,36 +102,39 @@ class ListenerBackbone(Backbone):
 class Listener(SpeechModel):
     """Says how well a caption fits an image, as f(x)·g(y).
 
-    Compare one caption's scores across images, or one image's across captions.
+    Compare one caption's scores across images, or one image's across captions. Called on
+    images it returns f(x), on a dict of "captions" g(y), and on a dict of both their score.
 
     Example:
         >>> listener = kis.Listener.from_preset("listener_toyhouse")
-        >>> listener.similarity(images, ["a red ball"]).argmax(axis=0)
+        >>> listener.similarity(images, ["a red ball"]).shape
+        (8, 1)
     """
 
     backbone_cls = ListenerBackbone
+    needs = ()
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        images, captions = self.backbone(inputs)
-        return contrastive_loss(images, captions[:, None])
+        backbone = self.backbone
+        if "captions" not in inputs:
+            return backbone.embed_features(backbone.trunk(inputs["images"]))
+        if "images" not in inputs:
+            return backbone.embed_tokens(inputs["captions"])
+        return ops.sum(ops.multiply(*backbone(inputs)), axis=-1)
 
     def embed_images(self, images: Any) -> np.ndarray:
         """Returns f(x) for images or paths."""
-        run = self._compiled("f", lambda x: self.backbone.embed_features(self.backbone.trunk(x)))
-        return np.concatenate([run(batch) for batch in self._image_batches(images)])
+        return self._over(self._compiled("f", lambda x: self.call({"images": x})), IMAGES, images)
 
-    def embed_captions(self, captions: Sequence[str]) -> np.ndarray:
+    def embed_captions(self, captions: Any) -> np.ndarray:
         """Returns g(y)."""
-        return self._compiled("g", self.backbone.embed_tokens)(self.preprocessor.text(captions))
+        return self._over(self._compiled("g", self.backbone.embed_tokens), CAPTIONS, captions)
 
-    def similarity(self, images: Any, captions: Sequence[str]) -> np.ndarray:
+    def similarity(self, images: Any, captions: Any) -> np.ndarray:
         """Returns the score of every image with every caption, `[images, captions]`."""
         return self.embed_images(images) @ self.embed_captions(captions).T
 
-    def score(self, images: Any, captions: Sequence[str]) -> np.ndarray:
+    def score(self, images: Any, captions: Any = None) -> np.ndarray:
         """Returns the score of each image with its own caption."""
-        run = self._compiled(
-            "score",
-            lambda x, y: ops.sum(ops.multiply(*self.backbone({"images": x, "captions": y})), -1),
-        )
-        return np.concatenate([run(*pair) for pair in self._pair_batches(images, captions)])
+        run = self._compiled("score", lambda x, y: self.call({"images": x, "captions": y}))
+        return self._over(run, PAIRS, images, captions)

@@ -1,6 +1,7 @@
 """The default optimiser."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -16,7 +17,7 @@ def default_optimizer(learning_rate: Any = 2e-3, weight_decay: float = 0.03) -> 
     Under Adam alone these small networks learn colours, then sit for thousands of steps before
     they notice shapes.
     """
-    optimizer = StackedMuon(
+    return StackedMuon(
         learning_rate,
         weight_decay=weight_decay,
         adam_weight_decay=weight_decay,
@@ -27,8 +28,17 @@ def default_optimizer(learning_rate: Any = 2e-3, weight_decay: float = 0.03) -> 
         global_clipnorm=1.0,
         exclude_layers=["words", "positions", "nothing", "modes", "head"],
     )
-    optimizer.exclude_from_weight_decay(var_names=["bias", "scale", "positions", "dual"])
-    return optimizer
+
+
+def unwrapped(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """Returns the optimiser inside a `LossScaleOptimizer`, and any other as it is."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
+def spared(optimizer: keras.Optimizer, variables: Sequence[keras.Variable]) -> list[int]:
+    """Returns the places of the variables that do not decay, which Keras's config leaves out."""
+    decays = unwrapped(optimizer)._use_weight_decay
+    return [place for place, variable in enumerate(variables) if not decays(variable)]
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
@@ -36,7 +46,12 @@ class StackedMuon(keras.optimizers.Muon):
     """Keras's Muon, which here orthogonalises all the matrices of one shape together.
 
     A small model has dozens of them, and each operation costs more to start than to run.
+    Biases, scales, positions and dual variables do not decay.
     """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.exclude_from_weight_decay(var_names=["bias", "scale", "positions", "dual"])
 
     def _backend_update_step(
         self, grads: Any, trainable_variables: Any, learning_rate: Any

@@ -1,6 +1,5 @@
 """The language prior, p(y)."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -8,14 +7,20 @@ import numpy as np
 
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.text import TextDecoder, WordEmbedding
-from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.base import CAPTIONS, SpeechModel
 from keras_intraspeech.objectives.likelihood import log_likelihood
 from keras_intraspeech.presets import Backbone
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
 class PriorBackbone(Backbone):
-    """A causal transformer over captions. The arguments are as in `CaptionerBackbone`."""
+    """A causal transformer over captions.
+
+    Args:
+        vocabulary_size: Tokens that it can read.
+        sequence_length: The longest caption, in tokens, counting the end token.
+        num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
+    """
 
     def __init__(
         self,
@@ -45,16 +50,21 @@ class PriorBackbone(Backbone):
 class LanguagePrior(SpeechModel):
     """Says how likely a caption is, without the image. It keeps sampled captions in English.
 
+    Called on captions, it returns log p(y).
+
     Example:
         >>> prior = kis.LanguagePrior.from_preset("prior_toyhouse")
-        >>> prior.score(["a red ball", "ball a red"])
+        >>> likely, unlikely = prior.score(["a red ball", "ball a red"])
+        >>> bool(likely > unlikely)
+        True
     """
 
     backbone_cls = PriorBackbone
+    takes = needs = CAPTIONS
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        return -self.backbone(inputs["captions"])
+        return self.backbone(inputs["captions"])
 
-    def score(self, captions: Sequence[str]) -> np.ndarray:
+    def score(self, captions: Any) -> np.ndarray:
         """Returns log p(caption) for each caption."""
-        return self._compiled("score", self.backbone.call)(self.preprocessor.text(captions))
+        return self._over(self._compiled("score", self.backbone.call), CAPTIONS, captions)

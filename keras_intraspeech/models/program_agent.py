@@ -1,6 +1,5 @@
 """The Program Guided Agent (Sun, Wu and Lim 2020), and its end-to-end baseline."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -12,8 +11,7 @@ from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.grid import GridPerception, GridPolicy, Reader, State, totals
 from keras_intraspeech.layers.modulation import Fields
 from keras_intraspeech.layers.transformer import Attention, KeysValues, attention_bias
-from keras_intraspeech.models.base import CompiledModel
-from keras_intraspeech.models.optimizer import default_optimizer
+from keras_intraspeech.models.base import ZooModel
 from keras_intraspeech.presets import Backbone
 
 Arrays = Mapping[str, np.ndarray]
@@ -42,7 +40,7 @@ class GridBackbone(Backbone):
         return self.decide(inputs)[0]
 
 
-class GridModel(CompiledModel):
+class GridModel(ZooModel):
     """A model around a `GridBackbone`. Its own `fit(observations, actions)` clones an expert."""
 
     backbone_cls: ClassVar[type[Backbone]] = GridBackbone
@@ -55,19 +53,11 @@ class GridModel(CompiledModel):
         """Returns the likeliest action in each of N worlds."""
         return self.policy_for(observations)(observations).argmax(axis=-1)
 
-    def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
-        """Takes the usual Keras arguments. The loss is by default the cross-entropy."""
-        kwargs["loss"] = kwargs.get("loss") or keras.losses.SparseCategoricalCrossentropy(True)
-        super().compile(default_optimizer() if optimizer == "auto" else optimizer, **kwargs)
-
-    def fit(self, *args: Any, **kwargs: Any) -> keras.callbacks.History:
-        """Is Keras's `fit`, and compiles first if need be."""
-        if not self.compiled:
-            self.compile()
-        with warnings.catch_warnings():
-            # A batch trains the policy or perception, never both.
-            warnings.filterwarnings("ignore", "Gradients do not exist")
-            return super().fit(*args, **kwargs)
+    def values(self, observations: Arrays) -> np.ndarray:
+        """Returns the reward that the policy expects from each of N worlds."""
+        return self._run(
+            "values", lambda x: self.backbone.decide(x)[1], observations, [*observations]
+        )
 
     def call(self, inputs: State) -> Tensor:
         return self.backbone(inputs)
@@ -77,7 +67,9 @@ class GridModel(CompiledModel):
             raise ValueError(f"The observations lack {missing}. They need all of {list(keys)}.")
         if np.ndim(arrays[keys[0]]) < 2 or len({len(arrays[key]) for key in keys}) > 1:
             raise ValueError("Each observation needs a first axis, with a row for each world.")
-        run = self._compiled(name, lambda *values: function(dict(zip(keys, values, strict=True))))
+        run = self._compiled(
+            (name, *keys), lambda *values: function(dict(zip(keys, values, strict=True)))
+        )
         return run(*(np.asarray(arrays[key]) for key in keys))
 
 
@@ -148,7 +140,7 @@ class ProgramAgent(GridModel):
         >>> agent = kis.ProgramAgent.from_preset("program_agent_gridcraft")
         >>> envs = gymnasium.make_vec("intraspeech/Gridcraft-v0", 4)
         >>> observations, _ = envs.reset(seed=0)
-        >>> envs.step(agent.act(observations))
+        >>> observations, rewards, *_ = envs.step(agent.act(observations))
     """
 
     backbone_cls = ProgramAgentBackbone
@@ -169,7 +161,9 @@ class EndToEndBackbone(GridBackbone):
         vocabulary_size, history_dim: Of `"tokens"`, and the width of `"history"`.
         reader, reader_dim: See `Reader`.
         language: What the tokens are, for whoever prepares them.
-        **: The others are as in `ProgramAgentBackbone`, whose policy this has too.
+        channels, items, num_actions: Of a map's cell, of the inventory, and of the world.
+        conditioning: "modulation" or "concatenation".
+        condition_dim, cell_dim, num_heads, hidden_dim, num_layers: The sizes of `GridPolicy`.
     """
 
     shared_keys = ("tokens", "parents")

@@ -9,13 +9,12 @@ import numpy as np
 from keras import ops
 
 from keras_intraspeech.checks import check_counts
-from keras_intraspeech.data.batching import uncaptioned
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.codes import CodeStatistics, Quantiser
 from keras_intraspeech.layers.resnet import PixelDecoder, ResNet, with_outlines
-from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.base import IMAGES, SpeechModel
 from keras_intraspeech.presets import Backbone
 
 
@@ -107,12 +106,15 @@ class VQVAEBackbone(Backbone):
 class VQVAE(SpeechModel):
     """Compresses images to codes, which an `ImageTransformer` can then model as it would words.
 
+    Called on images, it returns their reconstructions. `fit` takes images, and ignores captions.
+
     Example:
         >>> vqvae = kis.VQVAE.from_preset("vqvae_toyhouse")
         >>> reconstructions = vqvae.decode(vqvae.encode(images))
     """
 
     backbone_cls = VQVAEBackbone
+    takes = IMAGES
 
     @classmethod
     def from_sizes(cls, **sizes: Any) -> Self:
@@ -125,29 +127,18 @@ class VQVAE(SpeechModel):
         """Is refused, since it reads no text."""
         raise ValueError("A VQ-VAE has no tokenizer. Build one with VQVAE.from_sizes().")
 
-    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> keras.callbacks.History:
-        """Trains on images, paths or a batched `tf.data.Dataset`. Captions are ignored."""
-        kwargs["validation_data"] = uncaptioned(kwargs.get("validation_data"))
-        return super().fit(uncaptioned(x), **kwargs)
-
-    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
-        """Returns the loss on data of any form that `fit` takes."""
-        return super().evaluate(uncaptioned(x), **kwargs)
-
-    def call(self, inputs: dict[str, Tensor], training: bool = False) -> Tensor:
-        losses, statistics = self.backbone.losses_on(inputs["images"])
-        if training:
-            self.backbone.quantiser.learn(statistics)
-        return losses
+    def call(self, inputs: dict[str, Tensor]) -> Tensor:
+        return self.backbone(inputs["images"])
 
     def encode(self, images: Any) -> np.ndarray:
         """Returns int32 codes `[N, rows, columns]` for uint8 images of any size, or paths."""
-        run = self._compiled("encode", self.backbone.encode)
-        return np.concatenate([run(batch) for batch in self._image_batches(images)])
+        return self._over(self._compiled("encode", self.backbone.encode), IMAGES, images)
 
     def decode(self, codes: Any) -> np.ndarray:
         """Returns uint8 images for what `encode` gave."""
         codes, grid = np.asarray(codes), self.backbone.encoder.grid
+        if codes.shape == grid:
+            return self.decode(codes[None])[0]
         if codes.shape == (0,):
             codes = np.zeros((0, *grid), np.int32)
         if codes.shape[1:] != grid or codes.dtype.kind not in "iu":

@@ -29,7 +29,11 @@ def image_log_probability(images: Tensor, captions: Tensor) -> Tensor:
     return own_rows(_own_log_softmax(_similarity(images, captions), axis=2))
 
 
-def contrastive_loss(images: Tensor, captions: Tensor) -> Tensor:
-    """Returns the symmetric cross-entropy of images `[B, D]` and their captions `[B, K, D]`."""
+def contrastive_loss(images: Tensor, captions: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Returns the symmetric cross-entropy of images `[B, D]` and their captions `[B, K, D]`.
+
+    `weights` `[B]` multiply each image's terms.
+    """
     similarity = _similarity(images, captions)
-    return -ops.mean(_own_log_softmax(similarity, 2) + _own_log_softmax(similarity, 0)) / 2
+    losses = -(_own_log_softmax(similarity, 2) + _own_log_softmax(similarity, 0)) / 2
+    return ops.mean(losses if weights is None else losses * gathered(weights)[:, None])

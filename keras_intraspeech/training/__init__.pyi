@@ -1,13 +1,13 @@
-from .a2c import A2CTrainer
+from .a2c import A2CTrainer, PerceptionTrainer
 from .agent import AgentTrainer
 from .images import ImageTrainer, VQVAETrainer
 from .scorers import ContrastiveSpeech, GenerativeSpeech
+from .settings import SpeechSettings
 from .speech import SpeechTrainer
 from .speed import Speed, choose_speed
 from .supervised import (
     DropoutTrainer,
     NamingTrainer,
-    PerceptionTrainer,
     PriorTrainer,
     SentenceTrainer,
 )
@@ -24,6 +24,7 @@ __all__ = [
     "PerceptionTrainer",
     "PriorTrainer",
     "SentenceTrainer",
+    "SpeechSettings",
     "SpeechTrainer",
     "Speed",
     "Trainer",

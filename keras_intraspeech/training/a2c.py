@@ -1,7 +1,6 @@
-"""Training a policy from reward, by advantage actor-critic."""
+"""Training Gridcraft's agents: from reward by advantage actor-critic, or from answers."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
@@ -10,14 +9,21 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from keras import ops
 
 from keras_intraspeech.checks import check_counts, check_range
+from keras_intraspeech.data.batching import ArrayBatches, Batch, Batches, SteppedBatches
+from keras_intraspeech.data.streams import Stream, is_stream
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.program_agent import Arrays, GridModel
 from keras_intraspeech.objectives.a2c import a2c_losses, lambda_returns, log_barrier
+from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.trainer import Trainer
 
 
 class A2CTrainer(Trainer):
     """Plays `horizon` steps in each of many worlds, takes one step of the optimiser, and repeats.
+
+    `fit` takes a vector environment that resets in the same step, such as `Practice`. Each epoch
+    resets it from the seed and the epoch's number, so a run can resume, and reports the `success`
+    of its episodes. If it has a `next_rollout()`, that gives the observations before each rollout.
 
     Args:
         agent: A `ProgramAgent` or an `EndToEndAgent`. Its policy is trained in place.
@@ -28,7 +34,8 @@ class A2CTrainer(Trainer):
     Example:
         >>> mode = {"autoreset_mode": "SameStep"}
         >>> envs = gymnasium.make_vec("intraspeech/Gridcraft-v0", 64, vector_kwargs=mode)
-        >>> kis.A2CTrainer(agent).fit(envs, epochs=3, steps_per_epoch=200)
+        >>> agent = kis.ProgramAgent(kis.models.ProgramAgentBackbone())
+        >>> history = kis.A2CTrainer(agent).fit(envs, steps_per_epoch=2, verbose=0)
     """
 
     def __init__(
@@ -65,7 +72,9 @@ class A2CTrainer(Trainer):
         logits = ops.reshape(logits, (-1, self.horizon + 1, logits.shape[-1]))[:, :-1]
         values = ops.reshape(values, (-1, self.horizon + 1))
         discounts = self.discount * (1 - batch["ends"])
-        returns = lambda_returns(rewards, discounts, values[:, 1:], self.mixing)
+        returns = lambda_returns(
+            rewards + self.discount * batch["onward"], discounts, values[:, 1:], self.mixing
+        )
         policy_loss, value_loss, entropy = a2c_losses(
             logits, values[:, :-1], batch["actions"], returns
         )
@@ -73,75 +82,113 @@ class A2CTrainer(Trainer):
         loss += self.barrier_weight * log_barrier(logits)
         return dict(loss=loss, reward=ops.mean(rewards), value_loss=value_loss, entropy=entropy)
 
-    def fit(self, x: VectorEnv[Any, Any, Any], **kwargs: Any) -> keras.callbacks.History:
-        """Trains in a vector environment that resets in the same step, such as `Practice`.
-
-        Each epoch resets it from the seed and the epoch's number, so a run can resume. If it has a
-        `next_rollout()`, that is called before each rollout, and returns the observations.
-
-        Args:
-            x: The environment.
-            **kwargs: `epochs`, `steps_per_epoch`, `callbacks`, `verbose`, and the options of
-                `Trainer.fit_batches`. An epoch also reports the `success` of its episodes.
-        """
+    def prepare(self, x: Any, y: Any, batch_size: int | None, weights: Any = None) -> Batches:
         if getattr(x, "metadata", {}).get("autoreset_mode") is not AutoresetMode.SAME_STEP:
             raise ValueError(
                 "A2CTrainer needs a vector environment that resets in the same step. Pass "
                 'vector_kwargs={"autoreset_mode": "SameStep"} to gymnasium.make_vec.'
             )
-        return self.fit_batches(x, **kwargs)
+        return super().prepare(Rollouts(x, self), y, batch_size, weights)
 
-    def fit_epochs(  # type: ignore[override]
-        self,
-        x: Any,
-        callbacks: Sequence[keras.callbacks.Callback],
-        initial_epoch: int,
-        epochs: int = 1,
-        steps_per_epoch: int = 200,
-        verbose: int | str = "auto",
-    ) -> None:
-        # Keras's own loop reads batches ahead, and these must come from the latest weights.
-        check_counts(1, steps_per_epoch=steps_per_epoch)
-        options = dict(model=self, verbose=verbose, epochs=epochs, steps=steps_per_epoch)
-        listeners = keras.callbacks.CallbackList(callbacks, add_progbar=verbose != 0, **options)
-        self.stop_training = False
-        listeners.on_train_begin()
-        for epoch in range(initial_epoch, epochs):
-            listeners.on_epoch_begin(epoch)
-            rng, wins, ends = np.random.default_rng([self.seed, epoch]), 0, 0
-            sums = defaultdict[str, float](float)
-            observations, _ = x.reset(seed=int(rng.integers(2**31)))
-            for step in range(steps_per_epoch):
-                listeners.on_train_batch_begin(step)
-                observations = x.next_rollout() if hasattr(x, "next_rollout") else observations
-                batch, observations = self._rollout(x, observations, rng)
-                wins += (batch["ends"] * (batch["rewards"] > 0)).sum()
-                ends += batch["ends"].sum()
-                for name, value in self.train_on_batch(batch, return_dict=True).items():
-                    sums[name] += float(value)
-                logs = {name: value / (step + 1) for name, value in sums.items()}
-                logs["success"] = float(wins / max(ends, 1))
-                listeners.on_train_batch_end(step, logs)
-            listeners.on_epoch_end(epoch, logs)
-            if self.stop_training:
-                break
-        listeners.on_train_end(logs)
 
-    def _rollout(
-        self, envs: Any, observations: Arrays, rng: np.random.Generator
-    ) -> tuple[dict[str, Any], Arrays]:
-        policy, seen, steps = self.agent.policy_for(observations), [observations], []
-        for _ in range(self.horizon):
+class Rollouts(Batches):
+    """What a trainer's policy does in a vector environment, played as each batch is asked for."""
+
+    steps_per_epoch, reads_ahead = 200, False
+
+    def __init__(self, envs: VectorEnv[Any, Any, Any], trainer: A2CTrainer) -> None:
+        self.envs, self.trainer, self.wins, self.ends = envs, trainer, 0, 0
+
+    def epoch(self, epoch: int, step: int, steps: int | None) -> Iterator[Batch]:
+        rng, self.wins, self.ends = np.random.default_rng([self.trainer.seed, epoch]), 0, 0
+        observations, _ = self.envs.reset(seed=int(rng.integers(2**31)))
+        for _ in range(steps or self.steps_per_epoch):
+            if hasattr(self.envs, "next_rollout"):
+                observations = self.envs.next_rollout()
+            batch, observations = self._rollout(observations, rng)
+            yield self.spread.share(batch)
+
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        raise ValueError("Reward gives no loss to validate on. Let the agent play, and score that.")
+
+    def figures(self) -> dict[str, float]:
+        return {"success": float(self.wins / max(self.ends, 1))}
+
+    def _rollout(self, observations: Arrays, rng: np.random.Generator) -> tuple[Batch, Arrays]:
+        agent, seen, steps = self.trainer.agent, [observations], []
+        policy = agent.policy_for(observations)
+        for _ in range(self.trainer.horizon):
             logits = policy(seen[-1])
             actions = (logits + rng.gumbel(size=logits.shape)).argmax(axis=-1).astype(np.int32)
-            after, rewards, terminated, truncated, _ = envs.step(actions)
+            after, rewards, terminated, truncated, info = self.envs.step(actions)
+            # An episode that only ran out of time would have gone on from its last observation.
+            onward, cut = (
+                np.zeros(len(actions), np.float32),
+                np.flatnonzero(truncated & ~terminated),
+            )
+            if len(cut):
+                last = {key: np.stack([info["final_obs"][i][key] for i in cut]) for key in after}
+                onward[cut] = agent.values(last)
+            self.wins += (terminated & (rewards > 0)).sum()
+            self.ends += (terminated | truncated).sum()
             seen.append(after)
-            steps.append((actions, np.float32(rewards), np.float32(terminated | truncated)))
-        shared = self.agent.backbone.shared_keys
+            steps.append((actions, np.float32(rewards), np.float32(terminated | truncated), onward))
         stacked = {
-            key: first if key in shared else np.stack([each[key] for each in seen], axis=1)
-            for key, first in observations.items()
+            key: x
+            if key in agent.backbone.shared_keys
+            else np.stack([o[key] for o in seen], axis=1)
+            for key, x in observations.items()
         }
         columns = (np.stack(column, axis=1) for column in zip(*steps, strict=True))
-        batch = dict(zip(("actions", "rewards", "ends"), columns, strict=True))
+        batch = dict(zip(("actions", "rewards", "ends", "onward"), columns, strict=True))
         return {**batch, "observations": stacked}, seen[-1]
+
+
+class GridTrainer(Trainer):
+    """Is what a Gridcraft agent's `fit(observations, answers)` hands over to.
+
+    An answer is the expert's action. Where the observations hold a `"query"`, it is 0 or 1, and
+    perception learns in the policy's place.
+    """
+
+    def __init__(self, agent: GridModel, **kwargs: Any) -> None:
+        super().__init__(["accuracy"], **kwargs)
+        self.agent, self.perceives = agent, False
+
+    def prepare(self, x: Any, y: Any, batch_size: int | None, weights: Any = None) -> Batches:
+        def named(element: Any) -> Batch:
+            x, y, weights = keras.utils.unpack_x_y_sample_weight(element)
+            if not isinstance(x, Mapping) or (y is None and "answer" not in x):
+                raise ValueError("Expected a dict of observations, and an answer for each.")
+            return {
+                **x,
+                **{k: v for k, v in dict(answer=y, weights=weights).items() if v is not None},
+            }
+
+        if isinstance(x, SteppedBatches):
+            return super().prepare(x, y, batch_size, weights)
+        if is_stream(x):
+            return super().prepare(Stream(x, named), y, batch_size, weights)
+        return ArrayBatches(named(x if y is None else (x, y, weights)), batch_size or 32)
+
+    def before_fit(self, batches: Any) -> Any:
+        self.perceives = "query" in (batches.first if isinstance(batches, Stream) else batches[0])
+        return batches
+
+    def idle_layers(self) -> list[keras.Layer]:
+        perception = self.agent.backbone.idle_layers()
+        policy = [layer for layer in self.agent.backbone.layers if layer not in perception]
+        return policy if self.perceives else perception
+
+    def compute_objective(self, batch: Batch) -> Figures:
+        logits, answers = self.agent.backbone.call(batch), ops.cast(batch["answer"], "int32")
+        losses = ops.sparse_categorical_crossentropy(answers, logits, from_logits=True)
+        right = ops.cast(ops.equal(ops.argmax(logits, axis=-1), answers), "float32")
+        return {"loss": weighted_mean(losses, batch), "accuracy": ops.mean(right)}
+
+
+class PerceptionTrainer(GridTrainer):
+    """Trains a `ProgramAgent`'s perception alone, on states with a `"query"` and an `"answer"`."""
+
+    def frozen_layers(self) -> list[keras.Layer]:
+        return [self.agent.backbone.goal_network, self.agent.backbone.policy]

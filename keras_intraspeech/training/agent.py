@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
 
+from keras_intraspeech.checks import check_counts
+from keras_intraspeech.data.batching import Batches
 from keras_intraspeech.data.text import content_tokens, named_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Agent, Captioner
@@ -30,6 +32,10 @@ class AgentTrainer(Trainer):
     `agent.backbone.trunk.trainable` is False, its features are computed once and cached. A grounded
     agent's instructions are changed by `Rewording`, and what the narration names joins its `names`.
 
+    `fit` takes episodes with RLDS's field names, such as `kis.record_episodes` returns: a list, a
+    generator, or a `tf.data` or TFDS data set. They are read once, and frames past 256 MB are kept
+    on disk. A batch has 8 rows by default, and `sample_weight` has one number for each episode.
+
     Args:
         agent: Trained in place.
         captioner: The narrator. None trains a silent agent, by cloning alone.
@@ -41,16 +47,18 @@ class AgentTrainer(Trainer):
         reference_weight: Of a grounded agent's attending to the words that captions used as names.
             Cloning alone can learn to attend to none in a task that they help only late in.
         extra_losses: More terms by name, each an `ExtraLoss`.
-        unroll_length: Steps in a row of a batch. Episodes are packed end to end.
+        unroll_length: Steps in a row of a batch. Episodes are packed end to end, and a longer one
+            is cut. None makes a row as long as the longest episode.
         caption_frames, matching_frames: Frames in a batch for each speech loss.
         word_dropout: The share of a caption's tokens that matching hides, so that no one word,
             such as a colour, can stand in for the others.
         seed: Decides the narration and the order of the data.
 
     Example:
-        >>> trainer = kis.AgentTrainer(agent, captioner)
-        >>> trainer.compile()
-        >>> trainer.fit(kis.record_episodes(env, episodes=1000), epochs=5)
+        >>> captioner = kis.Captioner.from_preset("captioner_toyhouse")
+        >>> agent = kis.Agent.from_tokenizer(captioner.preprocessor.tokenizer, num_moves=9)
+        >>> episodes = kis.record_episodes(gymnasium.make("intraspeech/Toyhouse-v0"), episodes=2)
+        >>> history = kis.AgentTrainer(agent, captioner).fit(episodes, verbose=0)
     """
 
     def __init__(
@@ -64,7 +72,7 @@ class AgentTrainer(Trainer):
         foresight_weight: float = 0.0,
         reference_weight: float = 0.0,
         extra_losses: Mapping[str, ExtraLoss] | None = None,
-        unroll_length: int = 32,
+        unroll_length: int | None = 32,
         caption_frames: int = 16,
         matching_frames: int = 64,
         word_dropout: float = 0.25,
@@ -104,40 +112,45 @@ class AgentTrainer(Trainer):
         speaks = self.caption_frames or self.matching_frames
         return narrate(episodes, self.agent, self.captioner if speaks else None, self.seed)
 
-    def fit(self, x: Any, batch_size: int = 8, **kwargs: Any) -> keras.callbacks.History:
-        """Trains on episodes with RLDS's field names, such as `kis.record_episodes` returns.
+    def idle_layers(self) -> list[keras.Layer]:
+        if not self.agent.is_grounded:
+            return []
+        speech, is_narrated = self.agent.backbone.speech, self.captioner is not None
+        idle = [] if is_narrated and self.caption_frames else [speech.patches, speech.decoder]
+        heads = [speech.naming_head, speech.modifier_head]
+        return idle if is_narrated and self.matching_frames else idle + heads
 
-        Args:
-            x: A list, a generator, or a `tf.data` or TFDS data set; or `narrate`'s result. It is
-                read once, and frames past 256 MB are kept on disk.
-            batch_size: Rows of `unroll_length` steps in a batch.
-            **kwargs: Keras's arguments, and those of `Trainer.fit_batches`.
-        """
-        if kwargs.get("validation_data") is not None:
-            kwargs["validation_data"] = self._batches(kwargs["validation_data"], batch_size)
-        return self.fit_batches(self._batches(x, batch_size), **kwargs)
-
-    def evaluate(self, x: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
-        """Returns the losses on episodes. To score play, use `kis.evaluate`."""
-        if not kwargs.get("_use_cached_eval_dataset"):
-            x = self._batches(x, batch_size or 8)
-        return super().evaluate(x, **kwargs)
-
-    def _batches(self, episodes: Any, batch_size: int) -> EpisodeBatches:
-        if isinstance(episodes, EpisodeBatches):
-            return episodes
-        narrated = episodes if isinstance(episodes, NarratedEpisodes) else self.narrate(episodes)
+    def prepare(self, x: Any, y: Any, batch_size: int | None, weights: Any = None) -> Batches:
+        if y is not None:
+            raise ValueError("Episodes hold their own actions: fit(episodes, batch_size=...).")
+        if isinstance(x, EpisodeBatches):
+            return super().prepare(x, y, batch_size, weights)
+        check_counts(1, batch_size=8 if batch_size is None else batch_size)
+        episodes = x if isinstance(x, NarratedEpisodes) else self.narrate(x)
         return EpisodeBatches(
-            narrated,
-            batch_size,
-            self.unroll_length,
+            episodes,
+            batch_size or 8,
+            self.unroll_length or int(episodes.lengths.max()),
             self.caption_frames,
             self.matching_frames,
             self.word_dropout,
             self.seed,
             self.foresight_frames,
-            self._rewording(narrated) if self.agent.is_grounded else None,
+            self._rewording(episodes) if self.agent.is_grounded else None,
+            weights,
         )
+
+    def get_config(self) -> dict[str, Any]:
+        speech = getattr(self.agent.backbone, "speech", None)
+        is_own = self.captioner is not None and self.captioner.backbone is speech
+        return super().get_config() | ({"captioner": "own"} if is_own else {})
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        arguments = keras.saving.deserialize_keras_object(config)
+        if arguments.get("captioner") == "own":
+            arguments["captioner"] = arguments["agent"].as_captioner()
+        return cls(**arguments)
 
     def _rewording(self, episodes: NarratedEpisodes) -> Rewording:
         config, tokenizer = self.agent.backbone.config, self.agent.preprocessor.tokenizer
@@ -149,7 +162,7 @@ class AgentTrainer(Trainer):
             warnings.warn(
                 "This grounded agent has no names, so it will learn no word from speech. Give "
                 "AgentTrainer a captioner, or Agent.from_captioner the tokens as `names`.",
-                stacklevel=4,
+                stacklevel=2,
             )
         return Rewording(episodes.instructions, config["names"], tokenizer.vocabulary_size)
 
@@ -165,12 +178,13 @@ class AgentTrainer(Trainer):
         def speech_loss(steps: Tensor, tokens: Tensor, mode: int, wanted: Tensor) -> Tensor:
             seen, thought = (ops.take(x, steps, axis=0) for x in everywhere)
             loss = -log_likelihood(backbone.speech_logits(tokens, seen, thought, mode), tokens)
+            loss *= ops.take(merged(gathered(batch["weights"])), steps)
             return masked_mean(loss, ops.take(merged(gathered(wanted)), steps))
 
         speaks = ops.cast(batch["speaks"], "float32")
         acting = action_loss(logits, gate, batch["moves"], speaks)
         saying = speech_loss(batch["spoken_steps"], batch["spoken_words"], ANSWERING, speaks)
-        terms = {"cloning": masked_mean(acting + speaks * saying, mask)}
+        terms = {"cloning": masked_mean(acting * batch["weights"] + speaks * saying, mask)}
         if "coming_words" in batch:
             steps, words = batch["coming_steps"], batch["coming_words"]
             terms["foresight"] = speech_loss(steps, words, ANSWERING, batch["will_speak"])
@@ -183,7 +197,7 @@ class AgentTrainer(Trainer):
             seen = backbone.expand(batch["matching_frames"])
             words = content_tokens(self.agent.preprocessor.tokenizer)
             matching = backbone.matching_loss(seen, batch["matching_captions"], words)
-            terms["matching"] = ops.mean(matching)
+            terms["matching"] = ops.mean(matching * batch["matching_weights"])
         outputs = {"core": core, "move_logits": logits}
         extra = {name: loss(batch, outputs) for name, loss in self.extra_losses.items()}
         weighted = [self.term_weights[name] * value for name, value in terms.items()]

@@ -1,12 +1,18 @@
 """Narrated episodes packed into batches of one shape."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from keras_intraspeech.data.batching import SteppedBatches
+from keras_intraspeech.data.batching import (
+    Batch,
+    SteppedBatches,
+    checked_weights,
+    checksum,
+    split_place,
+)
 from keras_intraspeech.tokens import END, PAD, UNKNOWN
 from keras_intraspeech.training.episodes import NarratedEpisodes
 
@@ -52,25 +58,29 @@ class Rewording:
         self.stray_chances = counts[self.strays] / max(counts[self.strays].sum(), 1)
         self.homonyms = self.strays[self.stray_chances < _COMMON]
 
-    def __call__(self, texts: np.ndarray, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def __call__(self, texts: np.ndarray, rng: np.random.Generator | None) -> dict[str, np.ndarray]:
         """Returns `"texts"`, as speech gets them; `"heard_texts"`; `"is_name"` and `"map_shifts"`.
 
         A shift is added to the log-odds of a text's maps, since words differ in how sure they are.
+        Without `rng` it only hides the names.
         """
         changed = np.full((len(texts), self.width), PAD, np.int32)
         for row, text in zip(changed, texts, strict=True):
-            tokens = [*self._reworded(text[: (text == END).argmax()].tolist(), rng), END]
+            tokens = text[: (text == END).argmax()].tolist()
+            tokens = [*(self._reworded(tokens, rng) if rng else tokens), END]
             row[: len(tokens)] = tokens
-        hidden = np.full(changed.shape, UNKNOWN, np.int32)
-        if len(self.homonyms):
+        hidden, shifts = np.full(changed.shape, UNKNOWN, np.int32), np.zeros((len(texts), 1), "f")
+        if rng and len(self.homonyms):
             swapped = rng.random(changed.shape) < _HOMONYM_CHANCE
             hidden[swapped] = rng.choice(self.homonyms, np.count_nonzero(swapped))
+        if rng:
+            shifts[:] = rng.normal(0, _MAP_SHIFT, shifts.shape)
         is_name = np.isin(changed, self.names)
         return {
             "texts": changed,
             "heard_texts": np.where(is_name, hidden, changed),
             "is_name": is_name,
-            "map_shifts": rng.normal(0, _MAP_SHIFT, (len(texts), 1)).astype(np.float32),
+            "map_shifts": shifts,
         }
 
     def _reworded(self, tokens: list[int], rng: np.random.Generator) -> list[int]:
@@ -92,7 +102,7 @@ class EpisodeBatches(SteppedBatches):
     """Packs episodes end to end into rows, and adds the frames that the speech losses need.
 
     An episode longer than a row is cut into parts, each of which starts with an empty memory.
-    The arguments are described in `AgentTrainer`.
+    `weights` has one number for each episode, and the other arguments are `AgentTrainer`'s.
     """
 
     def __init__(
@@ -106,62 +116,114 @@ class EpisodeBatches(SteppedBatches):
         seed: int,
         foresight_frames: int = 0,
         rewording: Rewording | None = None,
+        weights: Any = None,
     ) -> None:
-        self.episodes, self.batch_size = episodes, batch_size
+        super().__init__(1, seed)
+        self.episodes, self.batch_size, self.unroll_length = episodes, batch_size, unroll_length
         self.caption_frames, self.matching_frames = caption_frames, matching_frames
         self.word_dropout, self.rewording = word_dropout, rewording
         self.foresight_frames, self.next_spoken = foresight_frames, _next_spoken(episodes)
-        self.rows, self.is_first = _pack(episodes.lengths, unroll_length)
-        super().__init__(math.ceil(len(self.rows) / batch_size), seed)
-        spoken = (episodes.words[:, 0] != END)[self.rows] & (self.rows >= 0)
-        # Room for twice the usual number of spoken steps; a batch with more uses a sample.
-        self.spoken_frames = 1 + math.ceil(2 * spoken.mean() * batch_size * unroll_length)
-        texts = text_starts(episodes.instructions[self.rows]).sum(axis=1)
-        self.most_texts = int(np.sort(texts)[-batch_size:].sum())
+        count = len(episodes.lengths)
+        weights = checked_weights(np.ones(count) if weights is None else weights)
+        if len(weights) != count:
+            raise ValueError(
+                f"There are {count} episodes to learn from but {len(weights)} weights."
+            )
+        self.weights = np.repeat(weights, episodes.lengths)
+        self._use(0, count)
 
-    def batch(self, step: int) -> dict[str, Any]:
-        episodes, rng = self.episodes, np.random.default_rng([self.seed, 2, step])
+    def batch(self, step: int) -> Batch:
+        rng, even = np.random.default_rng([self.seed, 2, step]), self.spread.rounded_up
         picked = self.shuffled(0, len(self.rows), step, self.batch_size)
-        rows, even = self.rows[picked], self.spread.rounded_up
-        steps, valid = rows.ravel(), rows.ravel() >= 0
-        speaks = valid & (episodes.words[steps, 0] != END)
-        said = _choose(speaks, even(self.spoken_frames), rng)
+        sizes = self.spoken_frames, self.foresight_frames, self.caption_frames
+        batch = self._packed(self.rows[picked], self.is_first[picked], [*map(even, sizes)], rng)
+        if self.episodes.captions is not None and self.matching_frames:
+            # Drawn from all the episodes, since a neighbouring frame's caption is often true.
+            shown = self.steps[self.shuffled(1, len(self.steps), step, even(self.matching_frames))]
+            captions = _drop_words(self.episodes.captions[shown], self.word_dropout, rng)
+            batch |= self._matching(shown, captions, np.roll(captions, -1, 0), self.weights[shown])
+        return batch
+
+    def in_order(self) -> Iterator[tuple[Batch, int]]:
+        size = self.spread.rounded_up(min(self.batch_size, len(self.rows)))
+        spare, width = ((0, -len(self.rows) % size), (0, 0)), size * self.unroll_length
+        rows, is_first = np.pad(self.rows, spare, constant_values=-1), np.pad(self.is_first, spare)
+        most_spoken = self._speaks(rows).reshape(-1, width).sum(axis=1).max()
+        sizes = [self.spread.rounded_up(max(most_spoken, 1)), width, width]
+        for start in range(0, len(rows), size):
+            part = slice(start, start + size)
+            batch = self._packed(rows[part], is_first[part], sizes, None)
+            steps, valid = rows[part].ravel(), batch["mask"].ravel()
+            if (captions := self.episodes.captions) is not None and self.matching_frames:
+                others = self.steps[(steps + len(self.steps) // 2) % len(self.steps)]
+                weights = self.weights[steps] * valid / np.float32(valid.mean())
+                batch |= self._matching(steps, captions[steps], captions[others], weights)
+            yield batch, int(valid.sum())
+
+    def split(self, share: float) -> tuple[Self, Self]:
+        count = len(self.episodes.lengths)
+        edge = split_place(count, share)
+        return self.but()._use(0, edge), self.but()._use(edge, count)
+
+    def checksums(self) -> list[int]:
+        # Not the frames, since their features are rounded otherwise on another machine.
+        episodes = self.episodes
+        parts = episodes.lengths, episodes.moves, episodes.instructions, episodes.words
+        return [checksum([parts, [self.weights]])]
+
+    def _use(self, first: int, stop: int) -> Self:
+        """Packs these episodes, and leaves out the others."""
+        episodes, lengths = self.episodes, self.episodes.lengths
+        self.steps = np.arange(lengths[:first].sum(), lengths[:stop].sum())
+        rows, self.is_first = _pack(lengths[first:stop], self.unroll_length)
+        self.rows = np.where(rows < 0, -1, rows + self.steps[0])
+        self.steps_per_epoch = math.ceil(len(rows) / self.batch_size)
+        # Room for twice the usual number of spoken steps; a batch with more uses a sample.
+        usual = self._speaks(self.rows).mean() * self.batch_size
+        self.spoken_frames = 1 + math.ceil(2 * usual * self.unroll_length)
+        texts = text_starts(episodes.instructions[self.rows]).sum(axis=1)
+        self.most_texts = int(np.sort(texts)[-self.batch_size :].sum())
+        return self
+
+    def _speaks(self, rows: np.ndarray) -> np.ndarray:
+        return (rows >= 0) & (self.episodes.words[rows, 0] != END)
+
+    def _packed(self, rows: np.ndarray, is_first: np.ndarray, sizes: list[int], rng: Any) -> Batch:
+        """`sizes` are the numbers of steps at which words, foresight and captions are learned."""
+        episodes, steps, speaks = self.episodes, rows.ravel(), self._speaks(rows)
+        said = _choose(speaks.ravel(), sizes[0], rng)
         batch = {
             "frames": self._frames(steps).reshape(*rows.shape, *episodes.frames[0].shape),
             "instructions": episodes.instructions[rows],
-            "is_first": self.is_first[picked],
+            "is_first": is_first,
             "mask": rows >= 0,
+            "weights": self.weights[rows],
             "moves": episodes.moves[rows],
-            "previous_moves": np.where(self.is_first[picked], -1, episodes.previous_moves[rows]),
-            "speaks": speaks.reshape(rows.shape),
+            "previous_moves": np.where(is_first, -1, episodes.previous_moves[rows]),
+            "speaks": speaks,
             "spoken_steps": said,
             "spoken_words": episodes.words[steps[said]],
         }
         if self.foresight_frames:
-            will_speak = valid & (self.next_spoken[steps] >= 0)
-            batch["will_speak"] = will_speak.reshape(rows.shape)
-            batch["coming_steps"] = early = _choose(will_speak, even(self.foresight_frames), rng)
+            batch["will_speak"] = will_speak = (rows >= 0) & (self.next_spoken[rows] >= 0)
+            batch["coming_steps"] = early = _choose(will_speak.ravel(), sizes[1], rng)
             batch["coming_words"] = episodes.words[self.next_spoken[steps[early]]]
         if self.rewording is not None:
             # Each text is read once, however many steps repeat it.
             starts = text_starts(batch["instructions"])
             texts = self.rewording(batch["instructions"][starts], rng)
-            spare = ((0, even(self.most_texts) - starts.sum()), (0, 0))
+            room = self.spread.rounded_up(max(self.most_texts, starts.sum()))
+            spare = ((0, room - starts.sum()), (0, 0))
             batch |= {name: np.pad(rows, spare, "edge") for name, rows in texts.items()}
             batch["text_index"] = np.cumsum(starts, dtype=np.int32).reshape(starts.shape) - 1
-        if episodes.captions is None:
-            return batch
-        if self.caption_frames:
-            described = _choose(valid, even(self.caption_frames), rng)
-            batch["caption_steps"] = described
+        if episodes.captions is not None and self.caption_frames:
+            batch["caption_steps"] = described = _choose(steps >= 0, sizes[2], rng)
             batch["captions"] = episodes.captions[steps[described]]
-        if self.matching_frames:
-            # Drawn from all the episodes, since a neighbouring frame's caption is often true.
-            shown = self.shuffled(1, len(episodes.frames), step, even(self.matching_frames))
-            captions = _drop_words(episodes.captions[shown], self.word_dropout, rng)
-            batch["matching_frames"] = self._frames(shown)
-            batch["matching_captions"] = np.stack([captions, np.roll(captions, -1, 0)], axis=1)
         return batch
+
+    def _matching(self, steps: Any, own: Any, others: Any, weights: Any) -> Batch:
+        captions, frames = np.stack([own, others], axis=1), self._frames(steps)
+        return dict(matching_frames=frames, matching_captions=captions, matching_weights=weights)
 
     def _frames(self, steps: np.ndarray) -> np.ndarray:
         return np.stack([self.episodes.frames[step] for step in steps])
@@ -199,9 +261,9 @@ def _pack(lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     return steps, is_first
 
 
-def _choose(wanted: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Returns `count` random places, the wanted ones first."""
-    return np.argsort(rng.random(len(wanted)) - wanted)[:count].astype(np.int32)
+def _choose(wanted: np.ndarray, count: int, rng: np.random.Generator | None) -> np.ndarray:
+    """Returns `count` places, the wanted ones first, and at random if there is an `rng`."""
+    return np.argsort((rng.random(len(wanted)) if rng else 0.0) - wanted)[:count].astype(np.int32)
 
 
 def _drop_words(tokens: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:

@@ -117,9 +117,13 @@ class NarratedEpisodes:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Reads what `save` wrote."""
-        with np.load(path) as file:
-            arrays: dict[str, Any] = {"captions": None, **file}
-        return cls(**arrays)
+        try:
+            with np.load(path) as file:
+                arrays: dict[str, Any] = {"captions": None, **file}
+            return cls(**arrays)
+        # Which error zipfile and NumPy raise depends on the byte that was hit.
+        except Exception as error:
+            raise ValueError(f"{path} is damaged. Delete it, and it is made again.") from error
 
 
 def narrate(
@@ -141,7 +145,8 @@ def narrate(
                 np.concatenate(ready) if len(ready) == len(group) else agent.features(images)
             )
         if captioner is not None:
-            captions.append(_trimmed([text(captioner.sample(images, rng))]))
+            # A sample may have no end, or bytes that take more tokens once they have been read.
+            captions.append(_trimmed([text(captioner.sample(images, rng), truncate=True)]))
         for episode in group:
             if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
                 raise ValueError(

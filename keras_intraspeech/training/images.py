@@ -1,43 +1,39 @@
-"""Resumable training of the two image models."""
+"""Training the two image models."""
 
 import math
 from typing import Any
 
 from keras import ops
 
-from keras_intraspeech.data.batching import uncaptioned
+from keras_intraspeech.data.batching import Batch
 from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
+from keras_intraspeech.models.base import IMAGES
 from keras_intraspeech.models.image_transformer import with_blanks
 from keras_intraspeech.objectives.replicas import gathered, own_rows
+from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.supervised import PairTrainer
 
 
 class VQVAETrainer(PairTrainer):
-    """Is `VQVAE.fit`, with a trainer's checkpoints, logs and early stopping."""
+    """Is what `VQVAE.fit` hands over to."""
+
+    holds, reads = ("vqvae", VQVAE), IMAGES
 
     def __init__(self, vqvae: VQVAE, **kwargs: Any) -> None:
-        super().__init__(vqvae.preprocessor, [], **kwargs)
-        self.vqvae = vqvae
+        super().__init__(vqvae, **kwargs)
 
-    def fit(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
-        kwargs["validation_data"] = uncaptioned(kwargs.get("validation_data"))
-        return super().fit(uncaptioned(x), **kwargs)
-
-    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
-        return super().evaluate(uncaptioned(x), **kwargs)
-
-    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def compute_objective(self, batch: Batch) -> Figures:
         losses, statistics = self.vqvae.backbone.losses_on(batch["images"])
-        return {"loss": ops.mean(losses), "statistics": statistics}
+        return {"loss": weighted_mean(losses, batch), "statistics": statistics}
 
     def after_update(self, statistics: Any = None) -> None:
         self.vqvae.backbone.quantiser.learn(statistics)
 
 
 class ImageTrainer(PairTrainer):
-    """Is `ImageTransformer.fit`, with a trainer's checkpoints, logs and early stopping.
+    """Is what `ImageTransformer.fit` hands over to. Its options make training more efficient.
 
     Args:
         image_transformer: Trained in place.
@@ -46,8 +42,10 @@ class ImageTrainer(PairTrainer):
             the usual loss is slow to use it. With this one a step takes twice as long.
         decoys: If not 0, each code has only to beat so many random ones, and not the codebook
             (a sampled softmax). That has the same optimum and is faster with a large codebook.
-            The losses are then lower than -log p(x|y).
+            The losses are then lower than -log p(x|y), but for those of validation.
     """
+
+    holds = "image_transformer", ImageTransformer
 
     def __init__(
         self,
@@ -57,9 +55,8 @@ class ImageTrainer(PairTrainer):
         **kwargs: Any,
     ) -> None:
         names = ["code_loss", "rival_loss", "margin"]
-        super().__init__(image_transformer.preprocessor, names, **kwargs)
-        self.image_transformer, self.rival_weight = image_transformer, rival_weight
-        self.decoys = decoys
+        super().__init__(image_transformer, names, **kwargs)
+        self.rival_weight, self.decoys = rival_weight, decoys
 
     def rivals(self, captions: Tensor) -> Tensor:
         """Returns another of the batch's captions `[B, L]` for each.
@@ -80,16 +77,17 @@ class ImageTrainer(PairTrainer):
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.image_transformer.backbone, batch["captions"]
         codes = backbone.vqvae.encode(batch["images"])
-        size = backbone.decoder.codebook_size
-        decoys = (
-            ops.cast(self.shared_noise((self.decoys,)) * size, "int32") if self.decoys else None
-        )
+        decoys, size = None, backbone.decoder.codebook_size
+        if self.decoys and self.is_training:
+            decoys = ops.cast(self.shared_noise((self.decoys,)) * size, "int32")
         if not self.rival_weight:
-            return {"loss": ops.mean(backbone.losses_on(codes, captions, True, decoys))}
-        both = ops.stack([with_blanks(captions), own_rows(self.rivals(gathered(captions)))], axis=1)
+            losses = backbone.losses_on(codes, captions, self.is_training, decoys)
+            return {"loss": weighted_mean(losses, batch)}
+        shown = with_blanks(captions) if self.is_training else captions
+        both = ops.stack([shown, own_rows(self.rivals(gathered(captions)))], axis=1)
         own, rival = ops.unstack(backbone.log_likelihood(codes, both, decoys), 2, axis=1)
-        code_loss = -ops.mean(own) / math.prod(codes.shape[1:])
-        rival_loss = ops.mean(ops.softplus(rival - own))
+        code_loss = -weighted_mean(own, batch) / math.prod(codes.shape[1:])
+        rival_loss = weighted_mean(ops.softplus(rival - own), batch)
         return {
             "loss": code_loss + self.rival_weight * rival_loss,
             "code_loss": code_loss,

@@ -104,10 +104,6 @@ class LessonTrainer(Trainer):
         heads = [speech.naming_head, speech.modifier_head]
         return [self.earlier_trunk, speech.patches, speech.decoder, *heads]
 
-    def fit(self, x: LessonBatches, **kwargs: Any) -> keras.callbacks.History:
-        """Takes the arguments of `Trainer.fit_batches`."""
-        return self.fit_batches(x, **kwargs)
-
     def conclude(self) -> None:
         """Writes the new names into the captioner's naming head."""
         kernel, bias = self.speech.naming_head.get_weights()

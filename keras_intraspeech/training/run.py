@@ -12,7 +12,10 @@ import keras
 import numpy as np
 from tensorboard.summary import Writer
 
+from keras_intraspeech.checks import check_unchanged
+from keras_intraspeech.data.batching import Batches
 from keras_intraspeech.distribution.spread import in_any_process, in_first_process
+from keras_intraspeech.models.optimizer import unwrapped
 
 CHECKPOINT = "checkpoint.npz"
 FORMAT_VERSION = 1
@@ -22,7 +25,7 @@ class Run(keras.callbacks.Callback):
     """Saves all of a trainer's state after each epoch, and stops it early.
 
     The checkpoint is one file, replaced atomically, so a kill at any moment leaves a whole one.
-    The arguments are those of `Trainer.fit_batches`; `validates` says if it has validation data.
+    The arguments are those of `Trainer.fit`; `validates` says if it has validation data.
     """
 
     def __init__(
@@ -41,10 +44,18 @@ class Run(keras.callbacks.Callback):
         self.epochs: list[dict[str, float]] = []
         self.next_epoch = 0
         self.best_weights: list[np.ndarray] = []
-        self.paused = False
+        self.paused, self.checksums, self.initial_epoch = False, list[int](), 0
         optimizer = json.loads(trainer.first_optimizer_config)
         self.settings = {"trainer": type(trainer).__name__, **trainer.settings()}
         self.settings |= {f"optimiser's {k}": v for k, v in optimizer.items() if k != "name"}
+
+    def describe(self, batches: Batches, steps_per_epoch: int | None, initial_epoch: int) -> None:
+        """Records the data, which a resumed run must not change either."""
+        self.initial_epoch = initial_epoch
+        if own := batches.settings():
+            self.settings |= {"steps_per_epoch": steps_per_epoch or batches.steps_per_epoch, **own}
+        if self.folder is not None:
+            self.checksums = batches.checksums()
 
     @property
     def checks_since_best(self) -> int | None:
@@ -67,6 +78,8 @@ class Run(keras.callbacks.Callback):
         header, arrays = _read(path)
         variables = self._variables()
         state, best_weights = arrays[: header["variables"]], arrays[header["variables"] :]
+        # A run that was not scaling its loss has nothing for the last few.
+        variables = variables[: max(len(state), len(self._variables(scaling=False)))]
         if [array.shape for array in state] != [tuple(variable.shape) for variable in variables]:
             raise ValueError(f"{path} belongs to another model or optimiser. Use a new folder.")
         if self.patience is not None and header["monitor"] != self.monitor:
@@ -74,12 +87,13 @@ class Run(keras.callbacks.Callback):
                 f"{path} did not keep the epoch with the best {self.monitor!r}. "
                 "Resume with the monitor and patience that it began with, or use a new folder."
             )
-        for key, value in self.settings.items():
-            if (earlier := header["settings"].get(key, value)) != value:
-                raise ValueError(
-                    f"{path} is of a run with {key}={earlier}, not {value}. "
-                    "Resume it with the same settings, or use a new folder."
-                )
+        earlier = header.get("data") if header["next_epoch"] > self.initial_epoch else None
+        if earlier and self.checksums and 2 * len({*earlier} & {*self.checksums}) < len(earlier):
+            raise ValueError(
+                f"{path} holds a run on other data. Use a new folder, or to go on from it with "
+                f"this data, pass initial_epoch={header['next_epoch']}."
+            )
+        check_unchanged(path, header["settings"], self.settings)
         for variable, array in zip(variables, state, strict=True):
             variable.assign(array)
         self.epochs, self.next_epoch = header["epochs"], header["next_epoch"]
@@ -115,22 +129,24 @@ class Run(keras.callbacks.Callback):
         is_last = self.out_of_patience or epoch + 1 == self.params["epochs"]
         self.paused = not is_last and in_any_process(time.monotonic() > self.deadline)
         if is_last or self.paused:
-            self.trainer.stop_training = True
+            self.model.stop_training = True
 
     def conclude(self) -> keras.callbacks.History:
         """Puts the best epoch's weights in place, and returns the whole run's history."""
         if self.best_weights and not self.paused:
             self.trainer.set_weights(self.best_weights)
         history = keras.callbacks.History()
-        history.set_model(self.trainer)
+        history.set_model(self.model)
         history.on_train_begin()
         for epoch, figures in enumerate(self.epochs, self.next_epoch - len(self.epochs)):
             history.on_epoch_end(epoch, figures)
-        history.finished = not self.paused
+        history.finished, self.model.history = not self.paused, history
         return history
 
-    def _variables(self) -> list[keras.Variable]:
-        return [*self.trainer.weights, *self.trainer.optimizer.variables]
+    def _variables(self, scaling: bool = True) -> list[keras.Variable]:
+        outer, inner = self.trainer.optimizer, unwrapped(self.trainer.optimizer)
+        own = outer.variables[: len(outer.variables) - len(inner.variables)]
+        return [*self.trainer.weights, *inner.variables, *own * scaling]
 
     def _diverged(self, cause: str) -> ValueError:
         is_kept = self.folder is not None and (self.folder / CHECKPOINT).exists()
@@ -146,6 +162,7 @@ class Run(keras.callbacks.Callback):
             "next_epoch": self.next_epoch,
             "monitor": None if self.patience is None else self.monitor,
             "settings": self.settings,
+            "data": self.checksums,
         }
         partial = folder / f"{CHECKPOINT}.partial"
         try:

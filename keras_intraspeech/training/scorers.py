@@ -1,15 +1,15 @@
 """The two ways to score a caption: by a listener's choice, and by redrawing the image."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 from keras import ops
 
-from keras_intraspeech.data.batching import has_unlabeled
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, ImageTransformer, LanguagePrior, Listener
 from keras_intraspeech.objectives.contrastive import contrastive_loss, image_log_probability
 from keras_intraspeech.training.speech import Images, SpeechTrainer
+from keras_intraspeech.training.supervised import ListenerTrainer
 
 
 class ContrastiveSpeech(SpeechTrainer):
@@ -17,16 +17,19 @@ class ContrastiveSpeech(SpeechTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: See `SpeechTrainer`.
+        estimator: "vmpo", "reinforce" or "self_training".
         listener: Trained in place too. By default a new one shares the captioner's trunk,
             which then runs once for both.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        **kwargs: See `SpeechTrainer`.
+        **kwargs: `seed`, and the fields of `kis.training.SpeechSettings`, which explains each.
 
     Example:
-        >>> trainer = kis.ContrastiveSpeech(captioner, estimator="vmpo")
-        >>> trainer.compile()
-        >>> trainer.fit(kis.data.mix((images, captions), unlabeled_images), epochs=3)
+        >>> trainer = kis.ContrastiveSpeech(
+        ...     kis.Captioner.from_preset("captioner_toyhouse"),
+        ...     listener=kis.Listener.from_preset("listener_toyhouse"),
+        ...     prior=kis.LanguagePrior.from_preset("prior_toyhouse"),
+        ... )
+        >>> history = trainer.fit(images, captions, unlabeled=unlabeled, verbose=0)
     """
 
     def __init__(
@@ -45,6 +48,18 @@ class ContrastiveSpeech(SpeechTrainer):
             companion.backbone.trunk, companion.preprocessor = trunk, captioner.preprocessor
         self.listener = companion
 
+    def get_config(self) -> dict[str, Any]:
+        is_shared = self.listener.backbone.trunk is self.captioner.backbone.trunk
+        return super().get_config() | {"shares_trunk": is_shared}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        arguments = dict(config)
+        is_shared, trainer = arguments.pop("shares_trunk"), super().from_config(arguments)
+        if is_shared:
+            trainer.listener.backbone.trunk = trainer.captioner.backbone.trunk
+        return trainer
+
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
         listener = self.listener.backbone
         shared = listener.trunk is self.captioner.backbone.trunk
@@ -52,15 +67,15 @@ class ContrastiveSpeech(SpeechTrainer):
         _, samples, length = captions.shape
         g = listener.embed_tokens(ops.reshape(captions, (-1, length)))
         g = ops.reshape(g, (-1, samples, g.shape[-1]))
-        return image_log_probability(f, g), contrastive_loss(f, g)
+        return image_log_probability(f, g), contrastive_loss(f, g, images.weights)
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)
-        if self._listener_is_new and has_unlabeled(batches):
+        if self._listener_is_new and batches.has_unlabeled:
             trunk = self.listener.backbone.trunk
             was_trainable, trunk.trainable = trunk.trainable, False
             try:
-                self.warm_up(self.listener, batches)
+                self.warm_up(ListenerTrainer(self.listener), batches)
             finally:
                 trunk.trainable = was_trainable
 
@@ -72,14 +87,17 @@ class GenerativeSpeech(SpeechTrainer):
         captioner: q(y|x). It is trained in place.
         image_transformer: p(x|y), with the captioner's tokenizer. It is trained in place too, but
             for its VQ-VAE. Fit it to the labeled pairs first, so that its rewards mean something.
-        estimator: See `SpeechTrainer`.
+        estimator: "vmpo", "reinforce" or "self_training".
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        **kwargs: See `SpeechTrainer`.
+        **kwargs: `seed`, and the fields of `kis.training.SpeechSettings`, which explains each.
 
     Example:
-        >>> trainer = kis.GenerativeSpeech(captioner, image_transformer, estimator="vmpo")
-        >>> trainer.compile()
-        >>> trainer.fit(kis.data.mix((images, captions), unlabeled_images), epochs=3)
+        >>> trainer = kis.GenerativeSpeech(
+        ...     kis.Captioner.from_preset("captioner_toyhouse"),
+        ...     kis.ImageTransformer.from_preset("image_transformer_toyhouse"),
+        ...     prior=kis.LanguagePrior.from_preset("prior_toyhouse"),
+        ... )
+        >>> history = trainer.fit(images, captions, unlabeled=unlabeled, verbose=0)
     """
 
     def __init__(
@@ -102,5 +120,6 @@ class GenerativeSpeech(SpeechTrainer):
         painter = self.image_transformer.backbone
         codes = painter.vqvae.encode(images.pixels)
         # It learns from one caption of each image, since the others would cost as much again.
-        loss = ops.mean(painter.losses_on(codes, captions[:, 0], training=True))
+        losses = painter.losses_on(codes, captions[:, 0], self.is_training)
+        loss = ops.mean(losses if images.weights is None else losses * images.weights)
         return ops.stop_gradient(painter.log_likelihood(codes, captions)), loss

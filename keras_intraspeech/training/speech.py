@@ -1,13 +1,12 @@
 """Semi-supervised captioning, with the caption as the latent variable of an image."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import keras
 from keras import ops
 
-from keras_intraspeech.checks import check_range, unknown_name
-from keras_intraspeech.data.batching import MixedBatches
+from keras_intraspeech.checks import unknown_name
 from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
@@ -19,7 +18,9 @@ from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
-from keras_intraspeech.training.supervised import CaptionTrainer
+from keras_intraspeech.training.settings import PAPER, SpeechSettings
+from keras_intraspeech.training.step import weighted_mean
+from keras_intraspeech.training.supervised import CaptionTrainer, PairTrainer, PriorTrainer
 
 
 def noun_scores(patch_logits: Tensor, words: Any, captions: Tensor, sharpness: float) -> Tensor:
@@ -44,7 +45,6 @@ def modifier_scores(
     return -ops.stack(losses, axis=1)
 
 
-ESTIMATORS = ("vmpo", "reinforce", "self_training")
 WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
 """A prior or listener that the trainer made is first fitted for the shorter of these."""
 
@@ -53,10 +53,14 @@ DUAL_SPEED = 10.0
 
 
 class Images(NamedTuple):
-    """A batch of images: uint8 `[B, H, W, 3]` or a tower's output, and the trunk's `[B, P, D]`."""
+    """A batch of images: uint8 `[B, H, W, 3]` or a tower's output, and the trunk's `[B, P, D]`.
+
+    `weights` are the `sample_weight` of captioned ones, for the scorer's loss.
+    """
 
     pixels: Tensor
     features: Tensor
+    weights: Tensor | None = None
 
 
 class Viewpoint(NamedTuple):
@@ -77,39 +81,14 @@ class SpeechTrainer(CaptionTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: "vmpo" or "reinforce". Or "self_training", which uses no reward: it takes the
-            target network's greedy caption for a label.
+        estimator: "vmpo", "reinforce" or "self_training".
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        num_samples: Captions drawn for each image. They are each other's baseline.
-        kl_weight: The pull towards the prior; 1 in the paper's bound.
-        unlabeled_weight: The weight of the estimator's loss.
-        scorer_weight: Multiplies log p(x|y) in the reward. 0 shows what the other terms do alone.
-        naming_reward: Adds to the reward how well a caption's nouns pick out its image, by this
-            multiple of the naming head's log-odds. With few captions that head knows shapes better
-            than a scorer does. Much above 1 it drowns the reward for the other words.
-        modifier_reward: Adds this multiple of the naming head's log-probability of the word
-            before each noun. `naming_reward` alone pays for a ball in view whatever colour it is
-            given, so a scorer that is poor at matching colours to toys needs this beside it.
-        consistency_weight: Above 0, the captioner learns from a rescaled and shifted view of each
-            unlabeled image, while the target network samples and judges on the image as it is.
-            This weighs the loss on their naming the same things.
-        guidance_weight: Of `guidance_loss`, by which the naming heads correct the samples' nouns
-            and the word before the first. Self-training draws no samples, and ignores it.
-        target_rate: How far the target network moves towards the captioner at each step.
-        temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
         seed: Decides the samples.
+        **settings: The other fields of `kis.training.SpeechSettings`, which explains each.
     """
 
-    default_monitor = "val_caption_loss"
-    PAPER: ClassVar[Mapping[str, float]] = dict(
-        kl_weight=0.3,
-        naming_reward=0,
-        modifier_reward=0,
-        consistency_weight=0,
-        guidance_weight=0,
-        temperature_bound=0.4,
-        kl_bound=0.3,
-    )
+    default_monitor, uses_unlabeled = "val_caption_loss", True
+    PAPER: ClassVar[Mapping[str, Any]] = PAPER
 
     def __init__(
         self,
@@ -117,42 +96,21 @@ class SpeechTrainer(CaptionTrainer):
         estimator: str = "vmpo",
         prior: LanguagePrior | None = None,
         *,
-        num_samples: int = 4,
-        kl_weight: float = 0.1,
-        unlabeled_weight: float = 1.0,
-        scorer_weight: float = 1.0,
-        naming_reward: float = 1.0,
-        modifier_reward: float = 2.0,
-        consistency_weight: float = 2.0,
-        guidance_weight: float = 3.0,
-        target_rate: float = 0.1,
-        temperature_bound: float = 0.8,
-        kl_bound: float = 2.0,
         seed: int = 0,
-        **kwargs: Any,
+        **settings: Any,
     ) -> None:
-        if estimator not in ESTIMATORS:
-            raise unknown_name("estimator", estimator, ESTIMATORS)
-        if num_samples < 2:
-            raise ValueError("num_samples must be at least 2: samples are each other's baseline.")
-        check_range(0, 1, target_rate=target_rate)
-        check_range(0, 1000, kl_weight=kl_weight, unlabeled_weight=unlabeled_weight)
-        check_range(0, 1000, naming_reward=naming_reward, modifier_reward=modifier_reward)
-        check_range(0, 1000, temperature_bound=temperature_bound, kl_bound=kl_bound)
-        check_range(0, 1000, scorer_weight=scorer_weight, consistency_weight=consistency_weight)
-        check_range(0, 1000, guidance_weight=guidance_weight)
+        own = {key: settings.pop(key) for key in ("name", "dtype") if key in settings}
+        known = SpeechSettings().trainer_options()
+        for key in settings.keys() - known.keys():
+            raise unknown_name("setting", key, known)
         names = ["caption_loss", "naming_loss", "scorer_loss", "consistency_loss", "guidance_loss"]
         names += ["reward", "image_score", "prior_score", "entropy", "kl", "temperature"]
-        super().__init__(captioner, names, seed, **kwargs)
-        self.estimator, self.num_samples = estimator, num_samples
-        self.kl_weight, self.unlabeled_weight = kl_weight, unlabeled_weight
-        self.naming_reward, self.modifier_reward = naming_reward, modifier_reward
-        self.scorer_weight, self.consistency_weight = scorer_weight, consistency_weight
-        self.guidance_weight, self.target_rate = guidance_weight, target_rate
-        self.temperature_bound, self.kl_bound = temperature_bound, kl_bound
+        super().__init__(captioner, names, seed, **own)
+        self.options = SpeechSettings(estimator, **settings)
+        self.options.trainer_options()
         self._prior_is_new = prior is None
         self.prior = self.companion(prior, LanguagePrior)
-        self._has_target = estimator != "reinforce" or consistency_weight > 0
+        self._has_target = estimator != "reinforce" or self.options.consistency_weight > 0
         if self._has_target:
             self.target = type(captioner.backbone).from_config(captioner.backbone.get_config())
             self.target.trainable = False
@@ -187,22 +145,24 @@ class SpeechTrainer(CaptionTrainer):
             )
         return model
 
-    def warm_up(self, model: SpeechModel, batches: Any) -> None:
+    def warm_up(self, trainer: PairTrainer, batches: Any) -> None:
         """Fits a new companion to the labeled data, so that its first rewards mean something."""
-        if isinstance(batches, MixedBatches):
-            batches = batches.labeled_only()
-            steps = min(WARM_UP_EPOCHS * len(batches), WARM_UP_STEPS)
-        else:
-            batches, steps = batches.repeat(WARM_UP_EPOCHS).take(WARM_UP_STEPS), None
-        model.compile(default_optimizer(5e-3))
-        model.fit(batches, steps_per_epoch=steps, verbose=0)
+        batches = batches.labeled_only()
+        if isinstance(getattr(batches, "source", None), Iterator):
+            raise ValueError("A generator can be read only once. Pass a data set or arrays.")
+        steps = min(WARM_UP_EPOCHS * (batches.steps_per_epoch or WARM_UP_STEPS), WARM_UP_STEPS)
+        trainer.compile(default_optimizer(5e-3))
+        trainer.fit(batches, steps_per_epoch=steps, verbose=0)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | self.options.trainer_options()
 
     def frozen_layers(self) -> list[keras.Layer]:
         return [self.prior]
 
     def before_first_step(self, batches: Any) -> None:
         if self._prior_is_new:
-            self.warm_up(self.prior, batches)
+            self.warm_up(PriorTrainer(self.prior), batches)
         if self._has_target:
             self.target.set_weights(self.captioner.backbone.get_weights())
 
@@ -211,15 +171,19 @@ class SpeechTrainer(CaptionTrainer):
             for slow, fast in zip(
                 self.target.weights, self.captioner.backbone.weights, strict=True
             ):
-                slow.assign_add(self.target_rate * (fast - slow))
+                slow.assign_add(self.options.target_rate * (fast - slow))
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.captioner.backbone, batch["captions"]
-        images = Images(batch["images"], backbone.trunk(batch["images"]))
+        images = Images(batch["images"], backbone.trunk(batch["images"]), batch.get("weights"))
         _, scorer_loss = self.score_captions(images, captions[:, None])
         labeled = {
-            "caption_loss": ops.mean(self.captioner.caption_loss(images.features, captions)),
-            "naming_loss": ops.mean(self.captioner.naming_loss(images.features, captions)),
+            "caption_loss": weighted_mean(
+                self.captioner.caption_loss(images.features, captions), batch
+            ),
+            "naming_loss": weighted_mean(
+                self.captioner.naming_loss(images.features, captions), batch
+            ),
             "scorer_loss": scorer_loss,
         }
         figures = self._unlabeled_objective(batch["unlabeled"]) if "unlabeled" in batch else {}
@@ -227,22 +191,26 @@ class SpeechTrainer(CaptionTrainer):
 
     def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
         online, length = self.captioner.backbone, self.preprocessor.sequence_length
-        extra = VIEW_NOISE if self.consistency_weight else 0
-        noise = self.noise((ops.shape(pixels)[0] * self.num_samples, length + extra))
-        view = another_view(pixels, noise[:: self.num_samples, length:]) if extra else pixels
+        extra = VIEW_NOISE if self.options.consistency_weight else 0
+        noise = self.noise((ops.shape(pixels)[0] * self.options.num_samples, length + extra))
+        view = (
+            another_view(pixels, noise[:: self.options.num_samples, length:]) if extra else pixels
+        )
         own = self._look(online, view)
         images = Images(view, own.features)
         target = self._look(self.target, pixels) if self._has_target else own
-        if self.estimator == "self_training":
-            figures = {"loss": self.unlabeled_weight * self._self_training_loss(images, target)}
+        if self.options.estimator == "self_training":
+            figures = {
+                "loss": self.options.unlabeled_weight * self._self_training_loss(images, target)
+            }
         else:
-            speaker = target if self.estimator == "vmpo" else own
-            judge = target if self.consistency_weight else own
+            speaker = target if self.options.estimator == "vmpo" else own
+            judge = target if self.options.consistency_weight else own
             figures = self._rewarded_objective(images, speaker, judge, noise[:, :length])
-        if self.consistency_weight:
+        if self.options.consistency_weight:
             losses = consistency_loss(own.word_logits, target.word_logits)
             figures["consistency_loss"] = ops.mean(losses)
-            figures["loss"] += self.consistency_weight * figures["consistency_loss"]
+            figures["loss"] += self.options.consistency_weight * figures["consistency_loss"]
         return figures
 
     def _look(self, backbone: Any, pixels: Tensor) -> Viewpoint:
@@ -259,11 +227,11 @@ class SpeechTrainer(CaptionTrainer):
     def _rewarded_objective(
         self, images: Images, speaker: Viewpoint, judge: Viewpoint, noise: Tensor
     ) -> dict[str, Tensor]:
-        is_vmpo, seen = self.estimator == "vmpo", ops.stop_gradient(speaker.features)
+        is_vmpo, seen = self.options.estimator == "vmpo", ops.stop_gradient(speaker.features)
         tokens = ops.stop_gradient(speaker.backbone.sample(seen, noise))
 
         def by_image(values: Tensor) -> Tensor:
-            return ops.reshape(values, (-1, self.num_samples))
+            return ops.reshape(values, (-1, self.options.num_samples))
 
         logits = self.captioner.backbone.logits(images.features, tokens)
         spoken = ops.stop_gradient(speaker.backbone.logits(seen, tokens) if is_vmpo else logits)
@@ -271,9 +239,9 @@ class SpeechTrainer(CaptionTrainer):
         log_speaker = by_image(log_likelihood(spoken, tokens)) if is_vmpo else log_q
         expected = self.prior.backbone.decoder.logits(tokens)
         log_prior = by_image(log_likelihood(expected, tokens))
-        captions = ops.reshape(tokens, (-1, self.num_samples, noise.shape[1]))
+        captions = ops.reshape(tokens, (-1, self.options.num_samples, noise.shape[1]))
         score, scorer_loss = self._judge(images, judge, captions)
-        reward = ops.stop_gradient(score + self.kl_weight * (log_prior - log_speaker))
+        reward = ops.stop_gradient(score + self.options.kl_weight * (log_prior - log_speaker))
         advantages = leave_one_out_advantages(reward)
         figures = {
             "reward": ops.mean(reward),
@@ -284,26 +252,28 @@ class SpeechTrainer(CaptionTrainer):
         if is_vmpo:
             kl = sequence_kl(spoken, logits, tokens)
             temperature, multiplier = ops.unstack(ops.exp(DUAL_SPEED * self.duals) + 1e-8, 2)
-            bounds = self.temperature_bound, self.kl_bound
+            bounds = self.options.temperature_bound, self.options.kl_bound
             loss = sum(vmpo_loss(log_q, advantages, kl, temperature, multiplier, *bounds))
             figures |= {"kl": ops.mean(kl), "temperature": temperature}
         else:
             loss = reinforce_loss(log_q, advantages)
-        loss = self.unlabeled_weight * loss + scorer_loss
-        if self.guidance_weight:
+        loss = self.options.unlabeled_weight * loss + scorer_loss
+        if self.options.guidance_weight:
             words = content_tokens(self.preprocessor.tokenizer)
             seen_as = judge.word_logits, judge.backbone.modifier_head(judge.features)
             guided = guidance_loss(logits, spoken, expected, tokens, words, *seen_as)
             figures["guidance_loss"] = ops.mean(guided)
-            loss += self.guidance_weight * figures["guidance_loss"]
+            loss += self.options.guidance_weight * figures["guidance_loss"]
         return {**figures, "loss": loss}
 
     def _judge(self, images: Images, judge: Viewpoint, captions: Tensor) -> tuple[Tensor, Tensor]:
-        score, loss = self.score_captions(images, captions) if self.scorer_weight else (0.0, 0.0)
-        score *= self.scorer_weight
+        score, loss = (
+            self.score_captions(images, captions) if self.options.scorer_weight else (0.0, 0.0)
+        )
+        score *= self.options.scorer_weight
         words = content_tokens(self.preprocessor.tokenizer)
-        if self.naming_reward:
-            score += noun_scores(judge.word_logits, words, captions, self.naming_reward)
-        if self.modifier_reward:
-            score += self.modifier_reward * modifier_scores(*judge, words, captions)
+        if self.options.naming_reward:
+            score += noun_scores(judge.word_logits, words, captions, self.options.naming_reward)
+        if self.options.modifier_reward:
+            score += self.options.modifier_reward * modifier_scores(*judge, words, captions)
         return score, loss

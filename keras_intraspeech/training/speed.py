@@ -34,7 +34,9 @@ def choose_speed(precision: str = "auto", xla: bool | None = None) -> Speed:
         raise ValueError("On several devices, leave XLA to TensorFlow, or use the JAX backend.")
     if xla is None:
         # On a CPU, TensorFlow's own kernels are faster than XLA's.
-        xla = keras.backend.backend() == "jax" or bool(name and active_spread().replicas == 1)
+        backend = keras.backend.backend()
+        on_one_gpu = bool(name) and active_spread().replicas == 1
+        xla = backend == "jax" or (backend == "tensorflow" and on_one_gpu)
     if precision != "auto":
         return Speed(_POLICIES[precision], _POLICIES[precision], xla)
     small = "mixed_bfloat16" if has_bfloat16 else "float32"
@@ -50,7 +52,13 @@ def accelerator() -> tuple[str, bool]:
         device = active.device_mesh.backend_mesh.devices.flat[0] if active else jax.devices()[0]
         if device.platform == "cpu":
             return "", False
-        return device.device_kind, float(getattr(device, "compute_capability", 8)) >= 8
+        return device.device_kind, _is_recent(str(getattr(device, "compute_capability", 8)))
+    if keras.backend.backend() == "torch":
+        from torch import cuda
+
+        if not cuda.is_available():
+            return "", False
+        return cuda.get_device_name(), cuda.is_bf16_supported(including_emulation=False)
     import tensorflow as tf
 
     strategy = tf.distribute.get_strategy()
@@ -72,6 +80,14 @@ def describe_devices() -> str:
     elif replicas > 1:
         text += f", as {replicas} devices"
     return f"{text}, on {keras.backend.backend()}"
+
+
+def _is_recent(capability: str) -> bool:
+    """Says whether a GPU has bfloat16 units, from NVIDIA's "8.0" or AMD's "gfx942"."""
+    if capability.startswith("gfx"):
+        return capability.startswith(("gfx908", "gfx90a", "gfx94", "gfx95", "gfx11", "gfx12"))
+    major = capability.partition(".")[0]
+    return major.isdigit() and int(major) >= 8
 
 
 def _cpu_has_bfloat16() -> bool:

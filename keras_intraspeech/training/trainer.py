@@ -1,27 +1,28 @@
-"""The trainer base: one custom `train_step` for each backend, around a subclass's loss."""
+"""The trainer base: what every `fit` and `evaluate` in the zoo does."""
 
 import inspect
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import keras
 
-from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.distribution.spread import claimed
-from keras_intraspeech.layers import Tensor
-from keras_intraspeech.models.compiled import retrace_if_reshaped
-from keras_intraspeech.models.optimizer import default_optimizer
-from keras_intraspeech.models.replicated import Replicated
-from keras_intraspeech.objectives.replicas import own_rows, whole_count
+from keras_intraspeech.checks import check_counts, check_range
+from keras_intraspeech.data.batching import ArrayBatches, Batches
+from keras_intraspeech.data.streams import Stream, is_stream
+from keras_intraspeech.distribution.spread import active_spread, claimed
+from keras_intraspeech.models.fitted import Fitted
+from keras_intraspeech.models.optimizer import unwrapped
+from keras_intraspeech.training.loop import Steps, listeners, run_epochs, run_tests
 from keras_intraspeech.training.run import Run
+from keras_intraspeech.training.step import Stepper
 
 
-class Trainer(Replicated):
-    """A `keras.Model` that holds the models it trains.
+class Trainer(Stepper):
+    """A `keras.Model` that holds the models it trains. Every `fit` in the zoo runs through one.
 
     A subclass states its loss once, in `compute_objective`, on `keras.ops`. A term that compares
     the rows of a batch needs `objectives.replicas`, to span all devices under `tf.distribute`.
@@ -31,87 +32,67 @@ class Trainer(Replicated):
         seed: With the step's number, decides all noise that is drawn inside a step.
     """
 
-    def __init__(self, metric_names: Sequence[str], seed: int = 0, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.seed = seed
-        self.steps_taken = self.add_weight(
-            name="steps_taken", shape=(), dtype="int32", initializer="zeros", trainable=False
-        )
-        self.trackers = [keras.metrics.Mean(name=name) for name in ("loss", *metric_names)]
-        self.built = True
+    default_monitor = "val_loss"
 
-    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Returns scalars: `"loss"`, which is minimised, and any of `metric_names`.
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith("keras_intraspeech."):
+            keras.saving.register_keras_serializable("keras_intraspeech")(cls)
 
-        It changes no variable. Any tensors under `"statistics"` are handed to `after_update`.
-        """
-        raise NotImplementedError
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        trainer = super().__new__(cls)
+        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        # Keras would track the models in a dict as layers, and save them under its name.
+        vars(trainer)["_arguments"] = (dict(zip(names, args, strict=False)) | kwargs).copy
+        return trainer
 
-    def frozen_layers(self) -> list[keras.Layer]:
-        """Returns the parts that this trainer holds and must not change."""
-        return []
+    def __init__(self, metric_names: Sequence[str] = (), seed: int = 0, **kwargs: Any) -> None:
+        super().__init__(seed, **kwargs)
+        self.figure_names = ["loss", *metric_names]
 
-    def after_update(self, statistics: Any = None) -> None:
-        """Runs inside the step after the optimiser, to update what gradients do not."""
+    def prepare(self, x: Any, y: Any, batch_size: int | None, weights: Any = None) -> Batches:
+        """Turns `fit`'s data into batches. Here it is a dict of arrays, or a stream of dicts."""
+        if y is not None or weights is not None:
+            raise ValueError(f"{type(self).__name__} takes its data as x, with no sample_weight.")
+        if isinstance(x, Batches):
+            return x
+        if isinstance(x, Mapping):
+            return ArrayBatches(dict(x), batch_size or 32)
+        if is_stream(x):
+            return Stream(x, lambda element: keras.utils.unpack_x_y_sample_weight(element)[0])
+        raise ValueError(f"Expected a dict of arrays or a data set, not {type(x).__name__}.")
+
+    def before_fit(self, batches: Any) -> Any:
+        """Runs before each `fit`, and returns the batches to train on."""
+        return batches
 
     def before_first_step(self, batches: Any) -> None:
         """Runs once before training from the start, and not on resuming."""
 
-    def noise(self, shape: Sequence[Any]) -> Tensor:
-        """Returns uniform noise for a batch's rows, from the seed, the step and their places."""
-        return own_rows(self.shared_noise((whole_count(shape[0]), *shape[1:])))
-
-    def shared_noise(self, shape: Sequence[Any]) -> Tensor:
-        """Is `noise` for something other than rows, and so is the same on every device."""
-        # `keras.random` takes no tensor as a seed, and its generators are state that can be lost.
-        step = self.steps_taken.value
-        if keras.backend.backend() == "jax":
-            import jax
-
-            return jax.random.uniform(jax.random.fold_in(jax.random.key(self.seed), step), shape)
-        import tensorflow as tf
-
-        # XLA draws the same bits, but makes other floats of them.
-        seed = tf.stack([self.seed, step])
-        bits = tf.random.stateless_uniform(shape, seed, None, None, tf.int32, alg="philox")
-        return tf.cast(tf.bitwise.bitwise_and(bits, 2**23 - 1), tf.float32) * 2.0**-23
-
     def settings(self) -> dict[str, Any]:
         """Returns what a resumed run must not change: the arguments that are plain values."""
         own = [cls for cls in type(self).__mro__ if issubclass(cls, Trainer)]
-        names = {name for cls in own for name in inspect.signature(cls).parameters}
+        names = {name for cls in own for name in inspect.signature(cls.__init__).parameters}
         values = {name: getattr(self, name, None) for name in sorted(names)}
         return {k: v for k, v in values.items() if isinstance(v, bool | int | float | str)}
 
-    @property
-    def learned_variables(self) -> list[keras.Variable]:
-        """The variables that the optimiser updates."""
-        frozen = {id(variable) for layer in self.frozen_layers() for variable in layer.variables}
-        return [variable for variable in self.trainable_variables if id(variable) not in frozen]
+    def get_config(self) -> dict[str, Any]:
+        return keras.saving.serialize_keras_object(self._arguments())
 
-    @property
-    def trainable_weights(self) -> list[keras.Variable]:
-        # Keras hands these to the optimiser when it averages weights, and counts them in `summary`.
-        return self.learned_variables
-
-    @property
-    def non_trainable_weights(self) -> list[keras.Variable]:
-        learned = {id(variable) for variable in self.learned_variables}
-        return [weight for weight in self.weights if id(weight) not in learned]
-
-    @property
-    def metrics(self) -> list[keras.Metric]:
-        return list(self.trackers)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**keras.saving.deserialize_keras_object(config))
 
     def compile(self, optimizer: Any = "auto", **kwargs: Any) -> None:
-        """Takes the usual Keras arguments. The loss is the trainer's own."""
+        """Takes Keras's arguments, but for a loss and metrics. See `default_optimizer`."""
         with self.device_scope():
-            super().compile(
-                optimizer=default_optimizer() if optimizer == "auto" else optimizer, **kwargs
-            )
-            self.optimizer.build(self.learned_variables)
+            super().compile(optimizer, **kwargs)
+            if not self.optimizer.built:
+                self.optimizer.build(self.trainable_weights)
+        self.steps = Steps(self)
         # A callback may change the rate later, and that is state rather than a setting.
-        self.first_optimizer_config = json.dumps(self.optimizer.get_config(), default=str)
+        config = unwrapped(self.optimizer).get_config()
+        self.first_optimizer_config = json.dumps(config, default=str)
 
     def resume(self, run_dir: str | os.PathLike[str]) -> int:
         """Loads a run's checkpoint into this compiled trainer, and returns its number of epochs."""
@@ -119,131 +100,101 @@ class Trainer(Replicated):
         run.resume()
         return run.next_epoch
 
-    def fit_batches(
+    def fit(
         self,
-        x: Any,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: int | str = "auto",
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        validation_split: float = 0.0,
+        validation_data: Any = None,
+        shuffle: bool = True,
+        class_weight: None = None,
+        sample_weight: Any = None,
+        initial_epoch: int = 0,
+        steps_per_epoch: int | None = None,
+        validation_steps: int | None = None,
+        validation_batch_size: int | None = None,
+        validation_freq: int | list[int] = 1,
+        *,
         run_dir: str | os.PathLike[str] | None = None,
-        monitor: str = "val_loss",
+        monitor: str | None = None,
         patience: int | None = None,
         max_minutes: float | None = None,
-        **kwargs: Any,
+        owner: keras.Model | None = None,
+        **data: Any,
     ) -> keras.callbacks.History:
-        """Runs `keras.Model.fit` on prepared batches. A subclass's `fit` passes its options here.
+        """Takes Keras's arguments and those below. A later call goes on with the next batches.
 
         Args:
-            x: Batches for `compute_objective`.
             run_dir: A folder for a checkpoint of each epoch and for TensorBoard logs. If it
                 holds a checkpoint, training resumes from it, on any number of devices. Other
-                settings are refused, and so is a second run in the same folder.
-            monitor: The figure that early stopping watches. Lower is better if its name ends
-                in "loss", and higher otherwise.
+                settings are refused, and so is a second run in the same folder. Other data is
+                refused too, unless `initial_epoch` says that it comes after the epochs there.
+            monitor: The figure that early stopping watches; by default the validation loss.
+                Lower is better if its name ends in "loss", and higher otherwise.
             patience: Stop once `monitor` has been measured this many times without getting
                 better, and end with the best epoch's weights.
             max_minutes: Pause after the epoch in which this much time has passed.
-            **kwargs: The other arguments of `keras.Model.fit`.
+            owner: The model that callbacks are shown; by default the trainer.
+            **data: More of what the trainer's `prepare` takes, such as `unlabeled` images.
 
         Returns:
             The history of every epoch, with those before a resume. Its `finished` is False if
             `max_minutes` paused the run.
         """
+        if class_weight is not None:
+            raise ValueError("There are no classes to weigh here. Use sample_weight instead.")
+        check_counts(0, epochs=epochs, initial_epoch=initial_epoch)
+        check_counts(1, steps_per_epoch=1 if steps_per_epoch is None else steps_per_epoch)
+        check_range(0, 1, validation_split=validation_split or 0)
         if not self.compiled:
             self.compile()
-        folder = None if run_dir is None else Path(run_dir)
-        validates = kwargs.get("validation_data") is not None
-        run = Run(self, folder, monitor, patience, max_minutes, validates)
-        if isinstance(x, SteppedBatches):
-            steps = kwargs.get("steps_per_epoch") or len(x)
-            run.settings |= {"steps_per_epoch": steps, **x.settings()}
+        folder, owner = None if run_dir is None else Path(run_dir).expanduser(), owner or self
         with self.device_scope(), nullcontext() if folder is None else claimed(folder):
-            return self._fit_run(run, x, kwargs)
+            batches, tests = self.prepare(x, y, batch_size, sample_weight, **data), None
+            if validation_data is not None:
+                tests = self.prepare(validation_data, None, validation_batch_size or batch_size)
+            elif validation_split:
+                batches, tests = batches.split(validation_split)
+            batches = self.before_fit(batches).but(spread=active_spread(), shuffle=shuffle)
 
-    def _fit_run(self, run: Run, x: Any, kwargs: dict[str, Any]) -> keras.callbacks.History:
-        epochs = kwargs.get("epochs", 1)
-        if not run.resume() and int(self.steps_taken.numpy()) == 0:
-            self.before_first_step(x)
-        kwargs["initial_epoch"] = max(run.next_epoch, kwargs.get("initial_epoch", 0))
-        kwargs["callbacks"] = [*(kwargs.get("callbacks") or []), run]
-        if kwargs["initial_epoch"] < epochs and not run.out_of_patience:
-            self.fit_epochs(x, **kwargs)
-        else:
-            # Keras's `fit` ends with this, after the last checkpoint has been written.
-            self.optimizer.finalize_variable_values(self.trainable_weights)
-        return run.conclude()
+            watched = monitor or self.default_monitor
+            run = Run(self, folder, watched, patience, max_minutes, tests is not None)
+            run.describe(batches, steps_per_epoch, initial_epoch)
+            if not run.resume() and int(self.steps_taken.numpy()) == 0:
+                self.before_first_step(batches)
+            todo = range(max(run.next_epoch, initial_epoch), 0 if run.out_of_patience else epochs)
+            length = steps_per_epoch or batches.steps_per_epoch
+            told = listeners([*(callbacks or []), run], owner, verbose, epochs, length)
+            validation = tests, validation_steps, validation_freq
+            run_epochs(self, batches, todo, steps_per_epoch, told, *validation)
+            return run.conclude()
 
-    def fit_epochs(self, x: Any, **kwargs: Any) -> None:
-        """Is the loop inside `fit_batches`. A trainer that makes its own batches replaces it."""
-        retrace_if_reshaped(self, "train_function", x)
-        retrace_if_reshaped(self, "test_function", kwargs.get("validation_data"))
-        super().fit(x, **kwargs | {"shuffle": False})
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        sample_weight: Any = None,
+        steps: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        return_dict: bool = False,
+        *,
+        owner: Fitted | None = None,
+    ) -> Any:
+        """Returns the figures on data of any form that `fit` takes. Each example counts once."""
+        if not self.compiled:
+            self.compile()
+        with self.device_scope():
+            batches = self.prepare(x, y, batch_size, sample_weight)
+            told = listeners(callbacks or [], owner or self, verbose, 1, steps)
+            logs = run_tests(self, batches, steps, told)
+        return logs if return_dict else (owner or self).listed(logs)
 
-    def evaluate(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        """Returns the figures of `compute_objective` on prepared batches."""
-        if not kwargs.get("_use_cached_eval_dataset"):
-            retrace_if_reshaped(self, "test_function", x)
-        return super().evaluate(x, *args, **kwargs)
-
-    def train_step(self, *arguments: Any) -> Any:
-        *state, data = arguments
-        batch = keras.utils.unpack_x_y_sample_weight(data)[0]
-        if keras.backend.backend() == "jax":
-            return self._jax_step(self._jax_update, state[0], batch)
-        import tensorflow as tf
-
-        variables = self.learned_variables
-        with tf.GradientTape() as tape:
-            figures = self.compute_objective(batch)
-            loss = self.optimizer.scale_loss(figures["loss"])
-        sources = [variable.value for variable in variables]
-        gradients = tape.gradient(loss, sources, unconnected_gradients="zero")
-        return self._apply(gradients, variables, figures)
-
-    def test_step(self, *arguments: Any) -> Any:
-        def measure(batch: dict[str, Tensor]) -> dict[str, Tensor]:
-            return self._report(self.compute_objective(batch))
-
-        if keras.backend.backend() == "jax":
-            return self._jax_step(measure, *arguments)
-        return measure(*arguments)
-
-    def _apply(
-        self, gradients: list[Tensor], variables: list[keras.Variable], figures: dict[str, Tensor]
-    ) -> dict[str, Tensor]:
-        self.apply_gradients(gradients, variables)
-        self.after_update(figures.get("statistics"))
-        self.steps_taken.assign_add(1)
-        return self._report(figures)
-
-    def _report(self, figures: dict[str, Tensor]) -> dict[str, Tensor]:
-        trackers = {tracker.name: tracker for tracker in self.trackers}
-        figures = {name: value for name, value in figures.items() if name != "statistics"}
-        for name, value in figures.items():
-            trackers[name].update_state(value)
-        return {name: trackers[name].result() for name in figures}
-
-    def _get_metrics_result_or_logs(self, logs: Any) -> Any:
-        # Keras would also report a zero for each figure that this data never gave.
-        return logs
-
-    def _jax_step(self, step: Any, state: tuple[list[Any], ...], batch: Any) -> Any:
-        """Runs `step` as if variables were mutable, and returns their new values."""
-        groups = [self.trainable_variables, self.non_trainable_variables, self.metrics_variables]
-        if len(state) == 4:
-            groups.insert(2, self.optimizer.variables)
-        values = zip(keras.tree.flatten(groups), keras.tree.flatten(state), strict=True)
-        with keras.StatelessScope(list(values)):
-            logs = step(batch)
-            return logs, tuple([variable.value for variable in group] for group in groups)
-
-    def _jax_update(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        import jax
-
-        variables = self.learned_variables
-        current = [(variable, variable.value) for variable in self.variables]
-
-        def objective(values: list[Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
-            with keras.StatelessScope([*current, *zip(variables, values, strict=True)]):
-                figures = self.compute_objective(batch)
-            return self.optimizer.scale_loss(figures["loss"]), figures
-
-        gradients, figures = jax.grad(objective, has_aux=True)([v.value for v in variables])
-        return self._apply(gradients, variables, figures)
+    def listed(self, logs: dict[str, float]) -> Any:
+        values = [logs[name] for name in self.figure_names if name in logs]
+        return values if len(values) > 1 else values[0]

@@ -1,9 +1,12 @@
+import functools
+
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import keras_intraspeech as kis
-from keras_intraspeech.data.batching import caption_batches, has_unlabeled
+from keras_intraspeech.data.examples import caption_batches
 from tests import tiny
 
 PREPROCESSOR = kis.data.Preprocessor(tiny.TOKENIZER, 5, (8, 12))
@@ -73,11 +76,11 @@ def test_every_form_of_data_gives_the_same_batch(tmp_path):
     expected = sorted(zip(map(bytes, IMAGES), CAPTIONS, strict=True))
     for x, y in [*forms, (kis.data.mix((list(IMAGES), CAPTIONS), []), None)]:
         batches = caption_batches(x, y, PREPROCESSOR)
-        (batch,) = list(batches)
+        (batch,) = batches.epoch(0, 0, None)
         images, captions = np.asarray(batch["images"]), tiny.TOKENIZER.decode(batch["captions"])
         assert sorted(zip(map(bytes, images), captions, strict=True)) == expected
-        assert not has_unlabeled(batches)
-    assert has_unlabeled(caption_batches(mixed(), None, PREPROCESSOR))
+        assert not batches.has_unlabeled
+    assert caption_batches(mixed(), None, PREPROCESSOR).has_unlabeled
 
 
 @pytest.mark.parametrize(
@@ -85,7 +88,7 @@ def test_every_form_of_data_gives_the_same_batch(tmp_path):
     [
         ((IMAGES,), "must be a pair"),
         (((IMAGES, CAPTIONS[:3]),), "8 images but 3 captions"),
-        (((IMAGES[:0], []),), "at least one caption"),
+        (((IMAGES[:0], []),), "at least one example"),
         (((IMAGES, CAPTIONS), None, 0), "at least 1"),
         (((IMAGES, CAPTIONS), IMAGES / 255), "uint8"),
     ],
@@ -93,3 +96,33 @@ def test_every_form_of_data_gives_the_same_batch(tmp_path):
 def test_bad_data_is_named_before_training(arguments, message):
     with pytest.raises(ValueError, match=message):
         caption_batches(kis.data.mix(*arguments), None, PREPROCESSOR)
+
+
+@pytest.mark.parametrize("rows", [lambda df: df.sort_values("text"), lambda df: df[df.index > 2]])
+def test_a_table_s_columns_are_paired_by_position(rows):
+    table = rows(pd.DataFrame({"image": list(numbered(8)), "text": list("74265130")}))
+    (batch,) = kis.data.mix((table.image, table.text), table.image)
+    shown = [int(image[0, 0, 0]) for image in batch["images"]]
+    assert sorted(zip(shown, batch["captions"], strict=True)) == sorted(table.text.items())
+    assert sorted(int(image[0, 0, 0]) for image in batch["unlabeled"]) == sorted(table.index)
+
+
+@pytest.mark.parametrize("augment", [kis.data.jitter, functools.partial(kis.data.jitter, zoom=0)])
+def test_an_image_whose_caption_takes_a_side_is_not_mirrored(augment):
+    images = np.zeros((4, 8, 12, 3), np.uint8)
+    images[:, :, :4] = 255
+    captions = ["on the LEFT", "rightmost", "à gauche", "a bright ball"]
+    mix = kis.data.mix((images, captions), augment=augment)
+    batches = caption_batches(mix, None, kis.data.Preprocessor(tiny.TOKENIZER, 20, (8, 12)))
+    drawn = [batches.but(shuffle=False).batch(step)["images"][:, 0, -1, 0] for step in range(20)]
+    assert np.any(drawn, axis=0).tolist() == [False, False, False, True]
+
+
+def test_a_checksum_follows_a_file_s_content_and_not_its_place(tmp_path):
+    def checksum(name, image):
+        Image.fromarray(image).save(tmp_path / name)
+        return kis.data.mix(([str(tmp_path / name)], ["red"])).checksums()
+
+    assert (
+        checksum("a.png", IMAGES[0]) == checksum("b.png", IMAGES[0]) != checksum("a.png", IMAGES[1])
+    )

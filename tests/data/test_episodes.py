@@ -2,8 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_intraspeech.data import Preprocessor
-from keras_intraspeech.data.episodes import PaddedEpisodes, read_episodes
+from keras_intraspeech.data.episodes import read_episodes
 from tests import tiny
 
 IMAGES = tiny.pictures(3)[0]
@@ -94,14 +93,9 @@ def test_one_episode_is_not_a_list_of_them():
         list(read_episodes({"steps": STEPS}))
 
 
-def test_padding_is_masked():
-    preprocessor = Preprocessor(tiny.TOKENIZER, 6, (4, 4))
-    batch = PaddedEpisodes([{"steps": STEPS}, {"steps": STEPS[:1]}], preprocessor, 3, 8)[0]
-    long = batch["mask"].sum(axis=1).argmax()
-    assert sorted(batch["mask"].tolist()) == [[True, False], [True, True]]
-    assert batch["images"].shape == (2, 2, 4, 4, 3)
-    assert batch["moves"][long].tolist() == [2, 1]
-    np.testing.assert_array_equal(batch["words"][long], tiny.TOKENIZER.encode(["", "red"], 2))
+def test_an_episode_marked_invalid_is_left_out():
+    marked = [{"steps": STEPS, "invalid": True}, {"steps": STEPS[:1], "invalid": np.False_}]
+    assert [len(episode.moves) for episode in read_episodes(marked)] == [1]
 
 
 def test_padding_after_the_last_step_is_not_read():

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_datasets as tfds
+from PIL import Image
 
 import keras_intraspeech as kis
-from keras_intraspeech.data.batching import caption_batches, uncaptioned
+from keras_intraspeech.data.examples import caption_batches
 from tests import tiny
 
 PREPROCESSOR = kis.data.Preprocessor(tiny.TOKENIZER, 5, (8, 12))
@@ -85,9 +86,9 @@ def test_batches_of_examples_keep_their_size_and_lose_their_padding():
 def test_captions_alone_and_images_alone():
     text_only = kis.data.Preprocessor(tiny.TOKENIZER, 5)
     for data, texts in ((coco(), [text for _, text in PAIRS]), (slices(CAPTIONS), CAPTIONS)):
-        (batch,) = caption_batches(data, None, text_only)
+        (batch,) = caption_batches(data, None, text_only, reads=["captions"])
         assert sorted(tiny.TOKENIZER.decode(batch.pop("captions"))) == sorted(texts) and not batch
-    (batch,) = caption_batches(uncaptioned(slices(IMAGES)), None, PREPROCESSOR)
+    (batch,) = caption_batches(slices(IMAGES), None, PREPROCESSOR, reads=["images"])
     assert sorted(map(bytes, batch["images"])) == sorted(map(bytes, IMAGES))
 
 
@@ -126,19 +127,49 @@ def test_fit_batches_and_validates(wrap):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (lambda: {"train": coco()}, r"Choose one of \['train'\]"),
+        (lambda: {"train": coco()}, r"its keys are \['train'\]"),
         (lambda: slices((IMAGES, CAPTIONS)).repeat(), "never ends"),
-        (lambda: tfds.as_numpy(slices((IMAGES, CAPTIONS)).batch(2)), "without tfds.as_numpy"),
-        (lambda: coco().take(0), "holds no captions"),
+        (lambda: coco().take(0), "is empty"),
         (lambda: coco().padded_batch(2), "Leave the data set unbatched"),
-        (lambda: slices({"image": IMAGES, "label": CAPTIONS}), "Its keys are.*'label'"),
+        (lambda: slices({"image": IMAGES, "label": CAPTIONS}), "got no captions"),
         (lambda: slices((IMAGES, np.arange(4))), "Example 0: a caption must be text"),
-        (lambda: slices((IMAGES, [b"a", b"\xe9", b"c", b"d"])), "Example 1: .* not UTF-8"),
+        (lambda: slices((IMAGES, [b"a", b"\xe9", b"c", b"d"])), "Example 1: 'utf-8' codec"),
         (lambda: slices((IMAGES / 255, CAPTIONS)), "Example 0: its image must be uint8"),
         (lambda: slices((np.moveaxis(IMAGES, -1, 1), CAPTIONS)), "channels-first"),
-        (lambda: slices(CAPTIONS), "trains on images too"),
+        (lambda: slices(CAPTIONS), "got no images"),
+        (lambda: slices((IMAGES / 255, CAPTIONS)).batch(4), "must be uint8"),
+        (
+            lambda: slices(((IMAGES, CAPTIONS), np.moveaxis(IMAGES, -1, 1))).batch(4),
+            "channels-first",
+        ),
+        (lambda: slices((IMAGES, np.arange(4))).batch(4), "must be a string"),
+        (lambda: slices({"pixels": IMAGES}).batch(4), "its keys are"),
+        (lambda: slices(CAPTIONS).batch(4), "needs images and captions"),
     ],
 )
 def test_bad_examples_are_named(data, message):
     with pytest.raises(ValueError, match=message):
         caption_batches(data(), None, PREPROCESSOR)
+
+
+def test_a_stream_s_images_may_be_paths(tmp_path):
+    paths = [str(tmp_path / f"{index}.png") for index in range(4)]
+    for image, path in zip(IMAGES, paths, strict=True):
+        Image.fromarray(image).save(path)
+    (batch,) = caption_batches(slices((paths, CAPTIONS)).batch(4), None, PREPROCESSOR).epoch(
+        0, 0, None
+    )
+    np.testing.assert_array_equal(batch["images"], IMAGES)
+
+
+def test_a_stream_goes_on_from_its_step_and_is_known_by_its_captions():
+    def stream(captions, change=lambda data: data):
+        return caption_batches(change(slices((IMAGES, captions))).batch(1), None, PREPROCESSOR)
+
+    said = [
+        tiny.TOKENIZER.decode(batch["captions"])[0] for batch in stream(CAPTIONS).epoch(0, 7, 3)
+    ]
+    assert said == [CAPTIONS[3], *CAPTIONS[:2]]
+    sums = stream(CAPTIONS).checksums()
+    assert sums == stream(CAPTIONS, lambda data: data.shuffle(4)).checksums()
+    assert not {*sums} & {*stream(list(tiny.COLORS)).checksums()}

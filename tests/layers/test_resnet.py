@@ -21,3 +21,16 @@ def test_equal_patches_are_told_apart_by_place():
     features = np.ones((1, 6, trunk.output_dim), np.float32)
     patches = tiny.compiled(PatchEmbedding(trunk, 10), features)
     assert np.unique(patches[0], axis=0).shape == (6, 10)
+
+
+def test_outlines_are_read_only_where_asked_for_and_travel_with_the_weights():
+    def outline_weights(captioner):
+        return captioner.backbone.trunk.convolutions[0].kernel.numpy().reshape(-1, 7, 8)[:, 3:]
+
+    plain, outlined = tiny.model("Captioner"), tiny.model("Captioner", outlines=True)
+    plain.fit(*tiny.pictures(8), epochs=3, verbose=0)
+    assert not outline_weights(plain).any() and outline_weights(outlined).all()
+    plain.backbone.trunk.set_weights(outlined.backbone.trunk.get_weights())
+    np.testing.assert_allclose(
+        *(x.embed(tiny.pictures(2)[0]) for x in (plain, outlined)), atol=1e-6
+    )

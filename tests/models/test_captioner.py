@@ -26,6 +26,7 @@ def test_it_learns_to_describe_new_pictures(captioner):
     assert captioner.generate(IMAGES) == CAPTIONS
 
 
+@pytest.mark.slow
 def test_it_does_not_when_captions_belong_to_other_pictures():
     images, captions = tiny.pictures(64)
     # Each colour gets each caption equally often.
@@ -114,3 +115,32 @@ def test_truncated_samplers_vary_only_where_the_model_is_unsure(sampler):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(tiny.model("Captioner"))
+
+
+def test_a_sampler_s_own_options_are_used():
+    import keras_hub
+
+    def drawn(**options):
+        captioner.compile(sampler=keras_hub.samplers.TopKSampler(**options))
+        return captioner.generate(tiny.FOG)
+
+    captioner = tiny.model("Captioner")
+    captioner.set_weights(tiny.trained("Captioner").get_weights())
+    assert drawn(seed=1) != drawn(seed=2) == captioner.generate(tiny.FOG, seed=2)
+    assert len(set(drawn(seed=1, temperature=1e-3))) == 1
+    samplers = keras_hub.samplers
+    for sampler, cause in [
+        (samplers.ContrastiveSampler(), "cannot use a ContrastiveSampler"),
+        (samplers.BeamSampler(return_all_beams=True), "return_all_beams"),
+        (samplers.TopKSampler(k=9999), "k=9999"),
+        (samplers.TopKSampler, "must be a name or a keras-hub sampler"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            captioner.compile(sampler=sampler)
+
+
+def test_a_caption_that_fills_every_place_can_be_scored_and_a_longer_one_is_refused():
+    captioner, images = tiny.trained("Captioner"), tiny.FOG[:1]
+    assert np.isfinite(captioner.score(images, ["go to a red ball"])).all()
+    with pytest.raises(ValueError, match="too long"):
+        captioner.score(images, ["go to a red red ball"])

@@ -80,6 +80,7 @@ def test_a_preset_keeps_the_weights_and_the_outputs(name, tmp_path):
     np.testing.assert_allclose(probe(loaded), probe(model), rtol=0.01, atol=0.02)
 
 
+@pytest.mark.slow
 def test_it_runs_and_trains_in_mixed_bfloat16(name, tmp_path):
     tiny.trained(name).save_to_preset(tmp_path / "preset")
     model = getattr(kis, name).from_preset(tmp_path / "preset", dtype="mixed_bfloat16")

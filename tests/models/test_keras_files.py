@@ -1,5 +1,6 @@
-"""`model.save("x.keras")`, loaded in a fresh process."""
+"""`model.save("x.keras")`, loaded in a fresh process, which prints no noise."""
 
+import os
 import subprocess
 import sys
 import zipfile
@@ -15,7 +16,7 @@ from tests.models.test_every_model import PROBES, probe
 # All are loaded before the probes are imported, since those import much more.
 LOAD = """
 import pathlib, sys
-import keras, keras_intraspeech.models
+import keras_intraspeech, keras
 models = {path: keras.saving.load_model(path) for path in pathlib.Path(sys.argv[1]).glob("*.keras")}
 import numpy as np
 from tests.models.test_every_model import probe
@@ -38,9 +39,11 @@ def test_every_model_survives(hub, hub_tower, tmp_path):
 
     hub.offline()
     command = [sys.executable, "-c", LOAD, tmp_path]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    root = Path(__file__).parents[2]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=root, env=plain)
     assert done.returncode == 0, done.stderr
-    assert "UserWarning" not in done.stderr
+    assert done.stderr == ""
     for name, model in models.items():
         loaded = np.load(tmp_path / f"{name}.npz")
         np.testing.assert_allclose(loaded["outputs"], expected[name], atol=1e-4, err_msg=name)

@@ -65,7 +65,7 @@ def _agent(grounded):
     options = dict(foresight_weight=0.3, reference_weight=0.1 * grounded, unroll_length=4)
     narrator = tiny.model("Captioner", image_size=(4, 8))
     trainer = kis.AgentTrainer(agent, narrator, caption_frames=8, matching_frames=8, **options)
-    batches = trainer._batches(tiny.demonstrations(32), ROWS)
+    batches = trainer.prepare(tiny.demonstrations(32), None, ROWS)
     # More devices can mean more padding, so one device is given as much.
     batches.spoken_frames = Spread(4).rounded_up(batches.spoken_frames)
     return trainer, batches, {}
@@ -75,6 +75,13 @@ def _cloning():
     from tests import tiny
 
     return tiny.model("Agent"), tiny.demonstrations(32), dict(batch_size=ROWS)
+
+
+def _validated():
+    from tests import tiny
+
+    # The last batch of these does not split between the devices.
+    return *_on_captions(None, "Captioner")[:2], dict(validation_data=tiny.pictures(7, seed=2))
 
 
 def _lesson():
@@ -123,7 +130,7 @@ TRAINERS = {
     "perception": lambda: _gridcraft("perception"),
     "a2c": lambda: _gridcraft("a2c"),
     "Listener.fit": lambda: _on_captions(None, "Listener"),
-    "VQVAE.fit": lambda: _on_captions(None, "VQVAE"),
+    "Captioner.fit": _validated,
     "Agent.fit": _cloning,
 }
 

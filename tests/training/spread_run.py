@@ -5,6 +5,7 @@ import sys
 
 import keras
 import numpy as np
+import psutil
 
 from keras_intraspeech.distribution import distribute
 
@@ -44,6 +45,7 @@ def run(folder, epochs, source="mix"):
         losses = trainer.fit(data, epochs=epochs, **options).history["val_loss"]
     finally:
         Run._save = save
+    sockets = psutil.Process().net_connections()
     return {
         "losses": losses,
         "weights": np.concatenate([w.ravel() for w in trainer.get_weights()]).tolist(),
@@ -51,6 +53,9 @@ def run(folder, epochs, source="mix"):
         "read": sorted(read),
         "saves": len(saves),
         "ends": ends,
+        "listens": sorted(
+            {c.laddr.ip.removeprefix("::ffff:") for c in sockets if c.status == "LISTEN"}
+        ),
     }
 
 

@@ -15,6 +15,7 @@ def success(agent):
     return [play.success_rate for play in plays]
 
 
+@pytest.mark.slow
 def test_it_clones_a_task_that_needs_memory_and_fails_when_blindfolded():
     agent = tiny.model("Agent")
     trainer = kis.AgentTrainer(agent, **SMALL)
@@ -38,6 +39,7 @@ def looking_at(images):
     return [{"steps": steps[start : start + 2]} for start in range(0, len(steps), 2)]
 
 
+@pytest.mark.slow
 def test_narration_teaches_it_to_speak_through_a_frozen_trunk():
     captioner = tiny.trained("Captioner")
     agent = tiny.model("Agent", fusion="joint", image_size=(8, 12))

@@ -47,6 +47,7 @@ def test_a_new_listener_shares_the_trunk_and_still_saves(unbroken, tmp_path):
     assert not tiny.changed(loaded.backbone.trunk.get_weights(), trunk.get_weights())
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(unbroken, tmp_path):
     """On JAX, the process that is killed also loads and trains with TensorFlow unimportable."""
     tiny.model("Captioner").save_to_preset(tmp_path / "preset")
@@ -68,6 +69,7 @@ def test_a_killed_run_resumes_to_the_same_weights(unbroken, tmp_path):
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_reinforce_trains_on_tf_data_and_leaves_the_prior_frozen():
     import tensorflow as tf
 

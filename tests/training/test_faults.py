@@ -14,6 +14,7 @@ from tests.training import victim
 from tests.training.toy import Targets, Toy
 
 
+@pytest.mark.slow
 def test_twenty_kills_change_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[2])
     monkeypatch.syspath_prepend(Path.cwd())

@@ -10,6 +10,7 @@ IMAGES, CAPTIONS = tiny.pictures(40, seed=5)
 
 
 @pytest.mark.parametrize("estimator", ["reinforce", "vmpo"])
+@pytest.mark.slow
 def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estimator):
     # The labels teach only grammar: each picture is called by every colour in turn.
     batches = kis.data.mix((IMAGES[:4].repeat(4, axis=0), CAPTIONS[:4] * 4), IMAGES, 16)

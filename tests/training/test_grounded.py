@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.models.base import with_words
 from keras_intraspeech.tokens import END, UNKNOWN
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.episode_batches import Rewording
@@ -60,7 +59,7 @@ def success(agent, *things):
 @pytest.fixture(scope="module")
 def agent():
     keras.utils.set_random_seed(0)
-    sizes = tiny.SIZES["Captioner"] | dict(image_size=(4, 24), channels=(16,))
+    sizes = tiny.SIZES["Captioner"] | dict(image_size=(4, 24), channels=(16,), outlines=True)
     captioner = kis.Captioner.from_tokenizer(TOKENIZER, **sizes)
     pairs = list(itertools.permutations([*THINGS, ""], 2))
     labeled = np.stack([picture(*pair) for pair in pairs]), [" ".join(sorted(p)) for p in pairs]
@@ -82,10 +81,12 @@ def test_it_acts_on_things_that_it_has_only_spoken_of(agent):
 
 
 def test_training_without_names_is_warned_of(agent):
-    nameless = kis.Agent.from_captioner(agent.as_captioner(), num_moves=3, sequence_length=8)
+    nameless = kis.Agent.from_captioner(
+        agent.as_captioner(), num_moves=3, sequence_length=8, names=[]
+    )
     episodes = kis.record_episodes(Pair(), episodes=2, options={"things": DEMONSTRATED})
     with pytest.warns(UserWarning, match="has no names"):
-        fitted(kis.AgentTrainer(nameless, unroll_length=4), episodes, steps=1)
+        kis.AgentTrainer(nameless).fit(episodes, epochs=0)
 
 
 def test_capitals_and_punctuation_change_nothing(agent):
@@ -116,7 +117,7 @@ def test_a_new_instruction_empties_the_memory(agent):
 
 
 def test_more_words_leave_its_acts_as_they_were(agent):
-    grown = with_words(agent, ["zebra", "ёж"])
+    grown = agent.with_words(["zebra", "ёж"])
     assert [grown.preprocessor.tokenizer.count(word) for word in ("zebra", "ёж")] == [1, 1]
     seen = [{"image": picture("sea", "rose"), "text": "go to a rose"}]
     before, after = (a.act(seen, a.initial_state(1), True)[0][0] for a in (agent, grown))
@@ -125,7 +126,7 @@ def test_more_words_leave_its_acts_as_they_were(agent):
 
 
 def test_a_lesson_teaches_a_word_to_a_policy_that_is_not_trained(agent):
-    pupil = with_words(agent, ["zebra"])
+    pupil = agent.with_words(["zebra"])
     pairs = list(itertools.permutations([*THINGS, "zebra"], 2))
     examples = Examples.uncaptioned(
         np.stack([picture(*pair) for pair in pairs]), np.array([["zebra" in p] for p in pairs])
@@ -138,8 +139,9 @@ def test_a_lesson_teaches_a_word_to_a_policy_that_is_not_trained(agent):
     assert not tiny.changed(*(a.backbone.policy_head.get_weights() for a in (agent, pupil)))
 
 
+@pytest.mark.slow
 def test_a_preset_and_a_keras_file_keep_its_names_and_keepsakes(agent, tmp_path):
-    copy = with_words(agent, [])
+    copy = agent.with_words([])
     np.savez(tmp_path / "kept.npz", frames=np.zeros((1, 4, 8, 3), np.uint8))
     copy.keepsakes = (tmp_path / "kept.npz").read_bytes()
     copy.save_to_preset(tmp_path / "preset")
@@ -163,6 +165,7 @@ def test_rewording_hides_every_name_and_loses_none():
     assert len(np.unique(changed["texts"], axis=0)) > 50
 
 
+@pytest.mark.slow
 def test_the_reference_loss_alone_finds_the_name(agent):
     def attention_on_name(model):
         return float(np.array(model.backbone.reader.read(tokens)[1])[0, 0, 3])

@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
@@ -16,6 +17,7 @@ def test_rivals_widen_the_margin_of_the_true_caption():
     assert figures["margin"][-1] > 2
 
 
+@pytest.mark.slow
 def test_beating_a_few_decoys_raises_the_true_likelihood():
     images, captions = tiny.pictures(16)
     painter = tiny.model("ImageTransformer")
@@ -42,7 +44,7 @@ def test_with_every_code_as_a_decoy_the_loss_is_within_log_2_of_exact():
 
 
 def test_every_other_rival_is_the_nearest_caption_that_names_something_else():
-    tokenizer = Tokenizer.from_words(["a", "red", "blue", "ball", "drum"])
+    tokenizer = Tokenizer.from_words(["a", "red", "blue", "ball", "drum"], ["a", "red", "blue"])
     vqvae, sizes = tiny.model("VQVAE"), tiny.SIZES["ImageTransformer"]
     trainer = kis.training.ImageTrainer(
         kis.ImageTransformer.from_tokenizer(tokenizer, vqvae, **sizes), rival_weight=1.0

@@ -24,7 +24,7 @@ class ColorJudge(kis.SpeechTrainer):
         return 5 * self.gain * ops.cast(names_it, "float32"), 0.0
 
 
-@pytest.mark.parametrize("estimator", ["reinforce", "vmpo"])
+@pytest.mark.parametrize("estimator", tiny.quick_first(["reinforce", "vmpo"]))
 def test_the_reward_alone_teaches_colours(estimator):
     # The only captioned picture is fog, which is called by every colour in turn.
     _, captions = tiny.pictures(8)
@@ -47,6 +47,7 @@ def test_the_reward_alone_teaches_colours(estimator):
 
 
 @pytest.mark.parametrize("estimator", ["self_training", "vmpo"])
+@pytest.mark.slow
 def test_with_no_reward_a_teacher_passes_on_its_colours(estimator):
     _, captions = tiny.pictures(8)
     batches = kis.data.mix((tiny.FOG[:8], captions), tiny.pictures(64)[0], 16, steps_per_epoch=80)

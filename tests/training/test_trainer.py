@@ -1,7 +1,10 @@
+from types import SimpleNamespace
+
 import keras
 import numpy as np
 import pytest
 
+from keras_intraspeech.training import choose_speed
 from tests import tiny
 from tests.training.toy import Targets, Toy
 
@@ -61,3 +64,48 @@ def test_training_shows_its_progress(capsys):
     Toy().fit(Targets(), epochs=2, verbose=1)
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("Epoch 2/2", "3/3", "loss:", "position:"))
+
+
+def test_each_fit_goes_on_with_the_next_batches():
+    toy = Toy()
+    seen = [toy.fit(Targets(steps=99), steps_per_epoch=3).history["target"] for _ in range(3)]
+    assert np.ravel(seen) == pytest.approx([1, 4, 7])
+
+
+def test_the_step_counter_is_stored_as_an_optimiser_s_is():
+    # TensorFlow keeps an int32 variable on the host, where a GPU's step cannot update it.
+    toy = Toy()
+    assert toy.steps_taken.dtype == toy.optimizer.iterations.dtype
+    assert toy.steps_taken.dtype == (
+        "int64" if keras.backend.backend() == "tensorflow" else "int32"
+    )
+
+
+def test_other_data_may_follow_a_run_on_purpose(tmp_path):
+    def fit(target, **options):
+        data = {"target": np.float32([target])}
+        return Toy().fit(data, run_dir=tmp_path, **options).history["target"]
+
+    assert fit(1) == fit(1) == [1]
+    with pytest.raises(ValueError, match="other data.* initial_epoch=1"):
+        fit(2, epochs=2)
+    assert fit(2, epochs=2, initial_epoch=1) == [1, 2]
+
+
+def test_backup_and_restore_goes_on_at_its_epoch(tmp_path):
+    def fit(**options):
+        backup = keras.callbacks.BackupAndRestore(tmp_path, delete_checkpoint=False)
+        return Toy().fit(Targets(), callbacks=[backup], **options).history["target"]
+
+    assert (fit(epochs=1), fit(epochs=2)) == ([1], [4])
+
+
+@pytest.mark.parametrize(
+    ("capability", "is_fast"), [("7.5", False), ("12.0", True), ("gfx942", True), ("gfx906", False)]
+)
+def test_a_gpu_of_either_maker_is_understood(capability, is_fast, monkeypatch):
+    jax = pytest.importorskip("jax")
+    gpu = SimpleNamespace(platform="gpu", device_kind="a GPU", compute_capability=capability)
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    monkeypatch.setattr(jax, "devices", lambda: [gpu])
+    assert choose_speed().dtype == ("mixed_bfloat16" if is_fast else "float32")

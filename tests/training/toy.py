@@ -43,4 +43,4 @@ class Toy(Trainer):
         self.starts += 1
 
     def fit(self, x, **options):
-        return self.fit_batches(x, **{"verbose": 0, **options})
+        return super().fit(x, **{"verbose": 0, **options})

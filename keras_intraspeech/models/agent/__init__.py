@@ -1,6 +1,5 @@
 """An agent that sees a frame, reads a text, moves and speaks."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -8,7 +7,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.data.episodes import PaddedEpisodes
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models.agent.grounded import GroundedBackbone
@@ -17,30 +15,28 @@ from keras_intraspeech.models.agent.networks import (
     CAPTIONING,
     AgentBackbone,
     AgentNetworks,
-    merged,
 )
-from keras_intraspeech.models.base import ZooModel
+from keras_intraspeech.models.base import IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.models.captioner import Captioner
-from keras_intraspeech.models.compiled import retrace_if_reshaped
-from keras_intraspeech.objectives.likelihood import action_loss, log_likelihood, masked_mean
-from keras_intraspeech.tokens import END
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
-class Agent(ZooModel):
+class Agent(SpeechModel):
     """Follows instructions and answers questions, from pixels and text alone.
 
     There are two designs. `Agent.from_tokenizer` builds the paper's, and `Agent.from_captioner`
     the grounded one, which can be taught new words. Its own `fit` clones demonstrations;
-    `kis.AgentTrainer` adds the speech losses.
+    `kis.AgentTrainer` adds the speech losses. Called on observations, it returns the logits of the
+    moves that it would make first.
 
     Example:
         >>> agent = kis.Agent.from_preset("agent_toyhouse")
-        >>> state = agent.initial_state(1)
-        >>> (action,), state = agent.act([observation], state)
+        >>> observation = {"image": images[0], "text": "lift the drum"}
+        >>> (action,), state = agent.act([observation], agent.initial_state(1))
     """
 
     backbone_cls = AgentNetworks
+    needs = PAIRS
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Self:
@@ -59,6 +55,7 @@ class Agent(ZooModel):
         for each name, and should have one for each word of the instructions.
         """
         tokenizer, speech = captioner.preprocessor.tokenizer, captioner.backbone.config
+        sizes.setdefault("names", speech.get("names", ()))
         backbone = GroundedBackbone(tokenizer.vocabulary_size, speech=speech, **sizes)
         backbone.speech.set_weights(captioner.backbone.get_weights())
         length = backbone.config["sequence_length"]
@@ -71,7 +68,7 @@ class Agent(ZooModel):
 
     @property
     def names(self) -> list[str]:
-        """The words that a grounded agent's speech has tied to things."""
+        """The words that a grounded agent's speech has tied to things. Others have none."""
         tokens = np.array(self.backbone.config.get("names", []), np.int32)
         return sorted(self.preprocessor.tokenizer.decode(tokens[:, None]))
 
@@ -97,7 +94,8 @@ class Agent(ZooModel):
         """Takes the likeliest action in each of several episodes.
 
         Args:
-            observations: A `{"image", "text"}` for each episode. Nothing else in it is read.
+            observations: A `{"image", "text"}` for each episode. Nothing else in it is read. A
+                text that is too long to be heard whole is refused.
             state: From `initial_state`, or from the last call. It is not changed.
             details: Adds the moves' `"logits"`, and the `"inner_speech"` with which the agent
                 describes the frame to itself. That is gibberish if it never learned to caption.
@@ -159,60 +157,11 @@ class Agent(ZooModel):
         """Returns what the agent sees in images or paths, compactly, as `[N, P, D]`."""
         backbone = self.backbone
         run = self._compiled("features", lambda x: backbone.compress(backbone.perceive(x)))
-        return np.concatenate([run(batch) for batch in self._image_batches(images)])
-
-    def fit(self, x: Any, batch_size: int = 8, **kwargs: Any) -> keras.callbacks.History:
-        """Clones episodes with RLDS's field names, such as `kis.record_episodes` returns.
-
-        Each is padded to the longest. `kis.AgentTrainer(agent)` packs them instead, which is
-        faster, and can resume and stop early.
-        """
-        if not self.compiled:
-            self.compile()
-        if kwargs.get("validation_data") is not None:
-            kwargs["validation_data"] = self._batches(kwargs["validation_data"], batch_size)
-        batches = self._batches(x, batch_size)
-        retrace_if_reshaped(self, "train_function", batches)
-        retrace_if_reshaped(self, "test_function", kwargs.get("validation_data"))
-        with warnings.catch_warnings():
-            # Cloning has no use for the head that matches captions.
-            warnings.filterwarnings("ignore", "Gradients do not exist")
-            return super().fit(batches, **kwargs)
-
-    def evaluate(self, x: Any, batch_size: int | None = None, **kwargs: Any) -> Any:
-        """Returns the cloning loss on episodes. To score play, use `kis.evaluate`."""
-        if not kwargs.get("_use_cached_eval_dataset"):
-            x = self._batches(x, batch_size or 8)
-            retrace_if_reshaped(self, "test_function", x)
-        return super().evaluate(x, **kwargs)
+        return self._over(run, IMAGES, images)
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        """Returns the cloning loss of each step of a batch of `PaddedEpisodes`, `[B * T]`."""
-        backbone, words = self.backbone, merged(inputs["words"])
-        features = backbone.perceive(merged(inputs["images"]))
-        core = merged(
-            backbone.follow(features, {**inputs, "is_first": ops.zeros_like(inputs["mask"])})
-        )
-        logits, gate = backbone.policy(core)
-        speaks = ops.cast(ops.not_equal(words[:, 0], END), "float32")
-        saying = -log_likelihood(backbone.speech_logits(words, features, core, ANSWERING), words)
-        return action_loss(logits, gate, merged(inputs["moves"]), speaks) + speaks * saying
-
-    def compute_loss(
-        self,
-        x: Any = None,
-        y: Any = None,
-        y_pred: Any = None,
-        sample_weight: Any = None,
-        training: bool = True,
-    ) -> Tensor:
-        return masked_mean(y_pred, ops.reshape(x["mask"], (-1,)))
-
-    def _batches(self, episodes: Any, batch_size: int) -> PaddedEpisodes:
-        if isinstance(episodes, PaddedEpisodes):
-            return episodes
-        num_moves = self.backbone.config["num_moves"]
-        return PaddedEpisodes(episodes, self.preprocessor, num_moves, batch_size)
+        state = ops.zeros((ops.shape(inputs["images"])[0], *self.backbone.state_shape))
+        return self._act(inputs["images"], inputs["captions"], state)[0]
 
     def _act(self, frames: Tensor, tokens: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         features = self.backbone.expand(frames)
