@@ -174,7 +174,7 @@ class _Run:
         if is_held(fresh["log_probability"]):
             return fresh["digest"]
         # A random sampler draws another caption for the same image once others have been added.
-        if is_held(self.captioner.score([fresh["image"]], [row["caption"]])[0]):
+        if is_held(self.captioner.score([fresh["image"]], [row["caption"]], truncate=True)[0]):
             return _digest(image, row["caption"])
         return None
 
@@ -231,8 +231,9 @@ def _caption_batch(
     images = np.zeros((len(paths), *read.shape[1:]), read.dtype)
     images[places] = read
     captions = captioner.generate(images, seed=seed)
-    scores = captioner.score(images, captions).tolist()
-    lengths = np.sum(captioner.preprocessor.text(captions) != PAD, axis=1).tolist()
+    # A caption that ran into the limit has no room for its end token. The row still holds it whole.
+    scores = captioner.score(images, captions, truncate=True).tolist()
+    lengths = np.sum(captioner.preprocessor.text(captions, truncate=True) != PAD, axis=1).tolist()
     for place in places:
         row: Row = {"image": str(paths[place]), "caption": captions[place]}
         confidence = min(math.exp(scores[place] / lengths[place]), 1.0)

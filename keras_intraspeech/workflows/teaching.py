@@ -19,7 +19,6 @@ from keras_intraspeech.experience.frames import shows, stack
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.files import WriteError, reserving, writing
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.models.base import with_words
 from keras_intraspeech.presets import model_card
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.recipes.scoring import check_plays_toyhouse
@@ -157,7 +156,7 @@ def teach(
 
 def _grown(pupil: Agent, words: list[str], captions: list[str]) -> Agent:
     """Returns a copy with a token for each word, whose speech has room for every caption."""
-    agent = with_words(pupil, words)
+    agent = pupil.with_words(words)
     longest = max(captions, key=lambda caption: _length(agent, caption))
     if (length := _length(agent, longest)) > MAX_TOKENS:
         raise ValueError(
@@ -168,7 +167,7 @@ def _grown(pupil: Agent, words: list[str], captions: list[str]) -> Agent:
     if length <= speech["sequence_length"]:
         return agent
     agent.backbone.config["speech"] = {**speech, "sequence_length": length}
-    return with_words(agent, [])
+    return agent.with_words([])
 
 
 def _length(agent: Agent, caption: str) -> int:
