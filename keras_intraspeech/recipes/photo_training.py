@@ -19,7 +19,6 @@ from keras_intraspeech.data.towers import Tower, TowerPreprocessor, image_cache
 from keras_intraspeech.distribution.spread import in_any_process
 from keras_intraspeech.evaluation import caption_metrics, metric_words
 from keras_intraspeech.models import Captioner
-from keras_intraspeech.models.base import with_words
 from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.presets.hub import HUB, split_address
 from keras_intraspeech.recipes.job import Job, table
@@ -111,7 +110,7 @@ def grown_captioner(
     new = [word for word, count in words.most_common() if count > 1 and tokenizer.count(word) > 1]
     new, spelling = new[:most], [letter for letter, _ in letters.most_common(most)]
     length = length_for(tokenizer.with_words(new, spelling))
-    grown = with_words(start, new, spelling, max(length, start.preprocessor.sequence_length))
+    grown = start.with_words(new, spelling, max(length, start.preprocessor.sequence_length))
     grown.backbone.forget_names(
         np.arange(tokenizer.vocabulary_size, grown.preprocessor.tokenizer.vocabulary_size)
     )

@@ -174,7 +174,8 @@ class Picker:
         scores = self._score(captioner.embed(features))
         places = _top(scores, self.shortlist)
         texts = [self.pool[place] for place in places.ravel()]
-        nats = captioner.score(np.repeat(features, places.shape[1], axis=0), texts)
+        # A sample that never ended, or a splice, can be longer than the captioner reads.
+        nats = captioner.score(np.repeat(features, places.shape[1], axis=0), texts, truncate=True)
         nats += _NATS_A_WORD * np.array([len(metric_words(text)) for text in texts])
         worth = np.take_along_axis(scores, places, 1)
         worth += self.likelihood_weight * nats.reshape(places.shape)

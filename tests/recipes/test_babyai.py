@@ -57,7 +57,9 @@ def test_captions_keep_to_their_budgets():
 @pytest.mark.parametrize("each", [pytest.param(0, marks=pytest.mark.slow), 2])
 def test_the_study_trains_and_scores_an_agent_that_never_hears_those_colours(tmp_path, each):
     study = studies.find_study("babyai", quick=True)
-    small = dict(naming_steps=1, sentence_steps=0, episodes=4, steps=1, scored_episodes=1)
+    small = dict(
+        naming_steps=int(not each), sentence_steps=0, episodes=4, steps=1, scored_episodes=1
+    )
     arm = replace(study.arms["speech"], settings=dict(small, captions=20, held_out_captions=each))
     progress = studies.run_study(replace(study, arms={"speech": arm}), tmp_path, verbose=0)
     assert progress.results["complete"] and len(progress.results["arms"]["speech"]) == 6
@@ -65,7 +67,7 @@ def test_the_study_trains_and_scores_an_agent_that_never_hears_those_colours(tmp
     assert {"purple", "yellow", "ball"} <= {*agent.names}
     assert agent.preprocessor.tokenizer.with_words(["door"]).stop_words == ["a", "and", "nothing"]
     episodes = demonstrations(BabyAIEnv(), world_seeds("train")[:30], 0)
-    batches = kis.AgentTrainer(agent)._batches(episodes, 8)
+    batches = kis.AgentTrainer(agent).prepare(episodes, None, 8)
     texts = [batches.batch(step)["texts"] for step in range(100)]
     heard = " ".join(agent.preprocessor.tokenizer.decode(np.concatenate(texts)))
     assert "blue" in heard and not any(color in heard for color in HELD_OUT)

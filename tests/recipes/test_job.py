@@ -75,7 +75,9 @@ def test_a_finished_run_returns_its_result_and_touches_nothing(tmp_path, capsys,
     before = files(tmp_path)
     assert job(tmp_path).run(unreachable) == first and files(tmp_path) == before
     assert ("not of the model" in capsys.readouterr().err) == is_replaced
-    assert job(tmp_path, overwrite=True).run(finish) == first and holds(tmp_path, 0)
+    with pytest.warns(UserWarning, match="gets a new card"):
+        assert job(tmp_path, overwrite=True).run(finish) == first
+    assert holds(tmp_path, 0)
 
 
 @pytest.mark.parametrize("version", [1, 2])

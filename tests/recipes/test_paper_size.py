@@ -11,7 +11,8 @@ from tests import tiny
 @pytest.mark.parametrize(
     ("name", "cls"),
     [
-        ("vqvae", "VQVAE"),
+        ("prior", "LanguagePrior"),
+        pytest.param("vqvae", "VQVAE", marks=pytest.mark.slow),
         pytest.param("listener", "Listener", marks=pytest.mark.slow),
         pytest.param("agent", "Agent", marks=pytest.mark.slow),
     ],
@@ -26,7 +27,9 @@ def test_a_paper_size_recipe_trains(name, cls, tmp_path, monkeypatch):
     recipes.train(f"{name}_paper_size", tmp_path, overrides=overrides, verbose=0)
     assert "2 steps of Adam" in (tmp_path / "README.md").read_text()
     assert getattr(kis, cls).from_preset(tmp_path).backbone.count_params() > 0
-    assert (tmp_path / "run" / "training" / "checkpoint.npz").exists()
+    assert (
+        tmp_path / "run" / ("prior" if name == "prior" else "training") / "checkpoint.npz"
+    ).exists()
 
 
 def test_a_paper_size_image_transformer_needs_a_trained_vqvae(tmp_path):

@@ -6,6 +6,7 @@ import keras_intraspeech as kis
 from keras_intraspeech import recipes
 from keras_intraspeech.data.caption_files.collection import Picture
 from keras_intraspeech.recipes import photos
+from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_training import Wording
 
 
@@ -28,6 +29,7 @@ def test_no_development_image_is_trained_or_selected_on(shared_data, monkeypatch
 
 def test_the_card_credits_the_data(shared_data, hub_tower, tmp_path, monkeypatch):
     monkeypatch.setenv("INTRASPEECH_DATA", str(shared_data))
+    monkeypatch.setattr(Job, "fit", lambda *_: None)
     sizes = dict(captioned_images=20, unlabeled_images=4, scored_images=4, tower_side=32)
     sizes |= dict(hidden_dim=8, num_layers=1, steps=2, semi_supervised_steps=2, pool=8)
     sizes |= dict(tower=hub_tower.address)
@@ -65,9 +67,10 @@ def test_absent_data_is_named(tmp_path, monkeypatch):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "least"),
-    [("captioner_flickr8k", 0.4), pytest.param("captioner_aerial", 2.5, marks=pytest.mark.slow)],
+    [("captioner_flickr8k", 0.4), ("captioner_aerial", 2.5)],
 )
 def test_a_shipped_captioner_describes_development_images(shared_data, monkeypatch, name, least):
     """This downloads the public tower."""

@@ -12,7 +12,9 @@ POOL = ["a dog runs dog jumps", "a dog", "a boat", "a dog"]
 CAPTIONER = SimpleNamespace(
     embed=np.asarray,
     preprocessor=SimpleNamespace(images=np.asarray),
-    score=lambda _, texts: np.array([-50.0 if text == POOL[0] else -1.0 for text in texts]),
+    score=lambda _, texts, truncate: np.array(
+        [-50.0 if text == POOL[0] else -1.0 for text in texts]
+    ),
 )
 
 

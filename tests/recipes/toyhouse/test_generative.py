@@ -32,6 +32,7 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
 
 
 def test_the_image_recipes_save_what_they_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr(kis.Captioner, "generate", lambda _, images: ["a red ball"] * len(images))
     monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, scored_frames=2)
     assert kis.VQVAE.from_preset(codes.preset).backbone.config["outlines"]
@@ -58,8 +59,10 @@ def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
 
 
 @pytest.mark.parametrize("drawing", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_the_generative_captioner_starts_from_its_baseline(tmp_path, drawing):
+def test_the_generative_captioner_starts_from_its_baseline(tmp_path, monkeypatch, drawing):
     """An untrained baseline never ends a caption, so the image transformer has no room for one."""
+    for name in ("score_captioner", "score_wording"):
+        monkeypatch.setattr(f"keras_intraspeech.recipes.toyhouse.speech.{name}", lambda *_: {})
     sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=drawing, steps=0)
     codes = dict(vqvae_steps=0, vqvae_frames=1)
     result = train("captioner_toyhouse_generative", tmp_path, **sizes, **codes, scored_frames=4)

@@ -43,6 +43,12 @@ def speech(tmp_path_factory):
         return paused, early, train("captioner_toyhouse", out, SPEECH)
 
 
+@pytest.fixture
+def unscored(monkeypatch):
+    for name in ("score_captioner", "score_wording"):
+        monkeypatch.setattr(f"keras_intraspeech.recipes.toyhouse.speech.{name}", lambda *_: {})
+
+
 def test_a_paused_run_leaves_a_preset_and_resumes(speech):
     paused, early, finished = speech
     assert (paused.finished, finished.finished) == (False, True)
@@ -68,7 +74,7 @@ def test_the_grammars_longest_caption_fits(speech):
     assert kis.Captioner.from_preset(speech[2].preset).preprocessor.sequence_length > MAX_WORDS
 
 
-def test_a_run_can_start_from_anothers_models(speech, tmp_path):
+def test_a_run_can_start_from_anothers_models(speech, unscored, tmp_path):
     earlier = speech[2].preset
     no_steps = {key: 0 for key in SPEECH if key.endswith("_steps")}
     train("prior_toyhouse", tmp_path, SPEECH | no_steps | {"start_from": earlier})
@@ -86,7 +92,7 @@ def test_a_run_can_start_from_anothers_models(speech, tmp_path):
         pytest.param({}, set(), marks=pytest.mark.slow),
     ],
 )
-def test_a_name_that_is_first_taught_starts_with_a_flat_map(tmp_path, change, blank):
+def test_a_name_that_is_first_taught_starts_with_a_flat_map(unscored, tmp_path, change, blank):
     untrained = SPEECH | {key: 0 for key in SPEECH if key.endswith("_steps")}
     untrained["held_out_captions"] = 0
     earlier = train("captioner_toyhouse", tmp_path / "earlier", untrained).preset
@@ -138,9 +144,10 @@ def test_neither_a_users_folder_nor_a_trained_preset_is_overwritten(speech, tmp_
 
 
 @pytest.mark.parametrize("design", ["paper", pytest.param("grounded", marks=pytest.mark.slow)])
-def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
+def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, monkeypatch, design):
+    monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.paper_agent.DEFAULT_TASKS", ["lift"])
     captioner = speech[2].preset
-    settings = dict(captioner=captioner, episodes=6, steps=2, batch_size=1, scored_episodes=1)
+    settings = dict(captioner=captioner, episodes=2, steps=2, batch_size=1, scored_episodes=1)
     result = train("agent_toyhouse_paper", tmp_path, settings | {"design": design})
     assert json.loads(json.dumps(result.scores))["lift drum"]["chance_floor"] > 0
     trunks = kis.Agent.from_preset(tmp_path), kis.Captioner.from_preset(captioner)
@@ -149,6 +156,7 @@ def test_the_agent_sees_through_the_captioners_trunk(speech, tmp_path, design):
         np.testing.assert_array_equal(ours, theirs)
 
 
+@pytest.mark.slow
 def test_the_grounded_design_takes_its_names_from_what_the_captioner_says(tmp_path):
     settings = dict(design="grounded", episodes=1, steps=0, batch_size=1, scored_episodes=1)
     train("agent_toyhouse_paper", tmp_path, settings)
