@@ -1,5 +1,5 @@
 from .callback import CaptionMetrics
-from .episodes import Evaluation, Outcome, evaluate
+from .episodes import Evaluation, Outcome
 from .intervals import Share
 from .metrics import caption_metrics, evaluate_captioner, metric_words
 from .naming import naming_scores
@@ -8,7 +8,6 @@ __all__ = [
     "CaptionMetrics",
     "Evaluation",
     "Outcome",
-    "evaluate",
     "Share",
     "caption_metrics",
     "evaluate_captioner",

@@ -1,23 +1,13 @@
 """How episodes ended, and whether they succeeded."""
 
 import copy
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
 from keras_intraspeech.evaluation.intervals import Share
-
-HOUSES_AT_ONCE = 64
-
-Result = TypeVar("Result")
-Game = Generator[Any, Mapping[str, Any], Result]
-"""Yields each observation, is sent the action taken on it, and returns what came of them."""
-
 
 _ASK_FOR_VERDICT = 'Have the last step of each episode set info["success"] to True or False.'
 
@@ -111,90 +101,3 @@ class Judge:
                 "Steps cost reward in this environment and no ending earned any, so the rewards "
                 f"do not show which episodes succeeded. {_ASK_FOR_VERDICT}"
             )
-
-
-def evaluate(
-    agent: Any,
-    env: gymnasium.Env,
-    episodes: int = 200,
-    *,
-    options: Mapping[str, Any] | None = None,
-    first_seed: int = 0,
-    on_episode: Callable[[Outcome], None] | None = None,
-) -> Evaluation:
-    """Plays episodes to their end. The agent is shown observations and nothing else.
-
-    Args:
-        agent: A `kis.Agent`, or anything with its `initial_state` (one row an episode) and `act`.
-        env: It is copied, and left as it is. An episode succeeds if its last `info["success"]`
-            is true or, without that key, if its last reward is positive.
-        episodes: How many to play.
-        options: For `env.reset`, such as `{"task": "lift", "target": "drum"}`.
-        first_seed: The episodes' seeds count up from here. The default is a test seed.
-        on_episode: Called as each episode ends.
-    """
-    if episodes < 1:
-        raise ValueError(f"episodes must be at least 1. Got {episodes}.")
-
-    def episode(seed: int, env: gymnasium.Env) -> Game[Outcome]:
-        observation, _ = env.reset(seed=seed, options=dict(options) if options else None)
-        outcome = yield from until_it_ends(env, observation, seed)
-        if on_episode is not None:
-            on_episode(outcome)
-        return outcome
-
-    seeds = range(first_seed, first_seed + episodes)
-    return Evaluation(play_together(agent, env, (partial(episode, seed) for seed in seeds)))
-
-
-def until_it_ends(env: gymnasium.Env, observation: Any, seed: int) -> Game[Outcome]:
-    """Plays the task that has just begun with `observation`."""
-    only_moves = isinstance(env.action_space, gymnasium.spaces.Discrete)
-    steps, terminated, truncated = 0, False, False
-    while not (terminated or truncated):
-        action = yield observation
-        observation, reward, terminated, truncated, info = env.step(
-            action["move"] if only_moves and isinstance(action, Mapping) else action
-        )
-        steps += 1
-    success = bool(info.get("success", float(reward) > 0))
-    return Outcome(seed, success, steps, copy.deepcopy(info))
-
-
-def play_together(
-    agent: Any, env: gymnasium.Env, games: Iterable[Callable[[Any], Game[Result]]]
-) -> list[Result]:
-    """Plays many games, with one call of `agent.act` for a step of each.
-
-    Args:
-        agent: As for `evaluate`. Its state starts afresh in each game, and lasts to the end of it.
-        env: It is copied, and left as it is.
-        games: Each is given a copy, which another may have used, and takes at least one step.
-
-    Returns:
-        What each game returned, in their order.
-    """
-    waiting, results = enumerate(games), {}
-    players = [_Player(copy.deepcopy(env), *game) for game in islice(waiting, HOUSES_AT_ONCE)]
-    state = agent.initial_state(len(players))
-    while players:
-        actions, state = agent.act([player.observation for player in players], state)
-        playing = []
-        for index, (player, action) in enumerate(zip(players, actions, strict=True)):
-            try:
-                player.observation = player.game.send(action)
-            except StopIteration as ending:
-                results[player.number] = ending.value
-                if (following := next(waiting, None)) is None:
-                    continue
-                players[index] = _Player(player.env, *following)
-                state[index] = agent.initial_state(1)[0]
-            playing.append(index)
-        players, state = [players[index] for index in playing], state[playing]
-    return [results[number] for number in range(len(results))]
-
-
-class _Player:
-    def __init__(self, env: gymnasium.Env, number: int, begin: Callable[[Any], Game[Any]]) -> None:
-        self.env, self.number, self.game = env, number, begin(env)
-        self.observation = next(self.game)

@@ -8,7 +8,6 @@ from minigrid.wrappers import ActionBonus, PositionBonus, RGBImgPartialObsWrappe
 
 import keras_intraspeech as kis
 import keras_intraspeech.worlds  # noqa: F401
-from keras_intraspeech.experience import evaluate
 from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, KINDS, ROOM_NAMES, TASKS
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 from tests import tiny
@@ -48,14 +47,14 @@ class Counter:
 @pytest.mark.parametrize("count", [1, 7, 200])
 def test_each_episode_is_played_once_with_a_memory_of_its_own(count):
     env, heard = Countdown(), []
-    result = evaluate(Counter(), env, count, first_seed=10, on_episode=heard.append)
+    result = kis.evaluate(Counter(), env, count, first_seed=10, on_episode=heard.append)
     expected = [(seed, True, 1 + seed % 5, {"number": seed}) for seed in range(10, 10 + count)]
     assert result.episodes == sorted(heard) == expected
     assert env.info == {}
 
 
 def test_the_environments_verdict_beats_the_reward():
-    result = evaluate(Counter(), Countdown(), 10, options={"every": 4})
+    result = kis.evaluate(Counter(), Countdown(), 10, options={"every": 4})
     report = json.loads(json.dumps(result.as_dict()))
     assert report.pop("episodes") == [{"seed": n, "success": n in (0, 4, 8)} for n in range(10)]
     assert report == pytest.approx({"success_rate": 0.3, "low": 0.1078, "high": 0.6032}, abs=1e-4)
@@ -68,7 +67,7 @@ def test_an_agent_plays_toyhouse_from_pixels_and_text_alone():
             return [{"move": 0, "text": "red"}] * len(state), state
 
     env = gymnasium.make("intraspeech/Toyhouse-v0")
-    result = evaluate(Still(), env, 100, options={"task": "ask_color", "target": "drum"})
+    result = kis.evaluate(Still(), env, 100, options={"task": "ask_color", "target": "drum"})
     for outcome in result.episodes:
         (drum,) = [thing for thing in outcome.info["objects"] if thing["kind"] == "drum"]
         assert outcome.success == (drum["color"] == "red")
@@ -77,7 +76,7 @@ def test_an_agent_plays_toyhouse_from_pixels_and_text_alone():
 
 def test_at_least_one_episode_is_needed():
     with pytest.raises(ValueError, match="at least 1"):
-        evaluate(Counter(), tiny.Doors(), 0)
+        kis.evaluate(Counter(), tiny.Doors(), 0)
 
 
 class Scripted(gymnasium.Env):
@@ -110,7 +109,7 @@ class Scripted(gymnasium.Env):
     ],
 )
 def test_success_is_read_where_it_is_plain(env, rate):
-    assert evaluate(Counter(), env, 3).success_rate == rate
+    assert kis.evaluate(Counter(), env, 3).success_rate == rate
 
 
 @pytest.mark.parametrize(
@@ -127,7 +126,7 @@ def test_success_is_read_where_it_is_plain(env, rate):
 )
 def test_success_is_never_guessed(env):
     with pytest.raises(ValueError, match=r'set info\["success"\] to True or False'):
-        evaluate(Counter(), env, 3)
+        kis.evaluate(Counter(), env, 3)
 
 
 def minigrid(pixels=True, bonus=lambda env: env):
@@ -142,8 +141,8 @@ def agent():
 
 
 def test_minigrids_own_levels_and_costly_steps_get_true_scores(agent):
-    plain = evaluate(agent, minigrid(), 8)
-    costly = evaluate(agent, TransformReward(minigrid(), lambda reward: reward - 0.01), 8)
+    plain = kis.evaluate(agent, minigrid(), 8)
+    costly = kis.evaluate(agent, TransformReward(minigrid(), lambda reward: reward - 0.01), 8)
     assert plain.episodes == costly.episodes and plain.success_rate > 0.7
 
 
@@ -161,7 +160,7 @@ def test_minigrids_own_levels_and_costly_steps_get_true_scores(agent):
 )
 def test_an_environment_that_would_give_a_false_score_is_refused(agent, make_env, message):
     with pytest.raises(ValueError, match=message):
-        evaluate(agent, make_env(), 4)
+        kis.evaluate(agent, make_env(), 4)
 
 
 @pytest.mark.parametrize(
@@ -184,9 +183,9 @@ def test_a_shipped_agent_hears_every_wording_of_its_tasks_whole(preset, tasks):
 def test_a_task_without_a_goal_and_a_name_for_an_agent_are_refused():
     env = gymnasium.make("intraspeech/Toyhouse-v0")
     with pytest.raises(ValueError, match="no goal"):
-        evaluate(Counter(), env, 1, options={"task": "free"})
+        kis.evaluate(Counter(), env, 1, options={"task": "free"})
     with pytest.raises(ValueError, match="from_preset"):
-        evaluate("agent_toyhouse", env, 1)
+        kis.evaluate("agent_toyhouse", env, 1)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from keras_intraspeech.data.batching import caption_batches
+from keras_intraspeech.data.examples import caption_batches
 from keras_intraspeech.experience.frames import shows, unlabeled_frames
 from keras_intraspeech.experience.seeds import SPLITS, world_seeds
 from keras_intraspeech.experience.toyhouse_captions import CaptionsConfig
@@ -50,7 +50,7 @@ def test_frames_are_from_the_splits_houses_and_show_no_held_out_toy(splits, spli
 
 
 def test_a_split_is_ready_for_fit(splits):
-    preprocessor = tiny.model("Captioner").preprocessor
+    preprocessor = tiny.model("Captioner", sequence_length=80).preprocessor
     batches = caption_batches(splits["train"], None, preprocessor, batch_size=30)
     assert [np.shape(batch["images"]) for batch in batches] == [(30, 8, 12, 3)] * 4
 

@@ -34,7 +34,7 @@ def test_stored_episodes_are_the_recorded_ones(splits):
 
 
 def test_the_trainer_takes_a_split_and_says_so_of_other_things(splits):
-    trainer = kis.AgentTrainer(tiny.model("Agent", num_moves=len(MOVES)))
+    trainer = kis.AgentTrainer(tiny.model("Agent", num_moves=len(MOVES), sequence_length=64))
     before = trainer.agent.get_weights()
     trainer.fit(splits["train"], verbose=0)
     assert tiny.changed(before, trainer.agent.get_weights())

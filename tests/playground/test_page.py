@@ -98,6 +98,11 @@ def test_talking(visit):
     press(page, "Send")
     says(page, "house-message", "Type an order")
 
+    page.get_by_label("An order or a question").fill("xq " * 40 + "lift the drum")
+    press(page, "Send")
+    says(page, "house-message", "tokens")
+    assert box(page, "conversation").input_value() == ""
+
     page.get_by_label("Silent").check()
     says(page, "house-message", "bedroom")
     page.get_by_label("An order or a question").fill(MARKUP)
