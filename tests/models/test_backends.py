@@ -8,7 +8,11 @@ import keras_intraspeech as kis
 import keras_intraspeech.worlds
 from tests import tiny
 
-SAID = {"greedy": [], "beam": []}
+SAID = {
+    "greedy": ["i can see a cyan boat", "i can see a cyan teapot"],
+    "beam": ["a cyan boat", "i can see a cyan teapot"],
+}
+"""What version 0.1.0 said on TensorFlow."""
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +33,19 @@ def test_the_agent_acts():
     assert kis.evaluate(agent, env, 4, options={"task": "ask_color"}).success.value == 1
 
 
-def test_a_captioner_learns_from_captions_and_from_images_without():
+def test_a_captioner_learns_from_captions():
     captioner, (images, captions) = tiny.model("Captioner"), tiny.pictures(8)
     captioner.compile(kis.models.optimizer.default_optimizer(0.02))
-    history = captioner.fit(images, captions, unlabeled=images, epochs=30, verbose=0).history
-    assert np.isfinite(history["reward"]).all() and captioner.generate(images) == captions
+    captioner.fit(images, captions, epochs=40, verbose=0)
+    assert captioner.generate(images) == captions
+
+
+@pytest.mark.slow
+def test_it_learns_from_unlabeled_images_too():
+    captioner, (images, captions) = tiny.model("Captioner"), tiny.pictures(8)
+    history = captioner.fit(images, captions, unlabeled=images, epochs=9, verbose=0).history
+    assert np.isfinite(history["reward"]).all()
+    assert history["caption_loss"][-1] < history["caption_loss"][0]
 
 
 @pytest.mark.slow

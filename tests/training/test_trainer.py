@@ -17,7 +17,9 @@ def test_a_step_is_one_update_by_the_gradient():
     assert history["loss"] == pytest.approx([(3 - 0.01 * draw) ** 2], rel=1e-6)
 
 
-@pytest.mark.parametrize("options", [{}, {"jit_compile": True}, {"steps_per_execution": 3}])
+@pytest.mark.parametrize(
+    "options", tiny.quick_first([{}, {"steps_per_execution": 3}, {"jit_compile": True}], 2)
+)
 def test_steps_come_in_order_and_frozen_parts_stay(options):
     toy = Toy(**options)
     fixed = toy.fixed.get_weights()

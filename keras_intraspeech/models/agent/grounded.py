@@ -91,7 +91,7 @@ class GroundedBackbone(AgentNetworks):
         self.overview_norm = Norm(memory_dim // 2, dtype=policy)
         gist_dim = maps * (rows + columns + 1) + slots * _MODIFIER_DIM + text_dim + num_moves
         seen_dim = memory_dim // 2 + slots * scene_dim
-        self.summary = Linear(gist_dim + seen_dim, memory_dim, activation="relu", dtype=policy)
+        self.summariser = Linear(gist_dim + seen_dim, memory_dim, activation="relu", dtype=policy)
         self.emphasis = Linear(text_dim, memory_dim, kernel_initializer="zeros", dtype=policy)
         self.memory = EpisodeMemory(memory_dim + text_dim, memory_dim, 1, dtype=policy)
         core_dim = 2 * memory_dim + text_dim
@@ -244,7 +244,7 @@ class GroundedBackbone(AgentNetworks):
             request,
             3 * ops.one_hot(previous_moves + 1, self.config["num_moves"] + 1, dtype=dtype)[:, 1:],
         ]
-        summary = self.summary(ops.concatenate(parts, axis=-1))
+        summary = self.summariser(ops.concatenate(parts, axis=-1))
         return ops.concatenate([summary * ops.sigmoid(self.emphasis(request)), request], axis=-1)
 
 
