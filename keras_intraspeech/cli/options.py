@@ -14,7 +14,6 @@ from keras_intraspeech.checks import resolve
 from keras_intraspeech.cli.loading import importing_keras, interrupts_end_the_process, start_keras
 from keras_intraspeech.cli.output import tell
 from keras_intraspeech.distribution import FORMS, distribute, parse_devices
-from keras_intraspeech.distribution.spread import in_any_process
 
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
@@ -86,6 +85,8 @@ Xla = Annotated[
 @contextmanager
 def computing(devices: str, precision: str, xla: bool | None) -> Iterator["Speed"]:
     """Starts Keras on the devices, and yields the settings for them."""
+    from keras_intraspeech.distribution.spread import in_any_process
+
     start_keras()
     with ExitStack() as stack:
         if parse_devices(devices).addresses:

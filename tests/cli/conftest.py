@@ -86,9 +86,10 @@ def zoo(tmp_path_factory):
     captioner.save_to_preset(folder / "weightless", weights=False)
     kis.LanguagePrior.from_tokenizer(tokenizer, **text).save_to_preset(folder / "prior")
     for name, moves in (("agent", 9), ("foreign_agent", 7)):
-        agent = kis.Agent.from_tokenizer(tokenizer, num_moves=moves, memory_dim=8, **sizes)
+        hearing = dict(sizes, sequence_length=24, memory_dim=8)
+        agent = kis.Agent.from_tokenizer(tokenizer, num_moves=moves, **hearing)
         agent.save_to_preset(folder / name)
     small = dict(text_dim=8, num_heads=1, scene_dim=8, memory_dim=8)
-    grounded = kis.Agent.from_captioner(captioner, num_moves=9, sequence_length=16, **small)
+    grounded = kis.Agent.from_captioner(captioner, num_moves=9, **small)
     grounded.save_to_preset(folder / "grounded_agent")
     return folder

@@ -126,7 +126,7 @@ def photos(tmp_path):
 def test_own_images_replace_no_model_unless_told_to(run, photos, zoo, monkeypatch):
     shutil.copytree(zoo / "captioner", "a")
     command = [*photos, "--tower", "resnet", "--out", "a"]
-    assert run(*command).refused("--overwrite", "broken.png")
+    assert run(*command).refused("Will not replace a,", "--overwrite")
 
     def fit_captioner(*arguments):
         raise ValueError("Training began.")
