@@ -98,17 +98,16 @@ def test_talking(visit):
     press(page, "Send")
     says(page, "house-message", "Type an order")
 
-    page.get_by_label("An order or a question").fill("xq " * 40 + "lift the drum")
-    press(page, "Send")
-    says(page, "house-message", "tokens")
-    assert box(page, "conversation").input_value() == ""
-
     page.get_by_label("Silent").check()
     says(page, "house-message", "bedroom")
     page.get_by_label("An order or a question").fill(MARKUP)
     press(page, "Send")
-    says(page, "conversation", re.escape(MARKUP))
+    says(page, "house-message", "too long")
+    assert box(page, "conversation").input_value() == ""
     page.get_by_label("Ours").check()
+    says(page, "house-message", "bedroom")
+    press(page, "Send")
+    says(page, "conversation", re.escape(MARKUP))
     press(page, "What's the color of the drum?")
     says(page, "conversation", r"Agent: \w+ .*ask_color\(drum\): right")
     assert box(other, "conversation").input_value() == ""
