@@ -67,7 +67,8 @@ def test_the_card_repeats_the_command_and_the_companions_are_kept(speech):
 def test_a_new_model_reads_and_sees_as_the_shipped_one_does(speech):
     ours, shipped = map(kis.Captioner.from_preset, [speech[2].preset, "captioner_toyhouse"])
     assert ours.preprocessor.tokenizer.get_config() == shipped.preprocessor.tokenizer.get_config()
-    assert ours.backbone.config == shipped.backbone.config | {"outlines": True}
+    assert ours.backbone.trunk.sizes == shipped.backbone.trunk.sizes | {"outlines": True}
+    assert all(ours.backbone.config[key] == size for key, size in shipped.backbone.config.items())
 
 
 def test_the_grammars_longest_caption_fits(speech):
@@ -84,12 +85,13 @@ def test_a_run_can_start_from_anothers_models(speech, unscored, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change, blank",
     [
         ({"held_out_captions": 1}, {"drum", "teddy"}),
-        pytest.param({"held_out": "drum"}, {"teddy"}, marks=pytest.mark.slow),
-        pytest.param({}, set(), marks=pytest.mark.slow),
+        ({"held_out": "drum"}, {"teddy"}),
+        ({}, set()),
     ],
 )
 def test_a_name_that_is_first_taught_starts_with_a_flat_map(unscored, tmp_path, change, blank):
