@@ -248,7 +248,9 @@ class Job:
         folder = self.out if name == self.name else self.folder / name
         is_own = self._holds_own_model() if folder == self.out else not weights_of(folder)
         if in_any_process(not (is_own or self.overwrite)):
-            self._check_output(folder, _holds(folder, model))
+            # A companion may be in no checkpoint, so its weights need not come out the same again.
+            is_companion = folder != self.out and _description(folder) == summary
+            self._check_output(folder, is_companion or _holds(folder, model))
             # Version 1 saved these weights once before scoring them, with a bare card.
             is_edited = folders.CARD in folders.altered_files(folder)
             if in_any_process(is_edited or "## Training" in folders.read_card(folder)):
@@ -333,7 +335,7 @@ class Job:
         if _altered(self.out):
             return False
         if (weights := weights_of(self.out)) and self.version and not self._result:
-            return folders.read_metadata(self.out).get("description") == _UNFINISHED
+            return _description(self.out) == _UNFINISHED
         return weights in ("", self._result.get("weights"))
 
     def _check_output(self, folder: Path, is_own: bool) -> None:
@@ -366,6 +368,10 @@ class Job:
 
     def _note(self, **result: Any) -> None:
         self.write("result.json", {"weights": weights_of(self.out), **result})
+
+
+def _description(folder: Path) -> str:
+    return folders.read_metadata(folder).get("description", "")
 
 
 def _altered(folder: Path) -> str:

@@ -104,6 +104,20 @@ def test_a_finished_run_of_version_1_keeps_its_card(tmp_path):
     assert files(tmp_path)[tmp_path / "README.md"] == card
 
 
+def test_a_companion_that_comes_out_differently_is_left_as_it_was(tmp_path):
+    def build(own, seed, summary="A companion."):
+        begin(own)
+        own.save(model(seed), summary, {}, "companion")
+        return finish(own)
+
+    job(tmp_path).run(lambda own: build(own, 1))
+    as_version_1(tmp_path)
+    with pytest.raises(ValueError, match="companion, which holds a trained preset"):
+        job(tmp_path).run(lambda own: build(own, 2, "Another kind."))
+    assert job(tmp_path).run(lambda own: build(own, 2)).finished
+    assert holds(tmp_path / "run/companion", 1)
+
+
 def test_overwrite_discards_another_run_and_keeps_its_model_until_the_end(tmp_path):
     job(tmp_path).run(finish)
     (tmp_path / "run/stage").mkdir()
