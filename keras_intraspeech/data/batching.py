@@ -203,7 +203,8 @@ class MixedBatches(ArrayBatches):
 
     def prepared(self, preprocessor: Preprocessor, reads: Collection[str]) -> Self:
         """Returns the same batches as the arrays of a model that reads images, captions or both."""
-        columns = wanted(self.columns, reads)
+        columns = wanted(self.columns | {"unlabeled": self.unlabeled}, reads)
+        del columns["unlabeled"]
         if preprocessor is self.preprocessor:
             return self.but(columns=columns)
         if self.augment and "images" in reads and preprocessor.image_spec[1] != "uint8":
@@ -301,6 +302,8 @@ def wanted(columns: Batch, reads: Collection[str]) -> Batch:
     """Drops the images or the captions if a model does not read them, and insists on the rest."""
     if missing := [name for name in reads if columns.get(name) is None]:
         raise ValueError(f"This model needs {' and '.join(reads)}, but got no {missing[0]}.")
+    if columns.get("unlabeled") is not None and "images" not in reads:
+        raise ValueError("A model of text would ignore the unlabeled images. Leave them out.")
     return {k: v for k, v in columns.items() if k in reads or k not in ("images", "captions")}
 
 

@@ -192,7 +192,8 @@ class Tokenizer:
                 raise ValueError(
                     f"{reprlib.repr(text)} is too long: it has {len(encoded[text])} tokens, and "
                     f"this model takes {length - 1}. A word that it does not know is spelled in "
-                    f"several. Use fewer words, or a model with sequence_length={most}."
+                    f"several. Use fewer words, or a model with sequence_length={most}, such as "
+                    f"model.with_words([], length={most})."
                 )
             pieces = [*encoded[text][: length - 1], END]
             row[: len(pieces)] = pieces

@@ -218,9 +218,5 @@ class SpeechModel(ZooModel):
         )
 
 
-def with_words(model: Any, *args: Any, **kwargs: Any) -> Any:
-    return model.with_words(*args, **kwargs)
-
-
 def _size(weights: Iterable[keras.Variable]) -> int:
     return sum(int(np.prod(weight.shape)) for weight in weights)

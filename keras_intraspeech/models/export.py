@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import sentencepiece
 
 from keras_intraspeech.data.tokenizer import Tokenizer
@@ -120,8 +119,7 @@ def _caption_function(captioner: Any) -> Any:
         x = resized(image, preprocessor.image_size)[None]
         if tower is not None:
             x = tf.cast(tower(x), tf.float16)
-        for seed in captioner.sampler.variables:
-            seed.assign(np.zeros(2, seed.dtype))
+        captioner.seed_sampler()
         tokens = captioner._decode(x, preprocessor.sequence_length)
         return spelled(tokens[0], preprocessor.tokenizer)
 

@@ -103,6 +103,7 @@ def test_a_tower_sees_each_image_once(tmp_path, monkeypatch):
 
     monkeypatch.setenv("INTRASPEECH_CACHE", str(tmp_path))
     monkeypatch.setattr(Tower, "__call__", colors)
+    monkeypatch.setattr(Tower, "dim", 3)
     monkeypatch.setattr(Tower, "pinned", lambda tower: tower)
     preprocessor = TowerPreprocessor(tiny.TOKENIZER, 5, Tower("hf://a/b").get_config(), 3)
     for _ in range(2):
@@ -136,7 +137,7 @@ def test_fit_batches_and_validates(wrap):
         (lambda: slices((IMAGES, [b"a", b"\xe9", b"c", b"d"])), "Example 1: 'utf-8' codec"),
         (lambda: slices((IMAGES / 255, CAPTIONS)), "Example 0: its image must be uint8"),
         (lambda: slices((np.moveaxis(IMAGES, -1, 1), CAPTIONS)), "channels-first"),
-        (lambda: slices(CAPTIONS), "got no images"),
+        (lambda: slices(CAPTIONS), "needs images and captions"),
         (lambda: slices((IMAGES / 255, CAPTIONS)).batch(4), "must be uint8"),
         (
             lambda: slices(((IMAGES, CAPTIONS), np.moveaxis(IMAGES, -1, 1))).batch(4),

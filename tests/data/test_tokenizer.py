@@ -29,7 +29,9 @@ def test_case_spacing_and_unicode_form_do_not_matter(tokenizer):
 
 def test_rows_are_pieces_then_end_then_pad():
     tokenizer = Tokenizer.from_words(["a", "red", "drum"])
-    ids = tokenizer.encode(["a red", "a red drum a red drum"], 4)
+    with pytest.raises(ValueError, match="it has 4 tokens, and this model takes 3"):
+        tokenizer.encode(["a red drum a"], 4)
+    ids = tokenizer.encode(["a red", "a red drum a red drum"], 4, truncate=True)
     a, red, drum = ids[1, :3]
     assert ids.dtype == np.int32
     assert ids.tolist() == [[a, red, END, PAD], [a, red, drum, END]]

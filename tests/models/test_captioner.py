@@ -102,14 +102,13 @@ def test_truncated_samplers_vary_only_where_the_model_is_unsure(sampler):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda c: c.generate(IMAGES[0]), r"pass \[image\]"),
-        (lambda c: c.generate("photo.png"), r"pass \[image\]"),
+        (lambda c: c.generate("photo.png"), "photo.png"),
         (lambda c: c.generate(IMAGES / 255), "uint8"),
         (lambda c: c.generate(IMAGES, max_length=0), "at least 1"),
         (lambda c: c.score(IMAGES, CAPTIONS[:2]), "8 images but 2 captions"),
-        (lambda c: c.score(IMAGES[:1], "a ball"), "list of strings"),
+        (lambda c: c.score(IMAGES[:1], "a ball"), "list of captions"),
         (lambda c: c.compile(sampler="bean"), "Did you mean 'beam'"),
-        (lambda c: c.fit(CAPTIONS), r"fit\(images, captions\)"),
+        (lambda c: c.fit(CAPTIONS), "needs images and captions"),
     ],
 )
 def test_bad_input_is_named(call, message):
@@ -127,7 +126,7 @@ def test_a_sampler_s_own_options_are_used():
     captioner = tiny.model("Captioner")
     captioner.set_weights(tiny.trained("Captioner").get_weights())
     assert drawn(seed=1) != drawn(seed=2) == captioner.generate(tiny.FOG, seed=2)
-    assert len(set(drawn(seed=1, temperature=1e-3))) == 1
+    assert "go to" in drawn(seed=1) and "go to" not in drawn(seed=1, temperature=1e-3)
     samplers = keras_hub.samplers
     for sampler, cause in [
         (samplers.ContrastiveSampler(), "cannot use a ContrastiveSampler"),

@@ -65,7 +65,7 @@ def test_the_config_rebuilds_the_architecture(name):
     assert rebuilt.backbone.config == model.backbone.config
     assert json.loads(json.dumps(tiny.SIZES[name])).items() <= rebuilt.backbone.config.items()
     assert [w.shape for w in rebuilt.weights] == [w.shape for w in model.weights]
-    np.testing.assert_array_equal(*(m.preprocessor.text(CAPTIONS) for m in (model, rebuilt)))
+    np.testing.assert_array_equal(*(m.preprocessor.text(CAPTIONS, True) for m in (model, rebuilt)))
 
 
 def test_a_preset_keeps_the_weights_and_the_outputs(name, tmp_path):

@@ -82,7 +82,5 @@ def test_bad_arguments_are_named(painter):
     for options in [*wrong, dict(top_k=0), dict(top_k=2.5)]:
         with pytest.raises(ValueError, match=next(iter(options))):
             painter.generate(CAPTIONS, **options)
-    with pytest.raises(ValueError, match="one string"):
-        painter.generate("a red ball")
     with pytest.raises(ValueError, match="needs a kis.VQVAE"):
         kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER)

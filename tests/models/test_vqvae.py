@@ -42,7 +42,7 @@ def test_it_fits_a_data_set_of_images_alone():
 @pytest.mark.parametrize(
     ("codes", "message"),
     [
-        (np.zeros((4, 6), int), r"\[N, 4, 6\]"),
+        (np.zeros((6, 4), int), r"\[N, 4, 6\]"),
         (np.zeros((1, 4, 6)), "integers"),
         (np.full((1, 4, 6), 16), "between 0 and 15"),
         (np.full((1, 4, 6), -1), "between 0 and 15"),

@@ -73,5 +73,5 @@ def test_the_target_network_follows_slowly():
     trainer.after_update()
     for slow, before, after in zip(trainer.target.get_weights(), old, new, strict=True):
         np.testing.assert_allclose(slow, 0.75 * before + 0.25 * after, atol=1e-6)
-    learned = {id(variable) for variable in trainer.learned_variables}
+    learned = {id(variable) for variable in trainer.trainable_weights}
     assert learned == {id(trainer.duals), *map(id, captioner.weights)}
