@@ -20,9 +20,8 @@ from keras_intraspeech.data.cache import Cached, ImageCache
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.presets.configs import serialised_objects
+from keras_intraspeech.presets.configs import check_built_size, check_sizes, serialised_objects
 from keras_intraspeech.presets.hub import HUB, download_tower
-from keras_intraspeech.presets.limits import check_built_size, check_sizes
 from keras_intraspeech.presets.weights import count_weights
 
 DEFAULT_TOWER = "hf://facebook/dinov2-small"

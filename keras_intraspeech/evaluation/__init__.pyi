@@ -1,8 +1,7 @@
 from .callback import CaptionMetrics
 from .episodes import Evaluation, Outcome
 from .intervals import Share
-from .metrics import caption_metrics, evaluate_captioner, metric_words
-from .naming import naming_scores
+from .metrics import caption_metrics, evaluate_captioner, metric_words, naming_scores
 
 __all__ = [
     "CaptionMetrics",

@@ -8,10 +8,11 @@ import gradio as gr
 
 from keras_intraspeech.experience.film import Shot, draw_still
 from keras_intraspeech.models import Agent
-from keras_intraspeech.playground.house import FIGURE_7, House
 from keras_intraspeech.playground.visitor import (
     AGENTS,
+    FIGURE_7,
     Changes,
+    House,
     Visitor,
     is_loaded,
     message_box,

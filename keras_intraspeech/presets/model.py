@@ -12,13 +12,11 @@ from typing import Any, ClassVar, Self
 import keras
 
 from keras_intraspeech.presets import folders, zoo
-from keras_intraspeech.presets.backbone import Backbone
 from keras_intraspeech.presets.cards import model_card, renamed
-from keras_intraspeech.presets.configs import Reader, check_loadable, config_files
+from keras_intraspeech.presets.configs import Reader, check_keepsakes, check_loadable, config_files
 from keras_intraspeech.presets.hub import HUB
-from keras_intraspeech.presets.limits import check_keepsakes
 from keras_intraspeech.presets.publishing import hub_files, repository_of, upload
-from keras_intraspeech.presets.weights import pack_weights
+from keras_intraspeech.presets.weights import Backbone, pack_weights
 
 _KEEPSAKES = Path(folders.KEEPSAKES).name
 _ORIGIN = "origin.json"

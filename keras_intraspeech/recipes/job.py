@@ -28,8 +28,14 @@ from keras_intraspeech.files import check_output
 from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.presets import PresetModel, folders, model_card
 from keras_intraspeech.recipes import RECIPES, Result, default_settings, train
-from keras_intraspeech.recipes.records import metered, read_record, write_record
-from keras_intraspeech.recipes.settings import as_recorded, read_settings, weights_of
+from keras_intraspeech.recipes.settings import (
+    as_recorded,
+    metered,
+    read_record,
+    read_settings,
+    weights_of,
+    write_record,
+)
 from keras_intraspeech.training import Trainer
 from keras_intraspeech.training.speed import Speed, choose_speed, describe_devices
 

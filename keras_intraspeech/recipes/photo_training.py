@@ -30,8 +30,7 @@ from keras_intraspeech.recipes.photo_settings import (
     check_length,
     score_table,
 )
-from keras_intraspeech.recipes.records import read_record
-from keras_intraspeech.recipes.settings import shortened
+from keras_intraspeech.recipes.settings import read_record, shortened
 from keras_intraspeech.training import ContrastiveSpeech, DropoutTrainer, NamingTrainer, Trainer
 from keras_intraspeech.training.picking import Picker
 from keras_intraspeech.training.settings import PAPER

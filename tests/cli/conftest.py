@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 import pytest
 
-from keras_intraspeech.cli import caption, demo, evaluate, evaluate_worlds, loading, main
+from keras_intraspeech.cli import caption, demo, evaluate, loading, main
 from keras_intraspeech.cli import run as run_command
 from keras_intraspeech.presets import preset_metadata
 
@@ -51,7 +51,7 @@ def run(capsys, tmp_path, monkeypatch):
                 loaded[key] = loading.load_model(preset, *classes)
             return loaded[key]
 
-        for module in (caption, demo, evaluate, evaluate_worlds, run_command):
+        for module in (caption, demo, evaluate, run_command):
             monkeypatch.setattr(module, "load_model", load_model)
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:

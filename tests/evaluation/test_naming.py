@@ -1,7 +1,7 @@
 import pytest
 
 from keras_intraspeech.evaluation import Share, naming_scores
-from keras_intraspeech.evaluation.naming import mentions
+from keras_intraspeech.evaluation.metrics import mentions
 
 KINDS, COLORS = ("ball", "drum", "duck"), ("red", "blue")
 

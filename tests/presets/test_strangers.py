@@ -14,7 +14,7 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.data import Tokenizer
-from keras_intraspeech.presets import PresetModel, folders, limits
+from keras_intraspeech.presets import PresetModel, configs, folders
 from keras_intraspeech.presets.publishing import hub_files
 from tests import tiny
 
@@ -267,7 +267,7 @@ def test_sizes_that_cost_no_weights_have_limits_of_their_own(preset):
     configure(preset, folders.PREPROCESSOR, image_size=[50_000, 50_000])
     refused(preset, "at most 2,048 a side")
     with pytest.raises(ValueError, match="at most 4,096 codes"):
-        limits.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
+        configs.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
 
 
 def test_what_would_be_refused_is_not_saved(tmp_path):
@@ -288,7 +288,7 @@ def test_weights_are_counted_without_being_made_then_or_later(is_read):
         return weight.value if is_read else layer
 
     with pytest.raises(ValueError, match="would need far more"):
-        limits.check_built_size(build, 1000)
+        configs.check_built_size(build, 1000)
     with keras.StatelessScope():
         pass  # Leaving one makes every variable that this thread has put off.
 
@@ -299,5 +299,5 @@ def test_counting_spends_no_seed_and_allows_variables_made_from_arrays():
         return keras.Variable(np.ones(2))
 
     state = random.getstate()
-    limits.check_built_size(build, 10)
+    configs.check_built_size(build, 10)
     assert random.getstate() == state

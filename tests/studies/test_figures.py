@@ -9,7 +9,7 @@ from keras_intraspeech.recipes import default_settings
 from keras_intraspeech.recipes.settings import check_counted, check_unfamiliar
 from keras_intraspeech.studies import STUDIES, find_study
 from keras_intraspeech.studies.labels import labels_needed
-from keras_intraspeech.studies.results import planned_overrides, read_records
+from keras_intraspeech.studies.runner import planned_overrides, read_records
 
 
 class Cells(dict):

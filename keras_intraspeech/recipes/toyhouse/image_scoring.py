@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_intraspeech.evaluation import Share, naming_scores
-from keras_intraspeech.evaluation.naming import IN_VIEW, mentions
+from keras_intraspeech.evaluation.metrics import IN_VIEW, mentions
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import Frame, shows, unlabeled_frames
 from keras_intraspeech.worlds.toyhouse import COLORS, KINDS, ToyhouseEnv

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.playground.house import FIGURE_7, House, recognise
 from keras_intraspeech.playground.teach_tab import house_with
-from keras_intraspeech.playground.visitor import shared
+from keras_intraspeech.playground.visitor import FIGURE_7, House, recognise, shared
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 
