@@ -1,7 +1,6 @@
 from .cards import model_card
 from .folders import check_destination, is_preset
-from .model import PresetModel
-from .weights import Backbone
+from .model import Backbone, PresetModel
 from .zoo import list_presets, preset_folder, preset_metadata
 
 __all__ = [
