@@ -6,7 +6,6 @@ import pytest
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
-from keras_intraspeech.experience.variety import random_toys
 from keras_intraspeech.recipes.scoring import (
     score_agent,
     score_captioner,
@@ -15,6 +14,7 @@ from keras_intraspeech.recipes.scoring import (
 )
 from keras_intraspeech.recipes.toyhouse.paper_agent import figures_of
 from keras_intraspeech.worlds.toyhouse import KINDS, TASKS, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys
 
 
 class Parrot:

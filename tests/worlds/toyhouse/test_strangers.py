@@ -1,7 +1,7 @@
 import numpy as np
 
-from keras_intraspeech.experience.variety import random_toys
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys
 
 
 def toys(seed, count):
