@@ -1,6 +1,7 @@
 """Running a model's functions on NumPy arrays, compiled and in batches of few sizes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -49,9 +50,7 @@ class Compiled:
             tensors, function = keras.ops.convert_to_tensor, torch.no_grad()(self._function)
             self._run = lambda *arrays: function(*map(tensors, arrays))
         else:
-            import tensorflow as tf
-
-            self._run = tf.function(self._function, autograph=False, jit_compile=self.xla or None)
+            self._run = traced(self._function, self.xla)
 
     def __call__(self, *arrays: np.ndarray) -> Any:
         """Returns the function's results for arrays of any length, as NumPy arrays."""
@@ -81,13 +80,17 @@ class Compiled:
         return keras.tree.map_structure(lambda x: _as_numpy(x)[:count], self._run(*arrays))
 
 
-def under_xla(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Has XLA compile one part of a TensorFlow graph. Other backends are left as they are."""
-    if keras.backend.backend() != "tensorflow":
-        return function
+def traced(function: Callable[..., Any], xla: bool | None) -> Callable[..., Any]:
+    """Returns a `tf.function`."""
     import tensorflow as tf
 
-    return tf.function(function, autograph=False, jit_compile=True)
+    # TensorFlow counts traces by the function's code, and would warn of retracing at a fifth model.
+    return tf.function(partial(function), autograph=False, jit_compile=xla or None)
+
+
+def under_xla(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Has XLA compile one part of a TensorFlow graph. Other backends are left as they are."""
+    return traced(function, True) if keras.backend.backend() == "tensorflow" else function
 
 
 def across_cores(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

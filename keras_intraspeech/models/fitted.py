@@ -42,6 +42,7 @@ class Fitted(keras.Model):
         config = super().get_compile_config()
         if config and self.optimizer is not None:
             config["spared"] = spared(self.optimizer, self.trainable_weights)
+            config["built"] = self.optimizer.built
         return config
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
@@ -50,8 +51,9 @@ class Fitted(keras.Model):
         variables, optimizer = self.trainable_weights, options["optimizer"]
         if places := options.pop("spared", None):
             unwrapped(optimizer).exclude_from_weight_decay([variables[place] for place in places])
+        was_built = options.pop("built", True)
         self.compile(**options)
-        if self.optimizer is not None and not self.optimizer.built:
+        if self.optimizer is not None and was_built and not self.optimizer.built:
             self.optimizer.build(variables)
 
     def device_scope(self) -> AbstractContextManager[Any]:

@@ -34,11 +34,10 @@ def trainer_of(model: Any) -> Trainer:
     trainers = model.kept.trainers
     with model.device_scope():
         if "own" not in trainers:
-            trainers["own"] = next(_TRAINERS[c] for c in type(model).__mro__ if c in _TRAINERS)(
-                model
-            )
+            cls = next(_TRAINERS[base] for base in type(model).__mro__ if base in _TRAINERS)
+            trainers["own"] = cls(model)
             # A model that was loaded with its optimiser goes on with the next batches too.
-            trainers["own"].steps_taken.assign(unwrapped(model.optimizer).iterations)
+            trainers["own"].steps_taken.assign(unwrapped(model.optimizer).iterations.numpy())
         if getattr(trainers["own"], "optimizer", None) is not model.optimizer:
             trainers["own"].compile(model.optimizer, **_options(model))
     return trainers["own"]

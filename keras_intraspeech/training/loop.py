@@ -18,6 +18,7 @@ import numpy as np
 from keras_intraspeech.data.batching import Batch, Batches
 from keras_intraspeech.data.streams import is_endless
 from keras_intraspeech.distribution.spread import Spread, active_spread
+from keras_intraspeech.models.compiled import traced
 from keras_intraspeech.models.fitted import has_tf_replicas
 
 Step = Callable[[Batch], dict[str, Any]]
@@ -163,7 +164,7 @@ def _tensorflow(trainer: Any, training: bool) -> Step:
 
     run: Any = everywhere if tf.distribute.has_strategy() else step
     if not trainer.run_eagerly:
-        run = tf.function(run, autograph=False, jit_compile=trainer.jit_compile or None)
+        run = traced(run, trainer.jit_compile)
     if has_tf_replicas():
         return lambda batch: run(spread(batch))
     return lambda batch: run(_arrays(tf.convert_to_tensor, batch))

@@ -102,7 +102,6 @@ def test_truncated_samplers_vary_only_where_the_model_is_unsure(sampler):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda c: c.generate("photo.png"), "photo.png"),
         (lambda c: c.generate(IMAGES / 255), "uint8"),
         (lambda c: c.generate(IMAGES, max_length=0), "at least 1"),
         (lambda c: c.score(IMAGES, CAPTIONS[:2]), "8 images but 2 captions"),

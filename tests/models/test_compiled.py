@@ -23,6 +23,12 @@ def test_any_number_of_rows_runs_on_a_few_traces():
     assert sorted(shapes) == [1 if keras.backend.backend() == "jax" else 2, *BATCH_SIZES[1:]]
 
 
+def test_tensorflow_does_not_warn_of_retracing_however_many_models_there_are(caplog):
+    for _ in range(12):
+        Compiled(keras.Layer(), lambda x: x + 1)(np.zeros(1, np.int32))
+    assert "retracing" not in caplog.text
+
+
 def test_it_reads_the_weights_of_the_moment():
     layer = Linear(1, 1, use_bias=False)
     run = Compiled(layer, layer)

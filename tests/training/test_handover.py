@@ -13,6 +13,7 @@ IMAGES, CAPTIONS = tiny.pictures(8)
 UNLABELED = tiny.pictures(16, seed=1)[0]
 
 
+@pytest.mark.filterwarnings("error:Skipping variable loading")
 def test_unlabeled_images_bring_in_the_latent_caption_objective(tmp_path):
     captioner, options = tiny.model("Captioner"), dict(batch_size=8, verbose=0)
     halving = keras.callbacks.LearningRateScheduler(lambda epoch, rate: 0.0 if epoch else rate)
