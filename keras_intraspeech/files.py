@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -51,8 +51,10 @@ def check_folder(folder: Path) -> None:
         raise ValueError(f"Cannot write in {folder}: you may not write to {nearest}.")
 
 
-def check_file(path: Path) -> None:
-    """Raises unless a file can be written here."""
+def check_file(path: Path, suffixes: Collection[str] = ()) -> None:
+    """Raises unless a file can be written here, and its name ends in one of any `suffixes`."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise ValueError(f"Cannot write {path}: its name must end in {', '.join(suffixes)}.")
     if path.exists() and not path.is_file():
         raise ValueError(f"Cannot write {path}: it exists, and is not a plain file.")
     check_folder(path.parent)

@@ -35,9 +35,7 @@ def contact_sheet(images: np.ndarray, columns: int | None = None, scale: int = 3
 
 def check_picture(path: Path, command: str, overwrite: bool) -> None:
     """Raises unless `command` may write a picture here. Call it before slow work."""
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"Cannot write {path}: its name must end in {', '.join(_FORMATS)}.")
-    check_file(path)
+    check_file(path, _FORMATS)
     check_output(path, lambda _: is_own_picture(path, command), overwrite)
 
 

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from sentencepiece import sentencepiece_model_pb2
 
 from keras_intraspeech.data.text import STOP_WORDS, plain_texts, words_of
-from keras_intraspeech.presets.configs import load_tokenizer
+from keras_intraspeech.presets.configs import Reader
 from keras_intraspeech.tokens import END, PAD, START, UNKNOWN
 
 _NUM_RESERVED = 4 + 256
@@ -135,7 +135,7 @@ class Tokenizer:
         cls, preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
     ) -> Self:
         """Loads a preset's tokenizer. The arguments are those of a model's `from_preset`."""
-        return load_tokenizer(preset, revision, token)
+        return Reader(preset, False, revision, token).tokenizer()
 
     @classmethod
     def bytes_only(cls) -> Self:
@@ -161,6 +161,17 @@ class Tokenizer:
     def vocabulary_size(self) -> int:
         """The number of token ids."""
         return self._model.get_piece_size()
+
+    def piece_bytes(self) -> list[bytes]:
+        """Returns what each id adds to a decoded text, in UTF-8. A special token adds nothing."""
+
+        def piece(token: int) -> bytes:
+            text = self._model.id_to_piece(token)
+            if self._model.is_byte(token):
+                return bytes.fromhex(text[3:-1])
+            return b"" if token <= UNKNOWN else text.replace(_WORD_START, " ").encode()
+
+        return [piece(token) for token in range(self.vocabulary_size)]
 
     def count(self, text: str) -> int:
         """Returns the number of pieces in `text`. `encode` needs one more, for the end token."""

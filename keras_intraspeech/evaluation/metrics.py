@@ -21,6 +21,11 @@ METRIC_NAMES = {
     "rouge_l": "ROUGE-L",
 }
 
+IN_VIEW = 2
+"""The pixels of a thing that is in view: more than one, as in the paper."""
+CLEARLY_IN_VIEW = 0.01
+"""The share of the frame that a thing fills when it is clearly in view."""
+
 Words = Sequence[str]
 Grams = Counter[tuple[str, ...]]
 
@@ -245,13 +250,6 @@ def _check_texts(texts: Any, subject: str) -> None:
         raise ValueError(f"{subject} must be a list of strings, not {texts!r:.60}.")
 
 
-IN_VIEW = 2
-"""Pixels: more than one, as in the paper."""
-
-CLEARLY_IN_VIEW = 0.01
-"""The share of the frame."""
-
-
 def mentions(
     caption: str, kinds: Collection[str], colors: Collection[str]
 ) -> list[tuple[str | None, str]]:
@@ -294,11 +292,9 @@ def naming_scores(
     for word in words:
         if word not in kinds:
             raise unknown_name("kind", word, kinds)
-    outcomes: dict[str, list[bool]] = {
-        name: []
-        for name in ("object_precision", "pair_precision", "pair_coverage")
-        + tuple(f"{w}_{figure}" for w in words for figure in ("precision", "recall", "recall_any"))
-    }
+    names = ["object_precision", "pair_precision", "pair_coverage"]
+    names += [f"{w}_{figure}" for w in words for figure in ("precision", "recall", "recall_any")]
+    outcomes: dict[str, list[bool]] = {name: [] for name in names}
     for caption, objects in zip(captions, truths, strict=True):
         toys = [toy for toy in objects if toy["kind"] in kinds and toy["pixels"] >= IN_VIEW]
         pairs = {(toy["color"], toy["kind"]) for toy in toys}

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import sentencepiece
 
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.data.towers import TowerPreprocessor
@@ -16,7 +15,7 @@ from keras_intraspeech.files import check_folder, check_output, file_digest, wri
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.presets.cards import export_card
 from keras_intraspeech.presets.folders import CARD, LIBRARY, to_json
-from keras_intraspeech.tokens import END, UNKNOWN
+from keras_intraspeech.tokens import END
 
 _GRAPH = "saved_model.pb"
 _RECORD = "export.json"
@@ -35,14 +34,8 @@ def check_export(path: str | os.PathLike[str], overwrite: bool = False) -> None:
             "Save a preset, and run: KERAS_BACKEND=tensorflow intraspeech export PRESET --out DIR"
         )
     check_folder(folder := Path(path).expanduser().absolute())
-    check_output(
-        folder,
-        _is_our_export,
-        overwrite,
-        (),
-        "holds no unchanged export of a captioner",
-        "Choose a new folder",
-    )
+    what = "holds no unchanged export of a captioner"
+    check_output(folder, _is_our_export, overwrite, what=what, advice="Choose a new folder")
 
 
 def export_captioner(captioner: Any, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -179,7 +172,7 @@ def spelled(tokens: Tensor, tokenizer: Tokenizer) -> Tensor:
     import tensorflow as tf
 
     is_spoken = tf.equal(tf.cumsum(tf.cast(tf.equal(tokens, END), tf.int32)), 0)
-    pieces = tf.gather(tf.constant(_pieces(tokenizer)), tf.boolean_mask(tokens, is_spoken))
+    pieces = tf.gather(tf.constant(tokenizer.piece_bytes()), tf.boolean_mask(tokens, is_spoken))
     text = tf.strings.reduce_join(pieces)
 
     # SentencePiece marks each byte that is not UTF-8, where TensorFlow marks a broken run once.
@@ -192,16 +185,3 @@ def spelled(tokens: Tensor, tokenizer: Tokenizer) -> Tensor:
 
     spaces = "".join(rf"\x{{{c:X}}}" for c in range(sys.maxunicode + 1) if chr(c).isspace())
     return tf.strings.strip(tf.strings.regex_replace(text, f"[{spaces}]+", " "))
-
-
-def _pieces(tokenizer: Tokenizer) -> list[bytes]:
-    model = sentencepiece.SentencePieceProcessor()
-    model.LoadFromSerializedProto(tokenizer.proto)
-
-    def piece(token: int) -> bytes:
-        text = model.id_to_piece(token)
-        if model.is_byte(token):
-            return bytes.fromhex(text[3:-1])
-        return b"" if token <= UNKNOWN else text.replace("▁", " ").encode()
-
-    return [piece(token) for token in range(tokenizer.vocabulary_size)]

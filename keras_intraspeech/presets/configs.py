@@ -1,4 +1,4 @@
-"""A model's architecture and tokenizer as keras-hub's JSON files.
+"""A model's architecture and tokenizer as keras-hub's JSON files, and the limits on their sizes.
 
 Reading never calls Keras's general deserialiser, which imports the modules that a file names.
 A file can only choose among the registered classes of its own kind, and give them JSON values.
@@ -26,6 +26,17 @@ from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.hub import split_address
 from keras_intraspeech.presets.weights import count_weights, load_weights_file
 
+MAX_SIDE = 2048
+MAX_CODES = 4096
+MAX_LAYERS = 1000
+MAX_CLAIMED = 500_000_000
+MAX_KEEPSAKES = 1 << 30
+
+_SMALL = 1 << 16
+"""So many numbers cost nothing, whatever the weights file holds."""
+_DEFAULT_SIZE, _DEFAULT_WIDTH = (72, 96), 64
+"""What the zoo's backbones take where a config is silent."""
+_COUNTS_LAYERS = re.compile(r"(layers|blocks|depths?|repeats)$")
 # These describe one live object or one of its parts, rather than the architecture.
 _NOT_ARGUMENTS = ("name", "trainable", "dtype", "backbone", "preprocessor", "tokenizer", "proto")
 # For each file: the module whose import registers the zoo's classes, and their base. They are
@@ -76,13 +87,6 @@ def check_loadable(model: keras.Model) -> None:
                 "@keras.saving.register_keras_serializable() before saving."
             )
         check_sizes(_arguments(part.get_config()), model.backbone.count_params())
-
-
-def load_tokenizer(
-    preset: str | os.PathLike[str], revision: str | None = None, token: str | None = None
-) -> Any:
-    """Returns the `Tokenizer` of a preset, which is a name, a folder or "hf://owner/repo"."""
-    return Reader(preset, False, revision, token).tokenizer()
 
 
 class Reader:
@@ -220,19 +224,6 @@ def serialised_objects(value: Any) -> Iterator[dict[str, Any]]:
 
 def _arguments(config: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in config.items() if key not in _NOT_ARGUMENTS}
-
-
-MAX_SIDE = 2048
-MAX_CODES = 4096
-MAX_LAYERS = 1000
-MAX_CLAIMED = 500_000_000
-MAX_KEEPSAKES = 1 << 30
-
-_SMALL = 1 << 16
-"""So many numbers cost nothing, whatever the weights file holds."""
-_DEFAULT_SIZE, _DEFAULT_WIDTH = (72, 96), 64
-"""What the zoo's backbones take where a config is silent."""
-_COUNTS_LAYERS = re.compile(r"(layers|blocks|depths?|repeats)$")
 
 
 def check_built_size(build: Callable[[], keras.Layer], numbers: int) -> None:

@@ -11,7 +11,6 @@ from huggingface_hub import ModelCard
 import keras_intraspeech as kis
 from keras_intraspeech.data import Preprocessor, Tokenizer
 from keras_intraspeech.presets import Backbone, PresetModel, folders, list_presets, model_card, zoo
-from keras_intraspeech.presets.configs import load_tokenizer
 
 register = keras.saving.register_keras_serializable(package="preset_tests")
 SECTIONS = {"Scores": "CIDEr-D 0.61.", "Data": "Photos by Ada Field."}
@@ -317,9 +316,9 @@ def test_a_backbone_loads_alone_and_brings_its_terms(model, saved, tmp_path):
 
 
 def test_a_tokenizer_loads_alone(model, saved):
-    assert load_tokenizer(saved).get_config() == model.preprocessor.tokenizer.get_config()
+    assert Tokenizer.from_preset(saved).get_config() == model.preprocessor.tokenizer.get_config()
     with pytest.raises(ValueError, match="has no tokenizer"):
-        load_tokenizer("program_agent_gridcraft")
+        Tokenizer.from_preset("program_agent_gridcraft")
 
 
 @pytest.mark.parametrize(

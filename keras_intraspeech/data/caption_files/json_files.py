@@ -205,12 +205,10 @@ def _lift_annotations(row: dict[str, Any]) -> list[str]:
     if not isinstance(row.get("data"), dict) or not isinstance(row.get("annotations"), list):
         return []
     done = [a for a in row["annotations"] if isinstance(a, dict) and not a.get("was_cancelled")]
-    texts: dict[str, list[Any]] = {}
+    texts = defaultdict[str, list[Any]](list)
     for result in _inside(done, "result"):
         if result.get("type") == "textarea":
-            texts.setdefault(str(result.get("from_name", "caption")), []).append(
-                result.get("value")
-            )
+            texts[str(result.get("from_name", "caption"))].append(result.get("value"))
     data = row["data"]
     row.clear()
     row.update({**data, **texts, "annotation_id": None})

@@ -32,9 +32,7 @@ class Format(NamedTuple):
 
 def table_format(path: Path) -> Format:
     """Returns the format that a file's extension names, if such a file can be written there."""
-    if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"Cannot write {path}: its name must end in {', '.join(_FORMATS)}.")
-    check_file(path)
+    check_file(path, _FORMATS)
     return _FORMATS[path.suffix.lower()]
 
 
