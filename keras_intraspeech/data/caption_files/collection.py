@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from keras_intraspeech.data.caption_files.image_names import ImageFolder, missing_among
 from keras_intraspeech.data.caption_files.reading import read_captions
-from keras_intraspeech.data.caption_files.records import Caption
-from keras_intraspeech.data.caption_files.splits import (
+from keras_intraspeech.data.caption_files.records import (
     ROLES,
     TEST,
     TRAIN,
     VALIDATION,
+    Caption,
     split_in,
     splits_of,
     with_splits,

@@ -20,8 +20,9 @@ from keras_intraspeech.data.caption_files.records import (
     Caption,
     Chosen,
     Columns,
+    splits_of,
+    with_splits,
 )
-from keras_intraspeech.data.caption_files.splits import splits_of, with_splits
 from keras_intraspeech.data.images import holds_images, read_image, refuse_archives
 
 LONG_WORDS, LONG_CHARACTERS = 50, 400

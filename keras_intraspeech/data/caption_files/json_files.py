@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from keras_intraspeech.data.caption_files.image_names import names_image
-from keras_intraspeech.data.caption_files.records import INDEX, KEY, Caption, Columns, Row
-from keras_intraspeech.data.caption_files.splits import ROLES
+from keras_intraspeech.data.caption_files.records import INDEX, KEY, ROLES, Caption, Columns, Row
 from keras_intraspeech.data.caption_files.table_files import table_captions
 
 MAX_PARQUET_ROWS = 10_000_000

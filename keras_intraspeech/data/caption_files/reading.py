@@ -14,8 +14,10 @@ from keras_intraspeech.data.caption_files.json_files import (
     json_captions,
     parquet_captions,
 )
-from keras_intraspeech.data.caption_files.records import Caption, Columns, Row
-from keras_intraspeech.data.caption_files.splits import (
+from keras_intraspeech.data.caption_files.records import (
+    Caption,
+    Columns,
+    Row,
     listed_splits,
     split_in,
     split_of_list,
