@@ -26,8 +26,13 @@ def expected():
     return json.loads(first.read_text()) | json.loads(more.read_text())
 
 
-def test_a_preset_opens_and_says_the_same(expected):
-    captioner, (images, captions) = kis.Captioner.from_preset(STORED / "preset"), tiny.pictures(4)
+@pytest.fixture(scope="module")
+def captioner():
+    return kis.Captioner.from_preset(STORED / "preset")
+
+
+def test_a_preset_opens_and_says_the_same(captioner, expected):
+    images, captions = tiny.pictures(4)
     assert captioner.generate(images) == captions
     np.testing.assert_allclose(captioner.score(images, captions), expected["scores"], atol=1e-4)
 
@@ -112,14 +117,17 @@ def test_a_study_takes_up_its_results_and_trains_nothing(is_merged, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["said.csv", "said.jsonl", "said.json"])
-def test_a_file_of_captions_grows_and_keeps_its_corrections(name, expected, tmp_path, monkeypatch):
+def test_a_file_of_captions_grows_and_keeps_its_corrections(
+    name, captioner, expected, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     Path("photos").mkdir()
-    for index, image in enumerate(tiny.pictures(3)[0]):
+    # A picture's noise depends on how many are drawn, and the stored rows are of these.
+    for index, image in enumerate(tiny.pictures(16)[0][:3]):
         Image.fromarray(image).save(f"photos/{index}.png")
     Path(name).write_bytes((STORED / name).read_bytes().replace(b"a green ball", b"a lime"))
 
-    rows = list(caption_files(kis.Captioner.from_preset(STORED / "preset"), "photos", out=name))
+    rows = list(caption_files(captioner, "photos", out=name, warn=pytest.fail))
     assert expected["rows"][0].items() <= rows[0].items()
     assert [(row.image, row.text) for row in kis.data.read_captions(name)] == [
         ("photos/0.png", "a red ball"),

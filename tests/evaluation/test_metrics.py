@@ -12,8 +12,8 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
-from keras_intraspeech.evaluation import caption_metrics, metric_words
-from keras_intraspeech.evaluation.metrics import cider
+from keras_intraspeech.evaluation import Share, caption_metrics, metric_words, naming_scores
+from keras_intraspeech.evaluation.metrics import cider, mentions
 
 
 def coco_metrics(candidates, references):
@@ -173,3 +173,49 @@ def test_a_series_is_read_by_position():
     for references in (frame.right, list(frame.right), frame.right.map(np.array)):
         assert caption_metrics(frame.said, references)["rouge_l"] == 1
         assert cider(frame.said, references) == cider(list(frame.said), list(frame.right))
+
+
+KINDS, COLORS = ("ball", "drum", "duck"), ("red", "blue")
+
+
+def view(*things):
+    return [dict(zip(("color", "kind", "pixels"), thing, strict=True)) for thing in things]
+
+
+def test_a_colour_belongs_to_the_word_right_after_it():
+    caption = "A Red ball, a drumstick on a blue table and a duck. Blue drum!"
+    assert mentions(caption, KINDS, COLORS) == [("red", "ball"), (None, "duck"), ("blue", "drum")]
+    assert mentions("", KINDS, COLORS) == []
+
+
+def test_a_worked_case_of_naming():
+    # Of 1,000 pixels, 10 are clearly in view, 2 are in view, and 1 is not.
+    cases = [
+        ("a red ball and a blue drum", view(("red", "ball", 50), ("red", "drum", 10))),
+        ("a red drum", view(("red", "drum", 1), ("blue", "ball", 30))),
+        ("a duck on a red table", view(("red", "duck", 40), ("blue", "drum", 9))),
+        ("a red table", view(("red", "table", 500))),
+        ("a blue drum", view(("blue", "drum", 2))),
+        ("", view(("blue", "drum", 99))),
+    ]
+    assert naming_scores(*zip(*cases, strict=True), KINDS, COLORS, 1000, ["drum"]) == {
+        "object_precision": Share(4, 5),
+        "pair_precision": Share(2, 4),
+        "pair_coverage": Share(2, 4),
+        "drum_precision": Share(2, 3),
+        "drum_recall": Share(1, 2),
+        "drum_recall_any": Share(2, 4),
+    }
+
+
+def test_a_pair_needs_both_words_on_one_toy():
+    truth = view(("red", "ball", 50), ("blue", "duck", 50))
+    scores = naming_scores(["a blue ball"], [truth], KINDS, COLORS, 1000, ["ball", "ball"])
+    assert (scores["pair_precision"], scores["ball_recall"]) == (Share(0, 1), Share(1, 1))
+
+
+def test_bad_arguments_of_naming_are_named():
+    with pytest.raises(ValueError, match="1 frames but 2 captions"):
+        naming_scores(["a", "b"], [[]], KINDS, COLORS, 1000)
+    with pytest.raises(ValueError, match="Did you mean 'drum'"):
+        naming_scores([], [], KINDS, COLORS, 1000, ["drums"])
