@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 from keras_intraspeech import __version__
-from keras_intraspeech.cli import caption, demo, evaluate, presets, run, teach, train
+from keras_intraspeech.cli import caption, demo, evaluate, presets, run, train
 from keras_intraspeech.cli.loading import interrupts_never_lost
-from keras_intraspeech.cli.output import printable, say, tell
+from keras_intraspeech.cli.output import say, tell
 
 COMMANDS = (
     demo.demo,
@@ -21,9 +21,9 @@ COMMANDS = (
     presets.presets,
     caption.caption,
     demo.imagine,
-    teach.render,
+    train.render,
     train.train,
-    teach.teach,
+    train.teach,
     run.run,
     evaluate.evaluate,
     caption.inspect,
@@ -73,8 +73,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         with interrupts_never_lost():
             app(arguments, prog_name="intraspeech")
     except (OSError, ValueError) as error:
-        tell("Error: " + "\n".join(map(printable, str(error).split("\n"))))
+        tell(*f"Error: {error}".split("\n"))
         sys.exit(2)
-
-
-__all__ = ["main"]

@@ -3,14 +3,15 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import keras_intraspeech as kis
 from keras_intraspeech.cli.loading import load_model
 from keras_intraspeech.cli.options import (
     ImageColumn,
@@ -21,31 +22,25 @@ from keras_intraspeech.cli.options import (
     Seed,
     Split,
     TextColumn,
+    argument,
     option,
-    path,
 )
 from keras_intraspeech.cli.output import (
-    Stages,
     plural,
     print_json,
     print_table,
     printable,
     say,
+    stage,
     tell,
-    warn,
 )
-
-if TYPE_CHECKING:
-    from keras_intraspeech.data.caption_files.inspection import Finding, Inspection
 
 Row = dict[str, Any]
 _FINDINGS_SHOWN, _NAMES_SHOWN = 10, 3
 
 
 def caption(
-    paths: Annotated[
-        list[Path], typer.Argument(parser=path, metavar="PATH...", help="Image files and folders.")
-    ],
+    paths: Annotated[list[Path], argument("PATH...", "Image files and folders.")],
     preset: Preset = "captioner_toyhouse",
     out: Annotated[
         Path | None, option("FILE", "Write a .csv, .jsonl or .json file. Run again, it resumes.")
@@ -68,7 +63,6 @@ def caption(
     An unreadable image is skipped. The others are captioned, and the command then names it and
     exits with status 2.
     """
-    from keras_intraspeech.data.caption_files.reading import read_captions
     from keras_intraspeech.recipes.captioning import caption_files, earlier_table, images_to_caption
     from keras_intraspeech.recipes.review import MAX_REVIEW, captioned_images, worth_captioning
 
@@ -80,18 +74,17 @@ def caption(
         raise ValueError("--captions is for --review, and the two columns are those of its file.")
     images, described = images_to_caption(paths), set[str]()
     if captions is not None:
-        described = captioned_images(read_captions(captions, image_column, text_column), paths)
+        records = kis.data.read_captions(captions, image_column, text_column)
+        described = captioned_images(records, paths)
         tell(f"The review skips {len(described):,} images that have a caption.")
     if out is not None and not overwrite and (held := earlier_table(out).count()):
-        warn(f"{out} already holds the captions of {plural(held, 'image')}.")
-    captioner = load_model(preset, "Captioner")
-    if sampler is not None:
-        captioner.compile(sampler=sampler)
-    faults = Faults(len(images))
+        tell(f"{out} already holds the captions of {plural(held, 'image')}.")
+    captioner, faults = load_model(preset, "Captioner", sampler), Faults(len(images))
     prints_rows = review is None and (as_json or out is None)
-    run = caption_files(captioner, images, out, faults.add, seed, overwrite=overwrite, warn=warn)
-    with Stages(bar=not (prints_rows and sys.stdout.isatty())) as stages, closing(run):
-        rows: Iterable[Row] = faults.counted(run, stages)
+    run = caption_files(captioner, images, out, faults.add, seed, overwrite=overwrite, warn=tell)
+    has_bar = not (prints_rows and sys.stdout.isatty())
+    with stage("Captioning", len(images), has_bar) as advance, closing(run):
+        rows: Iterable[Row] = faults.counted(run, advance)
         if review is not None:
             rows = (row for row in rows if os.path.realpath(row["image"]) not in described)
             rows = worth_captioning(captioner, rows, review, faults.add)
@@ -102,7 +95,7 @@ def caption(
     if review is not None:
         _print(rows, as_json, with_confidence=True)
     if out is not None:
-        warn(f"{out} now holds the captions of {faults.share}.")
+        tell(f"{out} now holds the captions of {faults.done:,} of {len(images):,} images.")
     faults.report("Captioned")
 
 
@@ -112,21 +105,15 @@ class Faults:
     def __init__(self, total: int) -> None:
         self.total, self.done, self.messages = total, 0, list[str]()
 
-    @property
-    def share(self) -> str:
-        """Words how many were captioned."""
-        return f"{self.done:,} of {self.total:,} images"
-
     def add(self, error: Exception) -> None:
         """Notes one."""
         self.messages.append(printable(error))
 
-    def counted(self, rows: Iterable[Row], stages: Stages) -> Iterator[Row]:
+    def counted(self, rows: Iterable[Row], advance: Callable[[], None]) -> Iterator[Row]:
         """Passes on the rows of the others, and shows progress. It raises if there are none."""
-        stages.start("Captioning", self.total)
         for row in rows:
             self.done += 1
-            stages.advance()
+            advance()
             yield row
         if not self.done:
             raise ValueError("\n".join(self.messages))
@@ -134,8 +121,8 @@ class Faults:
     def report(self, verb: str) -> None:
         """Raises an error that names them, if there are any."""
         if self.messages:
-            summary = [f"{verb} only {self.share}."] if self.done < self.total else []
-            raise ValueError("\n".join(summary + self.messages))
+            summary = [f"{verb} only {self.done:,} of {self.total:,} images."]
+            raise ValueError("\n".join(summary * (self.done < self.total) + self.messages))
 
 
 def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) -> None:
@@ -151,10 +138,7 @@ def _print(rows: Iterable[Row], as_json: bool, with_confidence: bool = False) ->
 
 
 def inspect(
-    file: Annotated[
-        Path,
-        typer.Argument(parser=path, metavar="FILE", help="A caption file, or a captioned folder."),
-    ],
+    file: Annotated[Path, argument("FILE", "A caption file, or a captioned folder.")],
     images: Annotated[
         Path | None, option("DIR", "Find and open the images in this folder.")
     ] = None,
@@ -166,17 +150,14 @@ def inspect(
 
     The exit status is 0 whatever it finds, and 2 if the captions cannot be read.
     """
-    from keras_intraspeech.data.caption_files.inspection import inspect_captions
 
-    with Stages() as stages:
-
-        def track(files: Sequence[Path]) -> Iterator[Path]:
-            stages.start("Opening the images", len(files))
+    def track(files: Sequence[Path]) -> Iterator[Path]:
+        with stage("Opening the images", len(files)) as advance:
             for image in files:
                 yield image
-                stages.advance()
+                advance()
 
-        report = inspect_captions(file, images, image_column, text_column, track)
+    report = kis.data.inspect_captions(file, images, image_column, text_column, track)
     if as_json:
         print_json(asdict(report))
     else:
@@ -184,12 +165,11 @@ def inspect(
         _print_findings(report)
 
 
-def _print_counts(report: "Inspection") -> None:
+def _print_counts(report: "kis.data.Inspection") -> None:
     for chosen in report.columns[:_FINDINGS_SHOWN]:
         texts = ", ".join(map(repr, chosen.text))
         split = f", and splits from {chosen.split!r}" if chosen.split else ""
-        say(f"Columns: images from {chosen.image!r}, captions from {texts}{split}.")
-        say()
+        say(f"Columns: images from {chosen.image!r}, captions from {texts}{split}.", "")
     rows = [("all", report.captions, report.images)]
     if any(split.name for split in report.splits):
         rows[:0] = [(s.name or "(none)", s.captions, s.images) for s in report.splits]
@@ -207,7 +187,7 @@ def _print_counts(report: "Inspection") -> None:
     say()
 
 
-def _print_findings(report: "Inspection") -> None:
+def _print_findings(report: "kis.data.Inspection") -> None:
     from keras_intraspeech.data.caption_files.inspection import LONG_CHARACTERS, LONG_WORDS
 
     if report.same_caption is not None:
@@ -228,7 +208,7 @@ def _print_findings(report: "Inspection") -> None:
     say(f"Uncaptioned images: {folder.uncaptioned:,} of the {folder.images:,} in {folder.path}")
 
 
-def _print_some(heading: str, findings: Sequence["Finding"]) -> None:
+def _print_some(heading: str, findings: Sequence[Any]) -> None:
     say(f"{heading}: {len(findings):,}")
     for finding in findings[:_FINDINGS_SHOWN]:
         say(f"  {finding.image[:200]}: {finding.problem}")
@@ -258,7 +238,7 @@ def score(
     for names, lack in ((pairs.missing, "candidate"), (pairs.extra, "reference")):
         if names:
             some = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
-            warn(f"Leaving out {plural(len(names), 'image')} with no {lack}: {some}")
+            tell(f"Leaving out {plural(len(names), 'image')} with no {lack}: {some}")
     left_out = {"missing": len(pairs.missing), "extra": len(pairs.extra)}
     report_metrics(pairs.candidates, pairs.references, left_out, as_json)
 

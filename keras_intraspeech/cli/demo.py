@@ -4,17 +4,28 @@ import os
 import threading
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-import typer
-
+import keras_intraspeech as kis
 from keras_intraspeech.cli.loading import find_preset, importing_keras, load_model
-from keras_intraspeech.cli.options import MAX_EPISODES, Json, Overwrite, Preset, Seed, option
-from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say, tell, warn
-
-if TYPE_CHECKING:
-    from keras_intraspeech.workflows.demo import Demo
-
+from keras_intraspeech.cli.options import (
+    MAX_EPISODES,
+    Json,
+    Overwrite,
+    Preset,
+    Seed,
+    argument,
+    option,
+)
+from keras_intraspeech.cli.output import (
+    counted,
+    print_json,
+    print_result,
+    print_table,
+    say,
+    stage,
+    tell,
+)
 
 AGENTS = {
     "agent_toyhouse": "our grounded agent, for all ten tasks",
@@ -33,50 +44,41 @@ def demo(
 ) -> None:
     """Watch an agent lift a drum that it has only heard described."""
     from keras_intraspeech.data.sheets import check_gif
-    from keras_intraspeech.worlds import SYNTHETIC
 
     check_gif(gif := out / "demo.gif", "demo", overwrite)
     presets = {name: find_preset(name, "Agent")[0] for name in AGENTS}
     with importing_keras():
         from keras_intraspeech.workflows.demo import run_demo
-    with Stages() as stages:
-        result = run_demo(gif, episodes, presets, stages.start, stages.advance, seed)
+    scores, filmed = run_demo(gif, episodes, presets, stage, seed)
     if as_json:
-        print_json({**result.as_dict(), "note": SYNTHETIC})
-    else:
-        _print(result, episodes, SYNTHETIC)
+        rows = [
+            {**order._asdict(), "agents": {name: s.as_dict() for name, s in agents.items()}}
+            for order, agents in scores.items()
+        ]
+        films = [{**f.order._asdict(), "seed": f.seed, "success": f.success} for f in filmed]
+        print_json({"scores": rows, "gif": str(gif), "filmed": films, "note": kis.worlds.SYNTHETIC})
+        return
+    _print(scores, episodes)
+    say("", kis.worlds.SYNTHETIC, "")
+    say(f"Wrote {gif}, which shows {next(iter(AGENTS))} on the first test seeds:")
+    for film in filmed:
+        say(f"  {film.order}, seed {film.seed}: {'success' if film.success else 'failure'}")
 
 
-def _print(result: "Demo", episodes: int, note: str) -> None:
+def _print(scores: dict[Any, dict[str, Any]], episodes: int) -> None:
+    successes, choices = [], []
+    for order, agents in scores.items():
+        shares = [agents[name].success if name in agents else "not its task" for name in AGENTS]
+        successes.append([order, *shares, f"{next(iter(agents.values())).chance_floor:.2f}"])
+        if order.task == "lift":
+            choices.append([order.target, *(counted(agents[name].right_of_two) for name in AGENTS)])
     say("No demonstration acted on a drum or a teddy. The agents are:")
     for name, description in AGENTS.items():
         say(f"  {name}: {description}")
-    say()
-    say(f"Success in the same {episodes} test episodes, with 95% intervals:")
-    say()
-    rows = []
-    for order, scores in result.scores.items():
-        shares = [scores[name].success if name in scores else "not its task" for name in AGENTS]
-        rows.append([order, *shares, f"{next(iter(scores.values())).chance_floor:.2f}"])
-    print_table(["Order", *AGENTS, "Chance"], rows)
-    say()
-    say("When it lifted the drum or the teddy, it was the one named (chance is 0.50):")
-    say()
-    print_table(
-        ["Named", *AGENTS],
-        (
-            [order.target, *(counted(scores[name].right_of_two) for name in AGENTS)]
-            for order, scores in result.scores.items()
-            if order.task == "lift"
-        ),
-    )
-    say()
-    say(note)
-    say()
-    say(f"Wrote {result.gif}, which shows {next(iter(AGENTS))} on the first test seeds:")
-    for episode in result.filmed:
-        outcome = "success" if episode.success else "failure"
-        say(f"  {episode.order}, seed {episode.seed}: {outcome}")
+    say("", f"Success in the same {episodes} test episodes, with 95% intervals:", "")
+    print_table(["Order", *AGENTS, "Chance"], successes)
+    say("", "When it lifted the drum or the teddy, it was the one named (chance is 0.50):", "")
+    print_table(["Named", *AGENTS], choices)
 
 
 def play(
@@ -103,7 +105,7 @@ def play(
 
 
 def imagine(
-    text: Annotated[str, typer.Argument(metavar="TEXT", help='A caption, such as "a red drum".')],
+    text: Annotated[str, argument("TEXT", 'A caption, such as "a red drum".')],
     out: Annotated[Path, option("FILE", "The picture to write: a.png.")],
     preset: Preset = "image_transformer_toyhouse",
     count: Annotated[int, option("N", "Samples.", min=1, max=256)] = 8,
@@ -124,13 +126,11 @@ def imagine(
     check_picture(out, "imagine", overwrite)
     painter = load_model(preset, "ImageTransformer")
     for doubt in doubts_about(plain, painter.preprocessor):
-        warn(doubt)
+        tell(doubt)
     options = dict(temperature=temperature, top_k=top_k, guidance=guidance)
     given: dict = {name: value for name, value in options.items() if value is not None}
-    with Stages("Drawing"):
+    with stage("Drawing"):
         images = painter.generate([plain] * count, seed, **given)
     write_picture(out, contact_sheet(images), "imagine")
-    if as_json:
-        print_json({"image": str(out), "text": text, "count": count, "seed": seed})
-    else:
-        say(f"Wrote {out}")
+    document = {"image": str(out), "text": text, "count": count, "seed": seed}
+    print_result(as_json, document, f"Wrote {out}")

@@ -2,16 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from types import SimpleNamespace
 from typing import Annotated, Any
 
-import typer
-
+import keras_intraspeech as kis
 from keras_intraspeech.checks import resolve, unknown_name
 from keras_intraspeech.cli.caption import Faults, report_metrics
-from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_model, tell_of_untaught
+from keras_intraspeech.cli.loading import (
+    find_preset,
+    fits_babyai,
+    house_of,
+    load_model,
+    tell_of_untaught,
+)
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
     ImageColumn,
@@ -22,13 +28,15 @@ from keras_intraspeech.cli.options import (
     Seed,
     Split,
     TextColumn,
+    argument,
     option,
 )
-from keras_intraspeech.cli.output import Stages, counted, print_json, print_table, say, tell, warn
+from keras_intraspeech.cli.output import counted, print_json, print_table, say, stage, tell
 from keras_intraspeech.presets.zoo import builtin_folders
 
 EPISODES, FRAMES = 200, 1000
 _ALL = "all"
+_IN_GRIDCRAFT = ("ProgramAgent", "EndToEndAgent")
 
 
 class Asked(SimpleNamespace):
@@ -38,12 +46,12 @@ class Asked(SimpleNamespace):
 def in_toyhouse(asked: Asked, folder: Path | None) -> None:
     """Prints an agent's scores in test houses."""
     from keras_intraspeech.recipes import scoring
-    from keras_intraspeech.worlds import SYNTHETIC
     from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES
     from keras_intraspeech.worlds.toyhouse.env import WORDINGS
     from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
-    env, target = _house(asked, folder)
+    env = house_of(folder, asked.rooms, asked.objects)
+    target = _resolved(asked.target, env.setting.toys, "target")
     things = (*env.setting.toys, *FURNITURE)
     options: dict[str, Any] = {
         "destination": _resolved(asked.destination, (*things, *ROOM_NAMES), "destination"),
@@ -60,7 +68,8 @@ def in_toyhouse(asked: Asked, folder: Path | None) -> None:
         own = tuple(scoring.trained_tasks(agent))
     if _ALL in wanted or not tasks:
         tasks = _playable(env, GOALS if wanted else own, target, options)
-    _play(asked, scoring.score_agent, agent, env, tasks, target, options, SYNTHETIC)
+    score = partial(scoring.score_agent, agent, env)
+    _play(asked, score, tasks, target, kis.worlds.SYNTHETIC, **options)
 
 
 def in_babyai(asked: Asked, folder: Path | None) -> None:
@@ -74,18 +83,18 @@ def in_babyai(asked: Asked, folder: Path | None) -> None:
     target = _resolved(asked.target, COLORS, "target")
     agent = asked.preset if folder is None else load_model(folder, "Agent")
     env = BabyAIEnv(held_out_of(folder, HELD_OUT))
-    _play(asked, score_babyai, agent, env, levels, target, {}, METHOD.replace("`", ""))
+    _play(asked, partial(score_babyai, agent, env), levels, target, METHOD.replace("`", ""))
 
 
 def of_frames(asked: Asked, folder: Path) -> None:
     """Prints how true a captioner is to frames of test houses."""
     from keras_intraspeech.recipes.photo_settings import FEWEST_TO_JUDGE
     from keras_intraspeech.recipes.scoring import score_captioner
-    from keras_intraspeech.worlds import SYNTHETIC
 
-    (env, target), frames = _house(asked, folder), asked.frames or FRAMES
+    env, frames = house_of(folder, asked.rooms, asked.objects), asked.frames or FRAMES
+    target = _resolved(asked.target, env.setting.toys, "target")
     captioner, words = load_model(folder, "Captioner"), None if target is None else [target]
-    with Stages("Captioning"):
+    with stage("Captioning"):
         scores = score_captioner(captioner, env, "test", frames, words, seed=asked.seed)
     is_few = frames < FEWEST_TO_JUDGE
     if asked.as_json:
@@ -100,17 +109,7 @@ def of_frames(asked: Asked, folder: Path) -> None:
             for name, s in scores.items()
         ),
     )
-    say()
-    say(SYNTHETIC)
-
-
-def _house(asked: Asked, folder: Path | None) -> tuple[Any, str | None]:
-    """Returns the environment, and the target as it spells it."""
-    from keras_intraspeech.recipes.settings import held_out_of
-    from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
-
-    env = ToyhouseEnv(asked.rooms, asked.objects, held_out_of(folder, HELD_OUT))
-    return env, _resolved(asked.target, env.setting.toys, "target")
+    say("", kis.worlds.SYNTHETIC)
 
 
 def _resolved(name: str | None, valid: Sequence[str], what: str) -> str | None:
@@ -138,19 +137,12 @@ def _playable(
 
 
 def _play(
-    asked: Asked,
-    score: Callable[..., dict[Any, Any]],
-    agent: Any,
-    env: Any,
-    tasks: list[str],
-    target: str | None,
-    options: dict[str, Any],
-    note: str,
+    asked: Asked, score: Callable, tasks: list[str], target: str | None, note: str, **options: Any
 ) -> None:
     episodes = asked.episodes or EPISODES
-    with Stages("Playing", episodes * len(tasks)) as stages:
-        watched = dict(options, seed=asked.seed, on_episode=lambda _: stages.advance())
-        played = score(agent, env, tasks, [target], episodes, **watched)
+    with stage("Playing", episodes * len(tasks)) as advance:
+        watched = dict(options, seed=asked.seed, on_episode=lambda _: advance())
+        played = score(tasks, [target], episodes, **watched)
     scores = {task: each for (task, _), each in played.items()}
     mean = fmean(each.success_rate for each in scores.values())
     if asked.as_json:
@@ -169,19 +161,12 @@ def _play(
             columns["Right one of the two"] = [*map(counted, choices), ""]
     rows = list(zip(*columns.values(), strict=True))
     print_table(list(columns), rows if len(tasks) > 1 else rows[:1])
-    say()
-    say(note)
-
-
-_IN_GRIDCRAFT = ("ProgramAgent", "EndToEndAgent")
+    say("", note)
 
 
 def evaluate(
     preset: Annotated[
-        str,
-        typer.Argument(
-            metavar="PRESET", help="An agent, a captioner, or the baseline 'expert' or 'random'."
-        ),
+        str, argument("PRESET", "An agent, a captioner, or the baseline 'expert' or 'random'.")
     ],
     task: Annotated[
         list[str] | None, option("T", "Repeatable, or 'all'; by default the agent's own.")
@@ -228,9 +213,7 @@ def evaluate(
     if captions is not None:
         _only(asked, "With --captions it", "captions images split image_column text_column sampler")
         return _on_captions(asked)
-    from keras_intraspeech.experience import world_seeds
-
-    world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
+    kis.experience.world_seeds("test", seed=seed)  # Refuses a bad seed before Keras is loaded.
     folder, kind = _find(preset)
     own = "gridcraft" if kind in _IN_GRIDCRAFT else "toyhouse"
     own = "babyai" if folder and kind == "Agent" and fits_babyai(folder) else own
@@ -248,12 +231,8 @@ def evaluate(
         _only(asked, "Without --captions, a captioner", "world target objects rooms frames")
         of_frames(asked, folder)
     else:
-        in_houses = "destination present wordings objects rooms"
-        _only(
-            asked,
-            "Without --captions, an agent in Toyhouse",
-            f"world task target episodes {in_houses}",
-        )
+        in_houses = "world task target episodes destination present wordings objects rooms"
+        _only(asked, "Without --captions, an agent in Toyhouse", in_houses)
         in_toyhouse(asked, folder)
 
 
@@ -280,26 +259,24 @@ def _find(preset: str) -> tuple[Path | None, str]:
 
 def _on_captions(asked: Asked) -> None:
     """Prints the caption metrics of one split of a caption file."""
-    from keras_intraspeech.data import read_captions, resolve_images
     from keras_intraspeech.evaluation.pairing import held_out_split, references_in
     from keras_intraspeech.recipes.captioning import caption_files
 
     file, references = asked.captions, defaultdict(list)
-    records = read_captions(file, asked.image_column, asked.text_column)
+    records = kis.data.read_captions(file, asked.image_column, asked.text_column)
     split = held_out_split(records, file) if asked.split is None else asked.split
     records = references_in(records, split, file)
     if split is not None:
         split = records[0].split
-        warn(f"Scoring the split {split!r} of {file}.")
+        tell(f"Scoring the split {split!r} of {file}.")
     folder = asked.images or (file if file.is_dir() else file.parent)
-    for image, record in zip(resolve_images(records, folder), records, strict=True):
+    for image, record in zip(kis.data.resolve_images(records, folder), records, strict=True):
         references[str(folder.resolve() / image.relative_to(folder))].append(record.text)
-    captioner, faults = load_model(asked.preset, "Captioner"), Faults(len(references))
-    if asked.sampler is not None:
-        captioner.compile(sampler=asked.sampler)
-    with Stages() as stages:
+    captioner = load_model(asked.preset, "Captioner", asked.sampler)
+    faults = Faults(len(references))
+    with stage("Captioning", len(references)) as advance:
         rows = caption_files(captioner, sorted(references), None, faults.add, asked.seed)
-        said = {row["image"]: row["caption"] for row in faults.counted(rows, stages)}
+        said = {row["image"]: row["caption"] for row in faults.counted(rows, advance)}
     details = {"preset": asked.preset, "split": split, "unreadable": len(faults.messages)}
     right = [references[image] for image in said]
     report_metrics(list(said.values()), right, details, asked.as_json)
@@ -312,7 +289,7 @@ def _on_programs(asked: Asked, agent: Any) -> None:
     from keras_intraspeech.experience.gridcraft_programs import SIZES
     from keras_intraspeech.recipes.program_agent import METHOD, SETS, mission_sets, score_programs
 
-    with Stages("Running programs"):
+    with stage("Running programs"):
         sets = mission_sets("test", asked.episodes or SIZES["test"], asked.seed)
         scores = {name: score_programs(agent, given) for name, given in sets.items()}
     if asked.as_json:
@@ -327,5 +304,4 @@ def _on_programs(asked: Asked, agent: Any) -> None:
     else:
         rows = ([SETS[name], s.success, len(s.completed)] for name, s in scores.items())
         print_table(["Set", "Completed (95% interval)", "Programs"], rows)
-        say()
-        say(METHOD)
+        say("", METHOD)

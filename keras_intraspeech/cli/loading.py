@@ -1,4 +1,4 @@
-"""Checking a preset before Keras is loaded, and loading both so that Ctrl-C still works."""
+"""Starting Keras and loading presets, so that bad input is refused first and Ctrl-C still works."""
 
 import _thread
 import json
@@ -7,18 +7,20 @@ import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import keras_intraspeech as kis
 from keras_intraspeech.checks import unknown_name
-from keras_intraspeech.cli.output import warn
+from keras_intraspeech.cli.output import tell
+from keras_intraspeech.distribution import distribute, parse_devices
 from keras_intraspeech.presets import folders, preset_folder, preset_metadata
 
 INTERRUPTED = 130
-_RETRY_SECONDS = 0.05
+_RETRY_SECONDS, _MINUTES_TO_JOIN = 0.05, 4
 _BACKENDS = ("tensorflow", "jax", "torch")
 
 
@@ -104,12 +106,59 @@ def start_keras() -> None:
         import_module("keras")
 
 
-def load_model(preset: str | Path, *classes: str) -> Any:
-    """Starts Keras, and returns a preset's model, which must be of one of `classes`."""
-    folder, kind = find_preset(preset, *classes)
+@contextmanager
+def computing(devices: str, precision: str, xla: bool | None) -> Iterator["kis.training.Speed"]:
+    """Starts Keras on the devices, and yields the settings for them. Prints go to stderr."""
+    start_keras()
+    with ExitStack() as stack, redirect_stdout(sys.stderr):
+        if parse_devices(devices).addresses:
+            # JAX's library for collectives writes to the descriptor, which would spoil `--json`.
+            stack.callback(os.close, real := os.dup(1))
+            stack.callback(os.dup2, real, 1)
+            os.dup2(2, 1)
+            _join(devices, stack)
+        else:
+            stack.enter_context(distribute(devices))
+        with importing_keras():
+            choose_speed = kis.training.choose_speed
+        yield choose_speed(precision, xla)
+
+
+def _join(devices: str, stack: ExitStack) -> None:
+    """Waits for the other processes. JAX cannot be interrupted meanwhile, so a timer gives up."""
+    from keras_intraspeech.distribution.spread import in_any_process
+
+    def give_up() -> None:
+        tell("Error: The other processes did not join. Start one at each of the addresses.")
+        os._exit(2)
+
+    tell(f"Waiting up to {_MINUTES_TO_JOIN} minutes for the other processes...")
+    (timer := threading.Timer(60 * _MINUTES_TO_JOIN, give_up)).start()
+    try:
+        with interrupts_end_the_process():
+            stack.enter_context(distribute(devices))
+            in_any_process(False)
+    finally:
+        timer.cancel()
+
+
+def load_model(preset: str | Path, kind: str, sampler: str | None = None) -> Any:
+    """Starts Keras, and returns a preset's model, which must be of the class `kind`."""
+    folder, _ = find_preset(preset, kind)
     with importing_keras():
-        model_class = getattr(import_module("keras_intraspeech.models"), kind)
-    return model_class.from_preset(folder)
+        model_class = getattr(kis.models, kind)
+    model = model_class.from_preset(folder)
+    if sampler is not None:
+        model.compile(sampler=sampler)
+    return model
+
+
+def house_of(preset: Path | None, rooms: int | None = None, objects: Path | None = None) -> Any:
+    """Returns a `ToyhouseEnv` that holds out the same toys as the run that made a preset."""
+    from keras_intraspeech.recipes.settings import held_out_of
+    from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
+
+    return ToyhouseEnv(rooms, objects, held_out_of(preset, HELD_OUT))
 
 
 def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> None:
@@ -117,4 +166,4 @@ def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> No
     for word in filter(None, words):
         has_token = agent.preprocessor.tokenizer.count(word) == 1
         if not (word in agent.names if agent.is_grounded else has_token):
-            warn(f"{preset} was never taught the word {word!r}.")
+            tell(f"{preset} was never taught the word {word!r}.")

@@ -3,8 +3,10 @@
 import json
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import typer
 from rich import box
@@ -33,19 +35,14 @@ def keras_verbosity() -> int:
     return 1 if sys.stderr.isatty() else 2
 
 
-def say(text: str = "") -> None:
-    """Prints one line of a result."""
-    typer.echo(printable(text))
+def say(*lines: str) -> None:
+    """Prints lines of a result."""
+    typer.echo("\n".join(map(printable, lines)))
 
 
-def tell(text: str) -> None:
-    """Prints to standard error."""
-    typer.echo(text, err=True)
-
-
-def warn(text: object) -> None:
-    """Prints to standard error what may hold a user's text or file name."""
-    tell(printable(text))
+def tell(*lines: object) -> None:
+    """Prints lines to standard error."""
+    typer.echo("\n".join(map(printable, lines)), err=True)
 
 
 def plural(count: int, noun: str) -> str:
@@ -56,6 +53,14 @@ def plural(count: int, noun: str) -> str:
 def print_json(document: Any) -> None:
     """Prints one JSON document."""
     typer.echo(json.dumps(document, indent=2))
+
+
+def print_result(as_json: bool, document: Any, *lines: str) -> None:
+    """Prints the document if `--json` was given, and otherwise the lines."""
+    if as_json:
+        print_json(document)
+    else:
+        say(*lines)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -69,45 +74,23 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     Console(width=None if sys.stdout.isatty() else _NO_WRAPPING).print(table)
 
 
-class Stages:
-    """Progress on standard error: a bar in a terminal, and elsewhere a line for each stage.
+@contextmanager
+def stage(title: str, total: int | None = None, bar: bool = True) -> Iterator[Callable[[], None]]:
+    """Shows progress on standard error: a bar in a terminal, and elsewhere one line.
 
-    Args:
-        description, total: The first stage and its number of steps, if those are known.
-        bar: False where results are printed meanwhile, which a bar would draw over.
+    It yields a function that counts one of `total` steps. Pass `bar=False` where results are
+    printed meanwhile, which a bar would draw over.
     """
-
-    def __init__(self, description: str = "", total: int | None = None, bar: bool = True) -> None:
-        self._first = description, total
-        console = Console(stderr=True)
-        self._progress = Progress(
-            TextColumn("{task.description}", markup=False),
-            BarColumn(),
-            TaskProgressColumn(),
-            TimeElapsedColumn(),
-            console=console,
-            transient=True,
-            redirect_stdout=False,
-            disable=not (bar and console.is_interactive),
-        )
-
-    def __enter__(self) -> Self:
-        self._progress.start()
-        if self._first[0]:
-            self.start(*self._first)
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._progress.stop()
-
-    def start(self, description: str, total: int | None = None) -> None:
-        """Ends the last stage, and begins one of `total` steps."""
-        for task in self._progress.task_ids:
-            self._progress.remove_task(task)
-        self._task = self._progress.add_task(printable(description), total=total)
-        if self._progress.disable:
-            warn(f"{description}...")
-
-    def advance(self) -> None:
-        """Counts one step."""
-        self._progress.advance(self._task)
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    if not (has_bar := bar and console.is_interactive):
+        tell(f"{title}...")
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not has_bar,
+    ) as progress:
+        yield partial(progress.advance, progress.add_task(printable(title), total=total))

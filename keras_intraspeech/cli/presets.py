@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from keras_intraspeech.cli.loading import find_preset, start_keras
-from keras_intraspeech.cli.options import Json, Overwrite, Sampler, path
-from keras_intraspeech.cli.output import Stages, print_json, print_table, printable, say, tell
+from keras_intraspeech.cli.loading import load_model
+from keras_intraspeech.cli.options import Json, Overwrite, Sampler, argument, option
+from keras_intraspeech.cli.output import print_json, print_result, print_table, say, stage, tell
 from keras_intraspeech.presets import list_presets
 from keras_intraspeech.presets.hub import HUB
 from keras_intraspeech.presets.zoo import builtin_folders, preset_folder
@@ -30,12 +30,9 @@ def presets(as_json: Json = False) -> None:
 
 
 def publish(
-    owner: Annotated[
-        str, typer.Argument(metavar="OWNER", help="Your user or organisation on the Hub.")
-    ],
+    owner: Annotated[str, argument("OWNER", "Your user or organisation on the Hub.")],
     presets: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[PRESET]...", help="Names or folders; by default the whole zoo."),
+        list[str] | None, argument("[PRESET]...", "Names or folders; by default the whole zoo.")
     ] = None,
     private: Annotated[
         bool, typer.Option("--private", help="Refuse a repository that is public already.")
@@ -58,14 +55,13 @@ def publish(
     folders = _destinations(owner, presets or list(builtin_folders()))
     # One bad preset is found before any is uploaded.
     plans = {repository: hub_files(folder, repository) for repository, folder in folders.items()}
+    is_private = False if public else private or None
     report: list[dict[str, Any]] = []
     for repository, files in plans.items():
         commit = None
         if not dry_run:
-            tell(f"Uploading {printable(HUB + repository)}...")
-            commit = upload(
-                files, repository, False if public else private or None, None, overwrite
-            )
+            tell(f"Uploading {HUB}{repository}...")
+            commit = upload(files, repository, is_private, None, overwrite)
         size = sum(map(len, files.values()))
         report.append(
             dict(address=HUB + repository, commit=commit, files=sorted(files), bytes=size)
@@ -103,31 +99,20 @@ def _destinations(owner: str, presets: list[str]) -> dict[str, Path]:
 
 
 def export(
-    preset: Annotated[
-        str, typer.Argument(metavar="PRESET", help="A name, a folder or hf://owner/repo.")
-    ],
-    out: Annotated[
-        Path,
-        typer.Option(parser=path, metavar="DIR", help="A new folder, or an export to replace."),
-    ],
+    preset: Annotated[str, argument("PRESET", "A name, a folder or hf://owner/repo.")],
+    out: Annotated[Path, option("DIR", "A new folder, or an export to replace.")],
     sampler: Sampler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write a captioner as a TensorFlow SavedModel, which captions without this package."""
-    folder, _ = find_preset(preset, "Captioner")
-    start_keras()
-    from keras_intraspeech.models import Captioner
-    from keras_intraspeech.models.export import check_export, export_captioner
-
-    check_export(out, overwrite)
-    (captioner := Captioner.from_preset(folder)).compile(sampler=sampler)
-    with Stages() as stages:
-        stages.start("Exporting")
-        export_captioner(captioner, out, overwrite)
+    captioner = load_model(preset, "Captioner", sampler)
+    with stage("Exporting"):
+        captioner.export(out, overwrite=overwrite)
     size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
-    if as_json:
-        print_json({"saved_model": str(out), "bytes": size})
-        return
-    say(f"Wrote {out} ({size / 1e6:.1f} MB). To caption uint8 images [N, H, W, 3]:")
-    say(f"  tf.saved_model.load({str(out)!r}).serve(images)")
+    print_result(
+        as_json,
+        {"saved_model": str(out), "bytes": size},
+        f"Wrote {out} ({size / 1e6:.1f} MB). To caption uint8 images [N, H, W, 3]:",
+        f"  tf.saved_model.load({str(out)!r}).serve(images)",
+    )

@@ -4,12 +4,17 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+import keras_intraspeech as kis
 from keras_intraspeech.checks import resolve
-from keras_intraspeech.cli.loading import find_preset, fits_babyai, load_model, tell_of_untaught
+from keras_intraspeech.cli.loading import (
+    find_preset,
+    fits_babyai,
+    house_of,
+    load_model,
+    tell_of_untaught,
+)
 from keras_intraspeech.cli.options import (
     MAX_EPISODES,
     Json,
@@ -17,16 +22,13 @@ from keras_intraspeech.cli.options import (
     Overwrite,
     Rooms,
     Seed,
+    argument,
     option,
-    path,
 )
-from keras_intraspeech.cli.output import Stages, print_json, print_table, say, tell, warn
+from keras_intraspeech.cli.output import print_json, print_table, say, stage, tell
 
 if TYPE_CHECKING:
-    from keras_intraspeech.programs import Program
     from keras_intraspeech.programs.interpreter import ProgramRun
-
-T = TypeVar("T")
 
 _WORLDS = {
     "gridcraft": ("ProgramAgent", "program_agent_gridcraft"),
@@ -34,9 +36,11 @@ _WORLDS = {
 }
 _TRACED = 5
 
+Runs = tuple["kis.programs.Program", list["ProgramRun"]]
+
 
 def run(
-    file: Annotated[Path, typer.Argument(parser=path, metavar="FILE", help="The program.")],
+    file: Annotated[Path, argument("FILE", "The program.")],
     world: Annotated[
         str | None, option("W", "'gridcraft' or 'toyhouse'; by default the preset's own.")
     ] = None,
@@ -54,9 +58,7 @@ def run(
     """Run a program in worlds where it can be completed, and print its trace."""
     from keras_intraspeech.data.sheets import check_gif, write_gif
     from keras_intraspeech.evaluation.episodes import success_report
-    from keras_intraspeech.evaluation.intervals import Share
     from keras_intraspeech.experience.program_film import program_gif
-    from keras_intraspeech.worlds import SYNTHETIC
 
     worlds = list(_WORLDS) if world is None else [resolve(world, _WORLDS, "world")]
     classes = {_WORLDS[name][0]: name for name in worlds}
@@ -64,94 +66,78 @@ def run(
     if gif is not None:
         check_gif(gif, "run", overwrite, [file, objects])
     world, filmed = classes[kind], int(gif is not None)
+    seeds = kis.experience.world_seeds("test", seed=seed)[:episodes]
     if world == "toyhouse":
-        program, runs = _in_toyhouse(file, folder, episodes, seed, filmed, objects, rooms)
+        make_env = partial(house_of, folder, rooms, objects)
+        program, runs = _in_toyhouse(file, folder, seeds, filmed, make_env)
     elif objects or rooms:
         raise ValueError("--objects and --rooms are for --world toyhouse.")
     else:
-        program, runs = _in_gridcraft(file, folder, episodes, seed, filmed)
+        program, runs = _in_gridcraft(file, folder, seeds, filmed)
 
     if as_json:
         print_json({"world": world, **success_report([each.as_dict() for each in runs])})
     else:
         for number, each in enumerate(runs, 1):
             _print(number, each, number <= _TRACED)
-        success = Share(sum(each.success for each in runs), len(runs))
+        success = kis.evaluation.Share(sum(each.success for each in runs), len(runs))
         say(f"Completed {success.hits} of {success.total}: {success}")
         if world == "toyhouse" and episodes > 1:
-            say(SYNTHETIC)
+            say(kis.worlds.SYNTHETIC)
     if gif is not None:
         write_gif(gif, program_gif(program, runs[0]), "run")
-        warn(f"Wrote {gif}.")
+        tell(f"Wrote {gif}.")
 
 
-def _in_gridcraft(
-    file: Path, folder: Path, episodes: int, seed: int, filmed: int
-) -> tuple["Program", list["ProgramRun"]]:
+def _in_gridcraft(file: Path, folder: Path, seeds: range, filmed: int) -> Runs:
     from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
     from keras_intraspeech.experience.gridcraft_runs import draw_mission, run_missions
-    from keras_intraspeech.programs import read_program
 
     try:
-        program = read_program(file, VOCABULARY)
+        program = kis.programs.read_program(file, VOCABULARY)
     except ValueError as error:
         hint = " This is a Toyhouse program: add --world toyhouse." * _suits_toyhouse(file)
         raise ValueError(f"{error}{hint}") from error
-    missions = _draw(partial(draw_mission, program), episodes, seed)
+    missions = _draw(partial(draw_mission, program), seeds)
     agent = load_model(folder, "ProgramAgent")
-    with Stages("Running"):
+    with stage("Running"):
         return program, run_missions(agent, missions, filmed)
 
 
-def _in_toyhouse(
-    file: Path,
-    folder: Path,
-    episodes: int,
-    seed: int,
-    filmed: int,
-    objects: Path | None,
-    rooms: int | None,
-) -> tuple["Program", list["ProgramRun"]]:
+def _in_toyhouse(file: Path, folder: Path, seeds: range, filmed: int, make_env: Any) -> Runs:
     from keras_intraspeech.experience.toyhouse_programs import draw_mission, vocabulary
     from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-    from keras_intraspeech.programs import read_program
-    from keras_intraspeech.recipes.settings import held_out_of
-    from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
     if fits_babyai(folder):
         raise ValueError(f"{folder.name} is an agent for BabyAI, which runs no programs.")
-    make_env = partial(ToyhouseEnv, rooms, objects, held_out_of(folder, HELD_OUT))
     env, agent = make_env(), load_model(folder, "Agent")
-    program = read_program(file, vocabulary(env, agent.names))
+    program = kis.programs.read_program(file, vocabulary(env, agent.names))
     named = {query.subject for query in program.queries()}
     named |= {str(word) for call in program.calls() for word in call.arguments}
     tell_of_untaught(agent, folder.name, [kind for kind in env.setting.toys if kind in named])
-    missions = _draw(partial(draw_mission, program, env), episodes, seed)
-    with Stages("Running", episodes) as stages:
-        return program, run_in_houses(agent, missions, make_env, filmed, stages.advance)
+    missions = _draw(partial(draw_mission, program, env), seeds)
+    with stage("Running", len(seeds)) as advance:
+        return program, run_in_houses(agent, missions, make_env, filmed, advance)
 
 
 def _suits_toyhouse(file: Path) -> bool:
     from keras_intraspeech.experience.toyhouse_programs import vocabulary
-    from keras_intraspeech.programs import read_program
-    from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
     try:
-        read_program(file, vocabulary(ToyhouseEnv()))
+        kis.programs.read_program(file, vocabulary(house_of(None)))
     except ValueError:
         return False
     return True
 
 
-def _draw(draw_mission: Callable[[int, Counter[str]], T], episodes: int, seed: int) -> list[T]:
-    from keras_intraspeech.experience import world_seeds
+def _draw(draw_mission: Callable[[int, Counter[str]], Any], seeds: range) -> list[Any]:
     from keras_intraspeech.programs.interpreter import why_not
 
     missions, passed_over = [], Counter[str]()
-    with Stages("Drawing worlds", episodes) as stages:
-        for each in world_seeds("test", seed=seed)[:episodes]:
+    with stage("Drawing worlds", len(seeds)) as advance:
+        for each in seeds:
             missions.append(draw_mission(each, passed_over))
-            stages.advance()
+            advance()
     if passed_over:
         tell(f"Passed over {why_not(passed_over)}.")
     return missions
@@ -162,7 +148,6 @@ def _print(number: int, episode: "ProgramRun", traced: bool) -> None:
         say(f"Episode {number}")
         trace = episode.as_dict()["trace"]
         print_table(["Line", "Statement", "Outcome"], (list(step.values()) for step in trace))
-        say(episode.verdict)
-        say()
+        say(episode.verdict, "")
     elif not episode.success:
         say(f"Episode {number}. {episode.verdict}")

@@ -1,37 +1,44 @@
-"""`intraspeech train` and `study`."""
+"""`intraspeech train`, `teach` and `study`, and `render`, which makes frames to train on."""
 
+import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+import keras_intraspeech as kis
 from keras_intraspeech.checks import unknown_name
-from keras_intraspeech.cli.loading import find_preset, start_keras
+from keras_intraspeech.cli.loading import computing, find_preset, importing_keras, start_keras
 from keras_intraspeech.cli.options import (
     Devices,
     ImageColumn,
     Json,
     MaxMinutes,
+    Objects,
     Overwrite,
     Precision,
+    Preset,
+    Rooms,
     Seed,
     TextColumn,
     Xla,
-    computing,
+    argument,
     option,
 )
 from keras_intraspeech.cli.output import (
-    Stages,
     keras_verbosity,
+    plural,
     print_json,
+    print_result,
     print_table,
     say,
+    stage,
     tell,
-    warn,
 )
 from keras_intraspeech.files import check_folder
 
@@ -40,10 +47,7 @@ _OWN = "captioner"
 
 def train(
     recipe: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="RECIPE", help="The preset to rebuild, or 'captioner' for your own images."
-        ),
+        str | None, argument("RECIPE", "The preset to rebuild, or 'captioner' for your own images.")
     ] = None,
     out: Annotated[Path | None, option("DIR", "The folder that becomes the preset.")] = None,
     captions: Annotated[Path | None, option("FILE", "captioner: your captions.")] = None,
@@ -72,9 +76,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Rebuild a preset, or train a captioner for your own images. Run again, it resumes."""
-    from keras_intraspeech import recipes
-
-    names = (_OWN, *recipes.RECIPES)
+    names = (_OWN, *kis.recipes.RECIPES)
     if recipe is None:
         raise ValueError(f"Name a recipe. Choose from: {', '.join(names)}.")
     if recipe not in names:
@@ -92,13 +94,17 @@ def train(
     check_folder(out)
     options: dict[str, Any] = dict(seed=seed, overrides=overrides, max_minutes=max_minutes)
     options |= dict(verbose=keras_verbosity(), overwrite=overwrite)
-    started = computing(devices, precision, xla)
-    with redirect_stdout(sys.stderr):
-        if recipe == _OWN:
-            result = _train_own(out, started, **own, **options)
+    with ExitStack() as stack:
+        start = partial(stack.enter_context, computing(devices, precision, xla))
+        if recipe != _OWN:
+            result = kis.recipes.train(recipe, out, **options, speed=start())
+        elif captions is None:
+            raise ValueError("Say where the captions are, with --captions FILE.")
         else:
-            with started as speed:
-                result = recipes.train(recipe, out, **options, speed=speed)
+            own["preset"] = None if preset is None else find_preset(preset, "Captioner")[0]
+            options["warn"] = lambda message: tell(f"Warning: {message}")
+            tell("Reading the captions and the images...")
+            result = kis.train_captioner(out=out, **own, **options, speed=start)
     if as_json:
         folder = str(result.preset)
         print_json({"finished": result.finished, "preset": folder, "scores": result.scores})
@@ -111,39 +117,6 @@ def train(
         say(f"The preset is in {result.preset}")
     if not result.finished:
         (tell if as_json else say)("Not finished. Run the same command again, and it resumes.")
-
-
-def _train_own(
-    out: Path,
-    started: AbstractContextManager[Any],
-    captions: Path | None,
-    images: Path | None,
-    unlabeled: Path | None,
-    tower: str | None,
-    preset: str | None,
-    image_column: str | None,
-    text_column: str | None,
-    seed: int,
-    overrides: dict[str, str],
-    **options: Any,
-) -> Any:
-    """Does what `kis.train_captioner` does, but starts Keras only once the input is checked."""
-    from keras_intraspeech.workflows.own_captioner import check_request, read_collection, train_on
-
-    def caution(message: str) -> None:
-        warn(f"Warning: {message}")
-
-    if captions is None:
-        raise ValueError("Say where the captions are, with --captions FILE.")
-    settings = check_request(out, tower, preset, overrides)
-    start = None if preset is None else find_preset(preset, "Captioner")[0]
-    columns = image_column, text_column
-    with Stages("Reading the captions and the images"):
-        collection = read_collection(captions, images, unlabeled, *columns, seed, caution)
-    with started as speed:
-        return train_on(
-            collection, out, settings, start, seed, warn=caution, speed=speed, **options
-        )
 
 
 def _print_comparison(scores: dict[str, Any]) -> None:
@@ -165,14 +138,13 @@ def _parse_change(text: str) -> tuple[str, str]:
 
 
 def _print_settings(recipe: str, preset: str | None, as_json: bool) -> None:
-    from keras_intraspeech import recipes
     from keras_intraspeech.recipes.photo_settings import FINE_TUNING, PhotoSettings
 
     if recipe == _OWN:
         settings = asdict(PhotoSettings() if preset is None else FINE_TUNING)
     else:
         start_keras()
-        settings = recipes.default_settings(recipe)
+        settings = kis.recipes.default_settings(recipe)
     if as_json:
         print_json(settings)
     else:
@@ -194,8 +166,97 @@ def _flattened(scores: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
                 yield prefix + name, f"{value:.4g}" if isinstance(value, float) else value
 
 
+def render(
+    count: Annotated[
+        int, option("N", "Frames; with --show, for each kind. At most 1,000,000 in all.")
+    ],
+    out: Annotated[Path, option("DIR", "A new or empty folder, or one that it wrote before.")],
+    objects: Objects = None,
+    show: Annotated[
+        list[str] | None, option("KIND", "Frames that show and name this kind. Repeatable.")
+    ] = None,
+    no_captions: Annotated[
+        bool, typer.Option("--no-captions", help="Random views, and no metadata.jsonl.")
+    ] = False,
+    seed: Seed = 0,
+    rooms: Rooms = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Write Toyhouse frames and their captions to a folder."""
+    from keras_intraspeech.experience.frames import METADATA, FrameFolder
+    from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+
+    env = ToyhouseEnv(rooms, objects)
+    frames = FrameFolder(env, out, count, show or (), not no_captions, seed, overwrite)
+    if env.setting.extra and not (show or no_captions):
+        tell("Captioned frames leave out your own toys, unless you name them with --show.")
+    with stage("Rendering", frames.total) as advance:
+        frames.write(advance)
+    metadata = None if no_captions else str(out / METADATA)
+    files = plural(frames.total, "frame") + ("" if no_captions else f" and {METADATA}")
+    document = {"folder": str(out), "frames": frames.total, "metadata": metadata}
+    print_result(as_json, document, f"Wrote {files} to {out}")
+
+
+def teach(
+    lesson: Annotated[Path, argument("DIR", "A folder of captioned frames.")],
+    out: Annotated[Path, option("DIR", "A new folder for the taught preset.")],
+    preset: Preset = "agent_toyhouse",
+    unlabeled: Annotated[Path | None, option("DIR", "A folder of frames without captions.")] = None,
+    words: Annotated[
+        list[str] | None, option("W", "A name to learn; by default every new noun.", "--word")
+    ] = None,
+    image_column: ImageColumn = None,
+    text_column: TextColumn = None,
+    seed: Seed = 0,
+    steps: Annotated[int | None, option("N", "Train for this many steps.", min=1)] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Teach an agent the new words in a folder of captioned frames.
+
+    To add a second lesson, give the first one's folder as --preset, and a new one as --out.
+    """
+    from keras_intraspeech.workflows.lessons import check_taught_folder
+
+    # Keras takes seconds to load, so bad input is refused first.
+    check_taught_folder(out, overwrite)
+    with stage("Reading the lesson"):
+        captioned = kis.data.read_lesson(lesson, image_column, text_column)
+    if unlabeled is not None:
+        kis.data.images_in(unlabeled)
+    find_preset(preset, "Agent")
+    with importing_keras():
+        from keras_intraspeech.workflows import teaching
+    options: dict[str, Any] = dict(words=words or None, seed=seed, steps=steps, overwrite=overwrite)
+    with redirect_stdout(sys.stderr):
+        taught = teaching.teach(
+            captioned, preset, out, unlabeled, **options, verbose=keras_verbosity()
+        )
+    print_result(
+        as_json,
+        {"words": taught.words, "preset": str(taught.preset)},
+        f"New word{'s' * (len(taught.words) > 1)}: {', '.join(taught.words)}",
+        f"Saved the preset to {taught.preset}",
+        *_suggestion(out, taught.words[0]),
+    )
+
+
+def _suggestion(out: Path, word: str) -> tuple[str, str]:
+    from keras_intraspeech.worlds.toyhouse import FURNITURE, HELD_OUT, KINDS
+
+    # A bare name could be taken for a built-in preset, a baseline or an option.
+    folder = str(out) if out.is_absolute() else f"./{out}"
+    command = shlex.join(["intraspeech", "evaluate", folder, "--task", "lift", "--target", word])
+    if word in (*KINDS, *HELD_OUT, *FURNITURE):
+        return "Try it:", f"  {command}"
+    advice = "Try it, with the file of objects that the lesson was rendered from:"
+    return advice, f"  {command} --objects toys.json"
+
+
 def study(
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The study.")] = None,
+    name: Annotated[str | None, argument("NAME", "The study.")] = None,
     out: Annotated[
         Path | None, option("DIR", "By default 'study', or with --quick 'study-quick'.")
     ] = None,
@@ -215,23 +276,19 @@ def study(
     as_json: Json = False,
 ) -> None:
     """Run a grid of trainings, and write its figures and plot. Run again, it resumes."""
-    from keras_intraspeech import studies
     from keras_intraspeech.studies.design import CAVEAT
 
     if name is None:
-        raise ValueError(f"Name a study. Choose from: {', '.join(studies.STUDIES)}.")
-    design = studies.find_study(name, quick)
+        raise ValueError(f"Name a study. Choose from: {', '.join(kis.studies.STUDIES)}.")
+    design = kis.studies.find_study(name, quick)
     out = out or Path("study-quick" if quick else "study")
     asked: dict[str, Any] = dict(arms=arm or (), seeds=seed or (), merge=merge or ())
-    asked["overwrite"] = overwrite
+    run = partial(kis.studies.run_study, design, out, **asked, overwrite=overwrite)
     # A first pass refuses bad input, and finds finished work, before Keras is loaded.
-    results, remaining = studies.run_study(design, out, **asked, max_minutes=0)
-    if remaining and max_minutes != 0:
-        with redirect_stdout(sys.stderr), computing(devices, precision, xla) as speed:
-            verbose = keras_verbosity()
-            results, remaining = studies.run_study(
-                design, out, **asked, max_minutes=max_minutes, verbose=verbose, speed=speed
-            )
+    results, left = run(max_minutes=0)
+    if left and max_minutes != 0:
+        with computing(devices, precision, xla) as speed:
+            results, left = run(max_minutes=max_minutes, verbose=keras_verbosity(), speed=speed)
     if as_json:
         print_json(results)
     elif results["runs"]:
@@ -244,12 +301,11 @@ def study(
         if conclusions := list(_conclusions(design.conclude(results["arms"]))):
             say()
             print_table(["Conclusion", "Value"], conclusions)
-        say()
-        say(f"The results are in {out / design.name}.json, and the plot beside them.")
+        say("", f"The results are in {out / design.name}.json, and the plot beside them.")
         if quick:
             say(CAVEAT)
-    if remaining:
-        tell(f"Runs left: {len(remaining)}. Run the same command again, and it resumes.")
+    if left:
+        tell(f"Runs left: {len(left)}. Run the same command again, and it resumes.")
 
 
 def _conclusions(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

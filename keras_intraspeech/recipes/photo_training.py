@@ -78,6 +78,13 @@ def tower_of(settings: PhotoSettings) -> Tower | None:
     return Tower(HUB + repository, revision, settings.tower_side, settings.tower_grid)
 
 
+def inputs_of(collection: Collection, settings: PhotoSettings) -> dict[str, str]:
+    """Returns what a new captioner's run depends on, beside its settings."""
+    tower = tower_of(settings)
+    commit = {"tower's commit": str(tower.pinned().revision)} if tower else {}
+    return {"images and captions": collection.fingerprint(), **commit}
+
+
 def new_captioner(
     tokenizer: Tokenizer, length: int, settings: PhotoSettings, dtype: str
 ) -> Captioner:

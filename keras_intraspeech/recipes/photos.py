@@ -32,8 +32,8 @@ from keras_intraspeech.recipes.photo_settings import PhotoSettings, score_table
 from keras_intraspeech.recipes.photo_training import (
     Wording,
     fit_captioner,
+    inputs_of,
     save_captioner,
-    tower_of,
 )
 
 _ALL = 10_000_000
@@ -90,9 +90,7 @@ SETTINGS = dict.fromkeys(_SOURCES, Settings())
 
 def inputs(name: str, settings: Settings) -> dict[str, str]:
     """Returns what a run depends on, beside its settings."""
-    published, tower = _published(_SOURCES[name]), tower_of(settings)
-    commit = {"tower's commit": str(tower.pinned().revision)} if tower else {}
-    return {"images and captions": published.fingerprint(), **commit}
+    return inputs_of(_published(_SOURCES[name]), settings)
 
 
 def build(job: Job) -> dict[str, Any]:

@@ -28,6 +28,9 @@ from keras_intraspeech.files import check_folder, check_output, replacing
 from keras_intraspeech.recipes.settings import metered, read_record, write_record
 from keras_intraspeech.studies.design import CAVEAT, Figures, Study
 
+if TYPE_CHECKING:
+    from keras_intraspeech.training import Speed
+
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
 
@@ -144,10 +147,6 @@ def _plot(study: Study, figures: Figures, path: Path) -> None:
         figure.suptitle(CAVEAT, color="C3")
     with replacing(path) as partial:
         figure.savefig(partial, format="png", dpi=110, metadata={"Title": f"Study {study.name}"})
-
-
-if TYPE_CHECKING:
-    from keras_intraspeech.training import Speed
 
 
 class Progress(NamedTuple):

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from keras_intraspeech.data.sheets import write_gif
 from keras_intraspeech.experience import world_seeds
@@ -41,48 +43,22 @@ class Filmed(NamedTuple):
     success: bool
 
 
-class Demo(NamedTuple):
-    """What the demo found.
-
-    Attributes:
-        scores: For each order, the score of each agent that was trained on its task.
-    """
-
-    scores: dict[Order, dict[str, TaskScore]]
-    gif: Path
-    filmed: list[Filmed]
-
-    def as_dict(self) -> dict[str, Any]:
-        """Returns the findings as JSON-able data."""
-        return {
-            "scores": [
-                {**order._asdict(), "agents": {name: s.as_dict() for name, s in scores.items()}}
-                for order, scores in self.scores.items()
-            ],
-            "gif": str(self.gif),
-            "filmed": [
-                {**f.order._asdict(), "seed": f.seed, "success": f.success} for f in self.filmed
-            ],
-        }
-
-
 def run_demo(
     gif: Path,
     episodes: int,
     presets: Mapping[str, str | os.PathLike[str]],
-    stage: Callable[[str, int | None], None] = lambda description, total: None,
-    advance: Callable[[], None] = lambda: None,
+    stage: Callable[..., AbstractContextManager[Callable[[], None]]],
     seed: int = 0,
-) -> Demo:
-    """Lets agents play in test houses, and films the first of them.
+) -> tuple[dict[Order, dict[str, TaskScore]], list[Filmed]]:
+    """Returns, for each order, the scores of the agents that know its task, and what was filmed.
 
     Args:
         gif: Where the film goes, once `check_gif` has allowed it.
         episodes: For each agent and order. All agents play the same ones.
         presets: The agents, by the names to report. The first is filmed, on the first test
             seeds in turn, whatever happens in them.
-        stage: Told what starts next, and how many steps it has if that is known.
-        advance: Called after each such step.
+        stage: Given a title, and the number of steps if that is known, it surrounds a stage and
+            yields a function to call after each step.
         seed: Chooses the test houses; see `world_seeds`.
     """
     env = ToyhouseEnv()
@@ -90,31 +66,24 @@ def run_demo(
     scores: dict[Order, dict[str, TaskScore]] = {}
     for name, agent in agents.items():
         orders = [order for order in ORDERS if order.task in trained_tasks(agent)]
-        stage(f"{name} is playing", episodes * len(orders))
-        for order in orders:
-            (score,) = score_agent(
-                agent,
-                env,
-                [order.task],
-                [order.target],
-                episodes,
-                destination=order.destination,
-                seed=seed,
-                on_episode=lambda _: advance(),
-            ).values()
-            scores.setdefault(order, {})[name] = score
+        with stage(f"{name} is playing", episodes * len(orders)) as advance:
+            play = partial(score_agent, agent, env, seed=seed, on_episode=lambda _: advance())
+            for order in orders:
+                played = play([order.task], [order.target], episodes, destination=order.destination)
+                scores.setdefault(order, {})[name] = played[order.task, order.target]
 
-    stage("Filming", None)
     name, agent = next(iter(agents.items()))
     orders = [order for order in FILMED if order.task in trained_tasks(agent)]
     takes, filmed = [], []
-    for order, house in zip(orders, world_seeds("test", seed=seed), strict=False):
-        take = film_episode(agent, env, house, order._asdict())
-        note = (
-            f"No demonstration acted on a {' or a '.join(take.names)}. Test seed {house}, whatever "
-            f"happens. {scores[order][name].success.hits} of {episodes} test episodes succeeded."
-        )
-        takes.append((take, note))
-        filmed.append(Filmed(order, house, take.success))
-    write_gif(gif, make_gif(takes), "demo")
-    return Demo(scores, gif, filmed)
+    with stage("Filming"):
+        for order, house in zip(orders, world_seeds("test", seed=seed), strict=False):
+            take = film_episode(agent, env, house, order._asdict())
+            toys, hits = " or a ".join(take.names), scores[order][name].success.hits
+            note = (
+                f"No demonstration acted on a {toys}. Test seed {house}, whatever happens. "
+                f"{hits} of {episodes} test episodes succeeded."
+            )
+            takes.append((take, note))
+            filmed.append(Filmed(order, house, take.success))
+        write_gif(gif, make_gif(takes), "demo")
+    return scores, filmed

@@ -5,19 +5,15 @@ Importing this loads no Keras, so that bad input is refused at once.
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from keras_intraspeech.data.caption_files.collection import (
-    Collection,
-    Warn,
-    collect,
-    kept_from_training,
-)
+from keras_intraspeech.data.caption_files.collection import Warn, collect, kept_from_training
 from keras_intraspeech.data.caption_files.reading import read_captions
-from keras_intraspeech.presets import check_destination
+from keras_intraspeech.presets import check_destination, preset_metadata
+from keras_intraspeech.presets.hub import HUB, split_address
 from keras_intraspeech.recipes import Result
 from keras_intraspeech.recipes.photo_settings import (
     FINE_TUNING,
@@ -30,7 +26,6 @@ from keras_intraspeech.recipes.settings import read_settings, with_overrides
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
 
-NAME = "captioner"
 _FIXED_BY_A_PRESET = ("tower_side", "tower_grid", "hidden_dim", "num_layers")
 
 Place = str | os.PathLike[str]
@@ -55,7 +50,7 @@ def train_captioner(
     max_minutes: float | None = None,
     verbose: int = 1,
     warn: Warn = _to_stderr,
-    speed: "Speed | None" = None,
+    speed: "Speed | Callable[[], Speed] | None" = None,
     overwrite: bool = False,
 ) -> Result:
     """Trains supervised, then semi-supervised, and saves whichever validates better.
@@ -78,7 +73,8 @@ def train_captioner(
         max_minutes: Pause at the first checkpoint after this long.
         verbose: 0 prints nothing, 1 a progress bar, and 2 a line for each epoch.
         warn: Is told of each broken image, and of whatever else is left out.
-        speed: From `kis.training.choose_speed`, to overrule the precision or XLA.
+        speed: From `kis.training.choose_speed`, to overrule the precision or XLA. A function that
+            returns it is called once the input has been checked, and before Keras is loaded.
         overwrite: Replace a model that this run did not save, which stays until the run has
             finished, and discard a run with other settings or data.
 
@@ -95,20 +91,50 @@ def train_captioner(
     """
     if out is None:
         raise ValueError("Say where the preset goes, with out=.")
-    settings = check_request(out, tower, preset, overrides)
-    columns = image_column, text_column
-    collection = read_collection(captions, images, unlabeled, *columns, seed, warn)
-    options = seed, max_minutes, verbose, warn, speed, overwrite
-    return train_on(collection, out, settings, preset, *options)
-
-
-def check_request(
-    out: Place, tower: str | None, preset: Place | None, overrides: Mapping[str, Any] | None
-) -> PhotoSettings:
-    """Returns the settings that these arguments of `train_captioner` come to, or raises."""
-    from keras_intraspeech.presets.hub import HUB, split_address
-
     check_destination(out)
+    settings = _settings(tower, preset, overrides)
+    source = Path(captions).expanduser()
+    records = read_captions(source, image_column, text_column)
+    records += kept_from_training(source, image_column, text_column, warn)
+    if images is None:
+        images = source if source.is_dir() else source.parent
+    more = None if unlabeled is None else Path(unlabeled).expanduser()
+    collection = collect(records, Path(images).expanduser(), more, seed, warn)
+    # No word is less than a token, and counting words needs no Keras.
+    check_length(collection.train, lambda text: len(text.split()))
+    speed = speed() if callable(speed) else speed
+
+    from keras_intraspeech.models import Captioner
+    from keras_intraspeech.recipes import photo_training
+    from keras_intraspeech.recipes.job import Job
+    from keras_intraspeech.recipes.photos import WORDING
+
+    if preset is None:
+        inputs = {**photo_training.inputs_of(collection, settings), "preset": "none"}
+    else:
+        weights = preset_metadata(preset)["checksums"].get("model.weights.h5", "")[:16]
+        inputs = {"images and captions": collection.fingerprint(), "preset": weights}
+        settings = settings if overwrite else _with_first_rates(settings, read_settings(out))
+
+    def build(job: Job) -> dict[str, Any]:
+        dtype = job.speed.small_dtype
+        start = None if preset is None else Captioner.from_preset(preset, dtype=dtype)
+        if job.version == 1:
+            warn("An earlier release began this run, so it goes on cutting the longest captions.")
+        wording = WORDING if job.version == 1 else photo_training.Wording()
+        trained = photo_training.fit_captioner(job, collection, start, wording, warn)
+        summary = "Describes images like those that it was trained on."
+        photo_training.save_captioner(job, trained, summary, {})
+        return trained.scores
+
+    folder = Path(out).expanduser()
+    job = Job("captioner", folder, seed, settings, max_minutes, verbose, inputs, speed, overwrite)
+    return job.run(build)
+
+
+def _settings(
+    tower: str | None, preset: Place | None, overrides: Mapping[str, Any] | None
+) -> PhotoSettings:
     changes = {**(overrides or {}), **({} if tower is None else {"tower": tower})}
     if preset is not None and "tower" in changes:
         raise ValueError("A preset brings its own trunk or tower, so choose a preset or a tower.")
@@ -120,74 +146,6 @@ def check_request(
     elif settings.tower != RESNET:
         raise ValueError(f"The tower is {HUB}owner/repo or {RESNET}, not {settings.tower!r}.")
     return settings
-
-
-def read_collection(
-    captions: Place,
-    images: Place | None,
-    unlabeled: Place | None,
-    image_column: str | None,
-    text_column: str | None,
-    seed: int,
-    warn: Warn,
-) -> Collection:
-    """Reads and divides the data that these arguments of `train_captioner` name."""
-    source = Path(captions).expanduser()
-    records = read_captions(source, image_column, text_column)
-    records += kept_from_training(source, image_column, text_column, warn)
-    if images is None:
-        images = source if source.is_dir() else source.parent
-    more = None if unlabeled is None else Path(unlabeled).expanduser()
-    collection = collect(records, Path(images).expanduser(), more, seed, warn)
-    # No word is less than a token, and counting words needs no Keras.
-    check_length(collection.train, lambda text: len(text.split()))
-    return collection
-
-
-def train_on(
-    collection: Collection,
-    out: Place,
-    settings: PhotoSettings,
-    preset: Place | None,
-    seed: int,
-    max_minutes: float | None,
-    verbose: int,
-    warn: Warn,
-    speed: "Speed | None" = None,
-    overwrite: bool = False,
-) -> Result:
-    """Is the rest of `train_captioner`, which needs Keras."""
-    from keras_intraspeech.models import Captioner
-    from keras_intraspeech.presets import preset_metadata
-    from keras_intraspeech.recipes.job import Job
-    from keras_intraspeech.recipes.photo_training import (
-        Wording,
-        fit_captioner,
-        save_captioner,
-        tower_of,
-    )
-    from keras_intraspeech.recipes.photos import WORDING
-
-    inputs = {"images and captions": collection.fingerprint(), "preset": "none"}
-    if preset is not None:
-        inputs["preset"] = preset_metadata(preset)["checksums"].get("model.weights.h5", "")[:16]
-        settings = settings if overwrite else _with_first_rates(settings, read_settings(out))
-    elif tower := tower_of(settings):
-        inputs["tower's commit"] = str(tower.pinned().revision)
-    folder = Path(out).expanduser()
-    job = Job(NAME, folder, seed, settings, max_minutes, verbose, inputs, speed, overwrite)
-
-    def build(job: Job) -> dict[str, Any]:
-        dtype = job.speed.small_dtype
-        start = None if preset is None else Captioner.from_preset(preset, dtype=dtype)
-        if job.version == 1:
-            warn("An earlier release began this run, so it goes on cutting the longest captions.")
-        wording = WORDING if job.version == 1 else Wording()
-        trained = fit_captioner(job, collection, start, wording, warn)
-        save_captioner(job, trained, "Describes images like those that it was trained on.", {})
-        return trained.scores
-
-    return job.run(build)
 
 
 def _with_first_rates(settings: PhotoSettings, earlier: Mapping[str, Any]) -> PhotoSettings:

@@ -126,7 +126,9 @@ def teach(
     agent = _grown(pupil, words, captions)
     examples, remembered = _examples(agent, images, captions, words), _remembered(pupil)
     shown = {i for column in examples.named.T for i in np.flatnonzero(column)[:_KEPT_FRAMES]}
-    agent.keepsakes = _packed(np.concatenate([remembered, images[sorted(shown)]]))
+    kept = np.concatenate([remembered, images[sorted(shown)]])
+    np.savez_compressed(packed := io.BytesIO(), frames=kept)
+    agent.keepsakes = packed.getvalue()
 
     def tell(message: str) -> None:
         if verbose:
@@ -259,14 +261,8 @@ def _most_like(captioner: Captioner, frames: np.ndarray, names: list[int]) -> np
 
 
 def _remembered(agent: Agent) -> np.ndarray:
-    if not agent.keepsakes:
-        return agent.preprocessor.images([])
-    return agent.preprocessor.images(np.load(io.BytesIO(agent.keepsakes))["frames"])
-
-
-def _packed(frames: np.ndarray) -> bytes:
-    np.savez_compressed(file := io.BytesIO(), frames=frames)
-    return file.getvalue()
+    frames = np.load(io.BytesIO(agent.keepsakes))["frames"] if agent.keepsakes else []
+    return agent.preprocessor.images(frames)
 
 
 def _save(taught: Taught, folder: Path, overwrite: bool, captions: int, unlabeled: int) -> None:
@@ -287,14 +283,13 @@ def _save(taught: Taught, folder: Path, overwrite: bool, captions: int, unlabele
         with writing(folder):
             agent.save_to_preset(folder, card=card, description=summary)
     except (OSError, ValueError) as error:
+        spare: Path | None
         try:
             spare = Path(tempfile.mkdtemp(prefix="intraspeech-taught-"))
             agent.save_to_preset(spare, card=card, description=summary)
-            failure = NotSaved(
-                f"{error} The taught agent is in {spare} instead: move it from there."
-            )
-            failure.taught = taught._replace(preset=spare)
+            fate = f"The taught agent is in {spare} instead: move it from there."
         except OSError:
-            failure = NotSaved(f"{error} The temporary folder cannot take the taught agent either.")
-            failure.taught = taught._replace(preset=None)
+            spare, fate = None, "The temporary folder cannot take the taught agent either."
+        failure = NotSaved(f"{error} {fate}")
+        failure.taught = taught._replace(preset=spare)
         raise failure from error

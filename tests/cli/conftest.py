@@ -35,24 +35,22 @@ class Ran(NamedTuple):
 LOADED = {}
 
 
+def load_model(preset, kind, sampler=None):
+    """Tracing a model takes seconds, so commands share each one."""
+    key = str(preset_metadata(loading.find_preset(preset, kind)[0])["checksums"]), sampler
+    if key not in LOADED:
+        LOADED[key] = loading.load_model(preset, kind, sampler)
+    return LOADED[key]
+
+
 @pytest.fixture
 def run(capsys, tmp_path, monkeypatch):
-    """Runs a command line in this process, in an empty folder.
-
-    Tracing a model takes seconds, so commands share each one, unless they change its sampler.
-    """
+    """Runs a command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    for module in (caption, demo, evaluate, run_command):
+        monkeypatch.setattr(module, "load_model", load_model)
 
     def run(*arguments):
-        def load_model(preset, *classes):
-            key = str(preset_metadata(loading.find_preset(preset, *classes)[0])["checksums"])
-            loaded = {} if "--sampler" in arguments else LOADED
-            if key not in loaded:
-                loaded[key] = loading.load_model(preset, *classes)
-            return loaded[key]
-
-        for module in (caption, demo, evaluate, run_command):
-            monkeypatch.setattr(module, "load_model", load_model)
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
             main([str(argument) for argument in arguments])

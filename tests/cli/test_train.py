@@ -140,10 +140,8 @@ def test_own_images_get_a_table_without_intervals_from_three_images(run, photos,
     counts = dict(train=27, validation=3, unlabeled=6, captions=27)
     scores = dict(nearest=figures, supervised=figures, kept="supervised", images=counts)
     result = SimpleNamespace(finished=True, preset=Path("a"), scores=scores)
-    monkeypatch.setattr(
-        "keras_intraspeech.workflows.own_captioner.train_on", lambda *_, **__: result
-    )
-    printed = " ".join(run(*photos, "--out", "a").out.split())
+    monkeypatch.setattr("keras_intraspeech.recipes.job.Job.run", lambda *_: result)
+    printed = " ".join(run(*photos, "--tower", "resnet", "--out", "a").out.split())
     assert "Supervised (kept) 0.500 0.250 0.750 Training images: 27" in printed
     assert "interval" not in printed
 

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 
 from keras_intraspeech.workflows import demo
@@ -26,8 +28,9 @@ def test_the_first_seeds_are_filmed_though_later_ones_went_better(monkeypatch, t
     monkeypatch.setattr(demo, "ORDERS", [asking, putting])
     monkeypatch.setattr(demo, "FILMED", [asking, putting])
     monkeypatch.setattr("keras_intraspeech.worlds.toyhouse.env.STEPS_PER_ROOM", 2)
-    result = demo.run_demo(tmp_path / "a.gif", 6, {"ours": "grounded", "theirs": "paper"})
-    assert result.scores[asking]["ours"].success.hits > 0
-    assert result.filmed == [demo.Filmed(asking, 0, False), demo.Filmed(putting, 1, False)]
-    assert [list(scores) for scores in result.scores.values()] == [["ours", "theirs"], ["ours"]]
-    assert result.scores[putting]["ours"].episodes[0].info["destination"] == "teddy"
+    agents = {"ours": "grounded", "theirs": "paper"}
+    scores, filmed = demo.run_demo(tmp_path / "a.gif", 6, agents, lambda *_: nullcontext(list))
+    assert scores[asking]["ours"].success.hits > 0
+    assert filmed == [demo.Filmed(asking, 0, False), demo.Filmed(putting, 1, False)]
+    assert [list(each) for each in scores.values()] == [["ours", "theirs"], ["ours"]]
+    assert scores[putting]["ours"].episodes[0].info["destination"] == "teddy"

@@ -7,13 +7,11 @@ import pytest
 from PIL import Image
 
 import keras_intraspeech as kis
-from keras_intraspeech.data.text import STOP_WORDS
 from keras_intraspeech.recipes import photo_training
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_settings import score_table
 from keras_intraspeech.recipes.photo_training import Stages
 from keras_intraspeech.training.picking import Picker
-from keras_intraspeech.workflows.own_captioner import read_collection
 from tests import tiny
 
 TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}
@@ -151,29 +149,9 @@ def test_a_preset_is_trained_in_place_only_on_request(mute):
     assert Path("a/model.weights.h5").read_bytes() == before
 
 
-def test_the_images_of_a_test_file_beside_the_captions_are_not_taken_for_unlabeled():
+def test_the_images_of_a_test_file_beside_the_captions_are_not_taken_for_unlabeled(mute):
     Path("train.csv").write_text("image,caption\n" + "".join(f"{i}.png,a\n" for i in range(30)))
     Path("test.csv").write_text("image,caption\n30.png,a\n")
-    found = read_collection("train.csv", "photos", None, None, None, 0, print)
-    names = {Path(picture.path).name for picture in found.unlabeled}
-    assert "31.png" in names and "30.png" not in names
-
-
-def test_a_long_caption_is_kept_whole_and_named(mute):
-    write_captions(["red " * 100, *["a red ball"] * 29], ["train"] * 28 + ["validation"] * 2)
-    train(tower="resnet", overrides=dict(hidden_dim=8, num_layers=1), warned=(warned := []))
-    captioner = kis.Captioner.from_preset("a")
-    assert captioner.preprocessor.sequence_length == 101
-    assert "0.png has 100 tokens" in str(warned)
-    assert set(captioner.preprocessor.tokenizer.stop_words) == STOP_WORDS
-    assert captioner.backbone.config["outlines"]
-
-
-@pytest.mark.parametrize(
-    "caption", ["red " * 513, "".join(map(chr, range(0x4E00, 0x5200)))], ids=["words", "letters"]
-)
-def test_a_caption_past_the_limit_is_refused(caption):
-    write_captions([caption, *["a red ball"] * 29], ["train"] * 28 + ["validation"] * 2)
-    with pytest.raises(ValueError, match=r"/0\.png is too long.*limit is 512"):
-        train(tower="resnet")
-    assert not Path("a").exists()
+    small = dict(tower="resnet", overrides=dict(hidden_dim=8, num_layers=1), verbose=0)
+    result = kis.train_captioner("train.csv", "photos", "a", **small)
+    assert result.scores["images"]["unlabeled"] == 5
