@@ -7,7 +7,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from keras_intraspeech.playground import pictures_tab, programs_tab, talk_tab, teach_tab
+from keras_intraspeech.playground import tabs
 from keras_intraspeech.playground.visitor import Visitor
 
 HOST = "127.0.0.1"
@@ -27,13 +27,13 @@ def build_page() -> gr.Blocks:
         # Gradio frees a state only if it has been written.
         page.load(lambda own: own, visitor, visitor, api_visibility="private")
         with gr.Tab("Talk to the agent"):
-            talk_tab.lay_out(page, visitor)
+            tabs.talk_tab(page, visitor)
         with gr.Tab("Teach a word"):
-            teach_tab.lay_out(page, visitor)
+            tabs.teach_tab(page, visitor)
         with gr.Tab("Caption and imagine"):
-            pictures_tab.lay_out()
+            tabs.pictures_tab()
         with gr.Tab("Run a program"):
-            programs_tab.lay_out(visitor)
+            tabs.programs_tab(visitor)
     return page
 
 
@@ -72,6 +72,3 @@ async def _forbid_other_hosts(request: Any, call_next: Any) -> Any:
     response.headers["Content-Security-Policy"] = _OWN_CONTENT
     response.headers["X-DNS-Prefetch-Control"] = "off"
     return response
-
-
-__all__ = ["build_page", "start_playground"]

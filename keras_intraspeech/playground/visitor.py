@@ -3,15 +3,16 @@
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-import gradio as gr
+import numpy as np
 
 from keras_intraspeech.data.text import words_of
 from keras_intraspeech.experience import world_seeds
@@ -65,8 +66,8 @@ def _words(text: str) -> list[str]:
     return [word for word in words if word not in _IDLE_WORDS]
 
 
-class House:
-    """Two rooms in which every order of `FIGURE_7` can be carried out."""
+class Conversation:
+    """The orders given in one house, in whose two rooms every order of `FIGURE_7` can be carried out."""
 
     def __init__(self, number: int = 0) -> None:
         self.env, self.number, self.log = ToyhouseEnv(rooms=2), number, list[str]()
@@ -172,48 +173,23 @@ class Visitor:
         pupil, objects: The agent that was last taught, and the objects that it was taught.
     """
 
-    house: House | None = None
     lesson: Any = None
     pupil: Any = None
     objects: Any = None
     _folder: Any = None
 
+    @cached_property
+    def house(self) -> Conversation:
+        """The visitor's house, which is drawn when it is first wanted."""
+        return Conversation()
+
+    def made_lesson(self) -> tuple[Any, np.ndarray, list[str]]:
+        """Returns `lesson`, or raises if there is none yet."""
+        if self.lesson is None:
+            raise ValueError("Make the lesson first.")
+        return self.lesson
+
     def file(self, name: str) -> Path:
         """Returns a place in a folder that goes when the visitor does."""
         self._folder = self._folder or tempfile.TemporaryDirectory()
         return Path(self._folder.name, name)
-
-
-Changes = Iterator[dict[Any, Any]]
-"""What a handler yields: new values, by component."""
-
-
-def message_box(label: str, name: str) -> gr.Textbox:
-    """Returns a place for messages. A text box shows any text as it is, and never as markup."""
-    return gr.Textbox(label=label, interactive=False, elem_id=name, max_lines=12)
-
-
-def picture_box(label: str | None = None, **options: Any) -> gr.Image:
-    """Returns a place for a picture, which can be downloaded and not changed."""
-    options = {"label": label, "show_label": label is not None, **options}
-    return gr.Image(interactive=False, buttons=["download"], **options)
-
-
-def wire(
-    events: Sequence[Any],
-    handler: Callable[..., Changes],
-    inputs: Sequence[Any],
-    outputs: Sequence[Any],
-    message: gr.Textbox,
-    **options: Any,
-) -> Any:
-    """Runs `handler` on each event, and shows a `ValueError` or an `OSError` in `message`."""
-
-    def guarded(*values: Any) -> Changes:
-        try:
-            yield from handler(*values)
-        except (ValueError, OSError) as error:
-            yield {message: str(error)}
-
-    options = {"show_progress": "hidden", "concurrency_limit": 4, **options}
-    return gr.on(events, guarded, inputs, [*outputs, message], api_visibility="private", **options)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.playground.teach_tab import house_with
-from keras_intraspeech.playground.visitor import FIGURE_7, House, recognise, shared
+from keras_intraspeech.playground.tabs import house_with
+from keras_intraspeech.playground.visitor import FIGURE_7, Conversation, recognise, shared
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 
@@ -37,13 +37,13 @@ def test_an_order_is_recognised(text, task):
 
 @pytest.mark.slow
 def test_the_agent_can_be_given_all_of_figure_7_in_turn():
-    house, agent = House(), shared(kis.Agent, "agent_toyhouse")
+    house, agent = Conversation(), shared(kis.Agent, "agent_toyhouse")
     verdicts = [list(house.obey(agent, order))[-1].success for order in FIGURE_7]
     assert None not in verdicts and sum(verdicts) >= 5, house.log
 
 
 def test_a_visitors_move_ends_the_order():
-    house = House()
+    house = Conversation()
     shots = house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[0])
     next(shots)
     house.move("turn_left")
@@ -64,7 +64,7 @@ class Curt:
 
 @pytest.mark.parametrize(("text", "words"), [(FIGURE_7[1], "Too long"), ("?!", "Type an order")])
 def test_an_order_that_cannot_be_heard_changes_nothing(text, words):
-    house = House()
+    house = Conversation()
     state = house.env.get_state()
     with pytest.raises(ValueError, match=words):
         next(house.obey(Curt(), text))
@@ -72,7 +72,7 @@ def test_an_order_that_cannot_be_heard_changes_nothing(text, words):
 
 
 def test_an_agent_can_take_over_from_one_that_hears_longer_orders():
-    house = House()
+    house = Conversation()
     next(house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[1]))
     house.look(Curt())
     assert (house.order, house.env.task.name) == ("", "free")
