@@ -23,9 +23,8 @@ from keras_intraspeech.experience.gridcraft_programs import (
 )
 from keras_intraspeech.programs import Call, Execution, Program, Query, is_completed
 from keras_intraspeech.programs.interpreter import ProgramRun, first_solvable
-from keras_intraspeech.worlds.gridcraft import GridcraftEnv, Worlds
+from keras_intraspeech.worlds.gridcraft import STEPS_PER_SUBTASK, GridcraftEnv, Worlds, picture
 from keras_intraspeech.worlds.gridcraft.rules import GOAL_SIZES
-from keras_intraspeech.worlds.gridcraft.worlds import STEPS_PER_SUBTASK, picture
 
 Observation = dict[str, np.ndarray]
 

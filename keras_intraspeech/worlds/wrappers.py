@@ -14,7 +14,7 @@ PADDING = 0
 UNKNOWN = 1
 
 
-class TokensAndDiscreteActions(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+class TokensAndDiscreteActions(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
     """Gives the instruction as an array of word numbers, and takes an action as one integer.
 
     An observation is `{"image": uint8 [72, 96, 3], "tokens": int64 [max_tokens]}`.
@@ -30,7 +30,7 @@ class TokensAndDiscreteActions(gymnasium.Wrapper, gymnasium.utils.RecordConstruc
 
     def __init__(self, env: gymnasium.Env, max_tokens: int = 16) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, max_tokens=max_tokens)
-        gymnasium.Wrapper.__init__(self, env)
+        gymnasium.ObservationWrapper.__init__(self, env)
         if not isinstance(env.unwrapped, ToyhouseEnv):
             raise ValueError(f"This wrapper takes a Toyhouse environment, not {env.unwrapped}.")
         self._house = env.unwrapped
@@ -48,24 +48,14 @@ class TokensAndDiscreteActions(gymnasium.Wrapper, gymnasium.utils.RecordConstruc
             tokens=spaces.Box(0, len(self.words) - 1, (max_tokens,), np.int64),
         )
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        """Starts a task in a new house."""
-        observation, info = self.env.reset(seed=seed, options=options)
-        return self.observation(observation), info
-
     def step(self, action: Any) -> tuple[dict[str, np.ndarray], Any, bool, bool, dict[str, Any]]:
         """Makes a move, or stands still and answers."""
         if not self.action_space.contains(action):
             last = len(self.actions) - 1
             raise ValueError(f"An action is an integer from 0 to {last}, not {action!r}.")
         if action < len(MOVES):
-            chosen = {"move": action, "text": ""}
-        else:
-            chosen = {"move": MOVES.index("stop"), "text": self.actions[action]}
-        observation, reward, terminated, truncated, info = self.env.step(chosen)
-        return self.observation(observation), reward, terminated, truncated, info
+            return super().step({"move": action, "text": ""})
+        return super().step({"move": MOVES.index("stop"), "text": self.actions[action]})
 
     def observation(self, observation: dict[str, Any]) -> dict[str, np.ndarray]:
         """Converts one of the house's own observations, such as `instruct` returns."""

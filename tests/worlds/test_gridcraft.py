@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from keras_intraspeech.worlds.gridcraft import ACTIONS, SUBTASKS, GridcraftEnv, Worlds
+from keras_intraspeech.worlds.gridcraft import ACTIONS, SUBTASKS, GridcraftEnv, Worlds, picture
 from keras_intraspeech.worlds.gridcraft.rules import CHANNELS, decode_goal, encode_goal
-from keras_intraspeech.worlds.gridcraft.worlds import picture
 
 MARKS = {".": [], "m": ["Merchant"], "i": ["Iron"], "w": ["Wood"]}
 

@@ -18,6 +18,7 @@ from keras_intraspeech.worlds.toyhouse.objects import (
     SIZES,
     SURFACES,
     TOY_SIZE,
+    checked_fields,
 )
 from keras_intraspeech.worlds.toyhouse.scene import (
     MAX_ROOMS,
@@ -36,7 +37,7 @@ from keras_intraspeech.worlds.toyhouse.scene import (
 
 MAX_OBJECTS = 100
 MAX_METRES = 50.0
-_OBJECT_KEYS = ("kind", "color", "position", "heading", "size", "id", "room", "pixels")
+_OBJECT_KEYS = ("color", "position", "heading", "size", "id", "room", "pixels")
 
 
 def describe_house(house: House) -> dict[str, Any]:
@@ -113,16 +114,11 @@ def build_house(scene: Any, kinds: Collection[str], rng: np.random.Generator) ->
 
 
 def _fields(
-    entry: Any, what: str, required: Sequence[str], optional: Sequence[str] = ()
+    entry: Any, what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()
 ) -> dict[str, Any]:
-    if not isinstance(entry, Mapping):
-        raise ValueError(f"The {what} must be a dict, not {type(entry).__name__}.")
-    valid = dict.fromkeys([*required, *optional])
-    fields = {resolve(k, valid, f"key of the {what}"): v for k, v in entry.items() if v is not None}
-    for key in required:
-        if key not in fields:
-            raise ValueError(f"The {what} has no {key!r}.")
-    return fields
+    if isinstance(entry, Mapping):
+        entry = {key: value for key, value in entry.items() if value is not None}
+    return checked_fields(entry, required, optional, f"The {what}")
 
 
 def _items(items: Any, what: str, limit: int) -> Sequence[Any]:

@@ -161,7 +161,7 @@ class Expert:
         swept = [sector for sector in self.memory.swept if sector // _SECTORS == room]
         return bool(swept) and np.diff([*swept, swept[0] + _SECTORS]).max() <= _SURVEY_GAP
 
-    def _travel(self, goal: tuple[float, float, float, float], rivals: np.ndarray) -> int:
+    def _travel(self, goal: physics.Goal, rivals: np.ndarray) -> int:
         """Goes straight if that works; else by the next doorway; else round what is in the way."""
         house, here = self.world.house, self._here()
         route = self._routes(here).get(room_at(house.rooms, goal[0], goal[1]))
@@ -176,13 +176,9 @@ class Expert:
                 move = physics.aim(self.world.locate(goal[0], goal[1])[1])
         return move
 
-    def _steer(
-        self, goal: tuple[float, float, float, float], rivals: np.ndarray, detour: bool
-    ) -> int:
-        world, pose = self.world, self.world.house.pose
-        return physics.steer(
-            world.obstacles, world.walls, rivals, goal, pose.x, pose.z, pose.heading, detour
-        )
+    def _steer(self, goal: physics.Goal, rivals: np.ndarray, detour: bool) -> int:
+        world, pose = self.world, self.world.house.pose.stance
+        return physics.steer(world.obstacles, world.walls, rivals, goal, pose, detour)
 
     def _routes(self, start: int) -> dict[int, list[Doorway]]:
         """The doorways that lead from one room to each that can be reached."""

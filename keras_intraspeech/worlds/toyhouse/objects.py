@@ -162,7 +162,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _object(entry: Any, where: str) -> ObjectSpec:
-    fields = _fields(entry, ("name", "parts"), (), where)
+    fields = checked_fields(entry, ("name", "parts"), (), where)
     name = _name(fields["name"], where)
     where = f"{where} ({name})"
     parts = fields["parts"]
@@ -189,7 +189,7 @@ def _name(value: Any, where: str) -> str:
 
 
 def _part(entry: Any, where: str) -> Part:
-    fields = _fields(entry, ("shape", "center", "size"), ("color", "axis"), where)
+    fields = checked_fields(entry, ("shape", "center", "size"), ("color", "axis"), where)
     shape = _choice(fields["shape"], SHAPES, "shape", where)
     axis = _choice(fields.get("axis", "y"), AXES, "axis", where)
     center = _triple(fields["center"], "center", where)
@@ -227,14 +227,15 @@ def _triple(value: Any, key: str, where: str) -> tuple[float, float, float]:
     return float(value[0]), float(value[1]), float(value[2])
 
 
-def _fields(
+def checked_fields(
     entry: Any, required: tuple[str, ...], optional: tuple[str, ...], where: str
 ) -> dict[str, Any]:
+    """Returns a user's dict with its keys as they are spelled here. `where` starts any error."""
     if isinstance(entry, ObjectSpec | Part):
         entry = vars(entry)
     if not isinstance(entry, Mapping):
         keys = ", ".join(f'"{key}": ...' for key in required)
-        raise ValueError(f"{where}: expected {{{keys}}}, got {reprlib.repr(entry)}.")
+        raise ValueError(f"{where}: expected a dict like {{{keys}}}, got {reprlib.repr(entry)}.")
     fields: dict[str, Any] = {}
     for written, value in entry.items():
         key = _choice(written, required + optional, "key", where)

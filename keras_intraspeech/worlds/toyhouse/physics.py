@@ -43,8 +43,16 @@ _SUBSTEPS = 3  # Each is shorter than the agent's radius, so nothing can be jump
 _HORIZON = 60
 _NEVER = 1000
 
+Stance = tuple[float, float, float]
+"""The agent's x, z and heading."""
+Goal = tuple[float, float, float, float]
+"""`(x, z, near, far)`: face the point from between `near` and `far` metres away. With `near` zero,
+any heading will do."""
 
-@njit(cache=True, nogil=True)
+kernel = njit(cache=True, nogil=True)
+
+
+@kernel
 def bearing(x: float, z: float, heading: float, to_x: float, to_z: float) -> float:
     """Degrees to turn right, from -180 to 180, to face a point."""
     return (math.degrees(math.atan2(to_x - x, to_z - z)) - heading + 180.0) % 360.0 - 180.0
@@ -61,7 +69,7 @@ def _offset(obstacles: np.ndarray, i: int, x: float, z: float) -> tuple[float, f
     return u * cos + v * sin, v * cos - u * sin
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def clearance(obstacles: np.ndarray, x: float, z: float) -> float:
     """Metres from a point to the nearest obstacle; zero or less inside one."""
     nearest = np.inf
@@ -71,7 +79,7 @@ def clearance(obstacles: np.ndarray, x: float, z: float) -> float:
     return nearest
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def free_run(obstacles: np.ndarray, x: float, z: float, heading: float, limit: float) -> float:
     """Metres that a ray travels before it touches an obstacle, up to `limit`."""
     sin, cos = math.sin(math.radians(heading)), math.cos(math.radians(heading))
@@ -84,14 +92,14 @@ def free_run(obstacles: np.ndarray, x: float, z: float, heading: float, limit: f
     return limit
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def in_sight(obstacles: np.ndarray, x: float, z: float, to_x: float, to_z: float) -> bool:
     """Whether the line between two points touches no obstacle."""
     distance = math.hypot(to_x - x, to_z - z)
     return free_run(obstacles, x, z, bearing(x, z, 0.0, to_x, to_z), distance) >= distance
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _slide(obstacles: np.ndarray, x: float, z: float, dx: float, dz: float) -> tuple[float, float]:
     """One short step, deflected by whatever it meets."""
     new_x, new_z = x + dx, z + dz
@@ -122,11 +130,10 @@ def _slide(obstacles: np.ndarray, x: float, z: float, dx: float, dz: float) -> t
     return x, z
 
 
-@njit(cache=True, nogil=True)
-def walk(
-    obstacles: np.ndarray, x: float, z: float, heading: float, move: int
-) -> tuple[float, float, float]:
+@kernel
+def walk(obstacles: np.ndarray, pose: Stance, move: int) -> Stance:
     """The pose after a move."""
+    x, z, heading = pose
     if move in (FORWARD, BACKWARD):
         length = (STRIDE if move == FORWARD else -STRIDE) / _SUBSTEPS
         dx, dz = length * math.sin(math.radians(heading)), length * math.cos(math.radians(heading))
@@ -139,7 +146,7 @@ def walk(
     return x, z, heading
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def aim(angle: float) -> int:
     """The move towards something that lies `angle` degrees to the right."""
     if abs(angle) > 22.0:
@@ -149,17 +156,10 @@ def aim(angle: float) -> int:
     return FORWARD
 
 
-@njit(cache=True, nogil=True)
-def _direct_move(
-    walls: np.ndarray,
-    rivals: np.ndarray,
-    goal: tuple[float, float, float, float],
-    x: float,
-    z: float,
-    heading: float,
-) -> int:
+@kernel
+def _direct_move(walls: np.ndarray, rivals: np.ndarray, goal: Goal, pose: Stance) -> int:
     """The next move straight at a goal: `STOP` on arrival, and -1 if a rival is in the way."""
-    goal_x, goal_z, near, far = goal
+    (x, z, heading), (goal_x, goal_z, near, far) = pose, goal
     distance = math.hypot(goal_x - x, goal_z - z)
     if near == 0.0 and distance <= far:
         return STOP
@@ -180,40 +180,36 @@ def _direct_move(
     return STOP
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _direct_cost(
     obstacles: np.ndarray,
     walls: np.ndarray,
     rivals: np.ndarray,
-    goal: tuple[float, float, float, float],
-    x: float,
-    z: float,
-    heading: float,
+    goal: Goal,
+    pose: Stance,
     limit: int,
 ) -> int:
     """How many moves going straight takes, or `_NEVER` if it stalls or needs `limit` or more."""
     for cost in range(min(limit, _HORIZON)):
-        move = _direct_move(walls, rivals, goal, x, z, heading)
+        move = _direct_move(walls, rivals, goal, pose)
         if move == STOP:
             return cost
         if move < 0:
             break
-        new_x, new_z, heading = walk(obstacles, x, z, heading, move)
-        if move <= BACKWARD and math.hypot(new_x - x, new_z - z) < 0.25 * STRIDE:
+        after = walk(obstacles, pose, move)
+        if move <= BACKWARD and math.hypot(after[0] - pose[0], after[1] - pose[1]) < 0.25 * STRIDE:
             break
-        x, z = new_x, new_z
+        pose = after
     return _NEVER
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def steer(
     obstacles: np.ndarray,
     walls: np.ndarray,
     rivals: np.ndarray,
-    goal: tuple[float, float, float, float],
-    x: float,
-    z: float,
-    heading: float,
+    goal: Goal,
+    pose: Stance,
     detour: bool,
 ) -> int:
     """The next move towards a goal: `STOP` on arrival, and -1 if no way was found.
@@ -226,24 +222,20 @@ def steer(
         obstacles: Everything solid.
         walls: The obstacles that cannot be seen past.
         rivals: `[N, 2]` positions of toys that must not be better aligned than the goal.
-        goal: `(x, z, near, far)`: face the point from between `near` and `far` metres away. With
-            `near` zero, any heading will do.
-        x, z, heading: The agent's pose.
+        goal, pose: Where to go, and from where.
         detour: Whether to look for a way round.
     """
-    if _direct_cost(obstacles, walls, rivals, goal, x, z, heading, _NEVER) < _NEVER:
-        return _direct_move(walls, rivals, goal, x, z, heading)
+    if _direct_cost(obstacles, walls, rivals, goal, pose, _NEVER) < _NEVER:
+        return _direct_move(walls, rivals, goal, pose)
     best_cost, best_move = _NEVER, -1
     for option in range(13 if detour else 0):
         # Straight on, then 1, -1, 2, -2, ... 6 turns to the right, and last of all backwards.
         turns = 0 if option == 12 else (option + 1) // 2 * (1 if option % 2 else -1)
         leg = BACKWARD if option == 12 else FORWARD
-        new_x, new_z, new_heading = x, z, (heading + turns * TURN) % 360.0
+        after = pose[0], pose[1], (pose[2] + turns * TURN) % 360.0
         for cost in range(abs(turns) + 1, abs(turns) + 15):
-            new_x, new_z, _ = walk(obstacles, new_x, new_z, new_heading, leg)
-            total = cost + _direct_cost(
-                obstacles, walls, rivals, goal, new_x, new_z, new_heading, best_cost - cost
-            )
+            after = walk(obstacles, after, leg)
+            total = cost + _direct_cost(obstacles, walls, rivals, goal, after, best_cost - cost)
             if total < best_cost:
                 best_cost = total
                 best_move = leg if turns == 0 else TURN_RIGHT if turns > 0 else TURN_LEFT

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse.objects import AVATAR, FURNITURE
-from keras_intraspeech.worlds.toyhouse.physics import TOY_RADIUS, WALL_RADIUS
+from keras_intraspeech.worlds.toyhouse.physics import TOY_RADIUS, WALL_RADIUS, Stance
 
 MAX_ROOMS = 3
 WALL_HEIGHT = 2.4
@@ -81,6 +81,11 @@ class Pose:
     x: float
     z: float
     heading: float
+
+    @property
+    def stance(self) -> Stance:
+        """The pose as the kernels of `physics` take it."""
+        return float(self.x), float(self.z), float(self.heading)
 
 
 @dataclass

@@ -168,8 +168,7 @@ class World:
                 event = Event(name, text, released=toy, handed=handed)
                 self._update_obstacles()
         else:
-            pose = house.pose
-            house.pose = Pose(*physics.walk(self.obstacles, pose.x, pose.z, pose.heading, move))
+            house.pose = Pose(*physics.walk(self.obstacles, house.pose.stance, move))
         self._view = None
         return event
 

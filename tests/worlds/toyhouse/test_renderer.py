@@ -242,5 +242,5 @@ def test_a_broken_house_is_refused(change, message):
 
 @pytest.mark.parametrize("width", [0, -3, 100_000])
 def test_an_absurd_size_is_refused(width):
-    with pytest.raises(ValueError, match="width must be from 1 to"):
+    with pytest.raises(ValueError, match="width must lie between 1 and"):
         RENDERER.draw(one_room(), width)

@@ -56,7 +56,7 @@ def test_blundering_never_enters_a_thing_or_crosses_a_wall():
         x, z, heading = vars(world.house.pose).values()
         for move in rng.choice([1, 1, 1, 1, 2, 3, 4, 6], 2000):
             before = x, z
-            x, z, heading = physics.walk(world.obstacles, x, z, heading, move)
+            x, z, heading = physics.walk(world.obstacles, (x, z, heading), move)
             assert physics.clearance(world.obstacles, x, z) > physics.AGENT_RADIUS - 0.002
             assert physics.in_sight(world.walls, *before, x, z)
             assert room_at(world.house.rooms, x, z) >= 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from keras_intraspeech.checks import check_range
 from keras_intraspeech.worlds.toyhouse.objects import (
     FURNITURE,
     RGB,
@@ -68,8 +69,7 @@ class Renderer:
             width: In pixels. The horizontal field of view is the same at any size.
             height: In pixels.
         """
-        _check_side("width", width)
-        _check_side("height", height)
+        check_range(1, MAX_SIDE, width=width, height=height)
         view = View(
             np.empty((height, width, 3), np.uint8),
             np.empty((height, width), np.float32),
@@ -77,9 +77,7 @@ class Renderer:
             np.empty(len(house.things), np.int64),
         )
         raycast.first_person(
-            float(house.pose.x),
-            float(house.pose.z),
-            float(house.pose.heading),
+            *house.pose.stance,
             _held(house),
             _room_table(house),
             _door_table(house),
@@ -102,7 +100,7 @@ class Renderer:
             house: The house as it is now.
             size: The side of the square uint8 image, in pixels.
         """
-        _check_side("size", size)
+        check_range(1, MAX_SIDE, size=size)
         rooms = _room_table(house)
         low, high = rooms[:, :2].min(axis=0).astype(float), rooms[:, 2:4].max(axis=0).astype(float)
         middle_x, middle_z = (low + high) / 2
@@ -177,11 +175,6 @@ def _held(house: House) -> int:
     if not 0 <= house.held < len(house.things):
         raise ValueError(f"The agent holds thing {house.held}, of only {len(house.things)}.")
     return int(house.held)
-
-
-def _check_side(name: str, pixels: int) -> None:
-    if not 1 <= pixels <= MAX_SIDE:
-        raise ValueError(f"The {name} must be from 1 to {MAX_SIDE} pixels; got {pixels}.")
 
 
 def _part_row(part: Part) -> tuple[float, ...]:

@@ -150,39 +150,38 @@ def place(
     def locate(x: float, z: float, heading: float) -> tuple[float, float]:
         return math.dist((x, z), point), physics.bearing(x, z, heading, *point)
 
-    def works(pose: tuple[float, float, float]) -> bool:
+    def works(pose: physics.Stance) -> bool:
         distance, angle = locate(*pose)
         if distance > furthest or abs(angle) > physics.SURE_ANGLE:
             return False
         landing = world.seen_from(Pose(*pose)).landing()
         return landing is not None and wanted(landing)
 
-    def straight(pose: tuple[float, float, float]) -> int:
+    def straight(pose: physics.Stance) -> int:
         distance, angle = locate(*pose)
         move = physics.aim(angle)
         return physics.BACKWARD if move == physics.FORWARD and distance < nearest else move
 
-    def in_range(pose: tuple[float, float, float]) -> bool:
+    def in_range(pose: physics.Stance) -> bool:
         near = locate(*pose)[0] <= _PLANNING_RANGE
         return near and physics.in_sight(world.walls, pose[0], pose[1], *point)
 
-    here = world.house.pose
-    pose = start = (here.x, here.z, here.heading)
+    pose = start = world.house.pose.stance
     if works(start):
         return physics.PUT_DOWN
     if in_range(start):
         for _ in range(_REHEARSED_MOVES):
-            pose = physics.walk(world.obstacles, *pose, straight(pose))
+            pose = physics.walk(world.obstacles, pose, straight(pose))
             if not in_range(pose):
                 break
             if works(pose):
                 return straight(start)
 
-        queue: list[tuple[tuple[float, float, float], int | None]] = [(start, None)]
+        queue: list[tuple[physics.Stance, int | None]] = [(start, None)]
         visited = {_cell(*start)}
         for pose, first in queue:
             for move in _MOVES if len(queue) < _MAX_POSES else ():
-                after = physics.walk(world.obstacles, *pose, move)
+                after = physics.walk(world.obstacles, pose, move)
                 if _cell(*after) not in visited and in_range(after):
                     if works(after):
                         return first or move
