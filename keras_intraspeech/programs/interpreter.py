@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from keras_intraspeech.programs.syntax import Body, Call, If, Line, Loop, Program, Query
 
 BUDGET = 2000
-"""A run stops once it has reached this many lines."""
+"""A run stops once it has reached this many lines, so a loop that never ends is not completed."""
 
 T = TypeVar("T")
 Status = Literal["running", "ended", "failed", "out_of_budget"]
@@ -35,8 +35,8 @@ class Execution:
         status: "running", or why it is over: it "ended", "failed" or ran "out_of_budget".
     """
 
-    def __init__(self, program: Program, budget: int = BUDGET) -> None:
-        self.budget, self.trace = budget, list[Step]()
+    def __init__(self, program: Program) -> None:
+        self.trace = list[Step]()
         self.status: Status = "running"
         self.request: Query | Call | None = None
         self._walk = _walk(program.body)
@@ -66,7 +66,7 @@ class Execution:
             except StopIteration:
                 self.status = "ended"
                 return
-            if len(self.trace) >= self.budget:
+            if len(self.trace) >= BUDGET:
                 self.status = "out_of_budget"
                 return
             if request is not None:
@@ -76,20 +76,16 @@ class Execution:
 
 
 def run_program(
-    program: Program,
-    perceive: Callable[[Query], bool | None],
-    act: Callable[[Call], bool],
-    budget: int = BUDGET,
+    program: Program, perceive: Callable[[Query], bool | None], act: Callable[[Call], bool]
 ) -> Execution:
-    """Runs a program until it ends, a subtask fails, or it has reached `budget` lines.
+    """Runs a program until it ends, a subtask fails, or it has reached `BUDGET` lines.
 
     Args:
         program: From `parse`.
         perceive: Says whether a condition is true now, or None if it cannot.
         act: Carries out a subtask, and says whether it succeeded.
-        budget: This stops a loop that never ends.
     """
-    run = Execution(program, budget)
+    run = Execution(program)
     while (request := run.request) is not None:
         run.reply(perceive(request) if isinstance(request, Query) else act(request))
     return run
@@ -116,10 +112,7 @@ def _walk(body: Body) -> _Walk:
 
 
 def is_completed(
-    program: Program,
-    deeds: Sequence[Call],
-    truths: Sequence[Callable[[Query], bool]],
-    budget: int = BUDGET,
+    program: Program, deeds: Sequence[Call], truths: Sequence[Callable[[Query], bool]]
 ) -> bool:
     """Says whether `deeds` are the subtasks that a true reading calls for, all and in order.
 
@@ -127,9 +120,8 @@ def is_completed(
         program: What was to be done.
         deeds: The subtasks that the world recorded as achieved.
         truths: The true answers at the start, and after each deed.
-        budget: A true reading that runs past it is never completed.
     """
-    reading = Execution(program, budget)
+    reading = Execution(program)
     for deed, truth in zip([*deeds, None], truths, strict=True):
         while isinstance(reading.request, Query):
             reading.reply(truth(reading.request))
@@ -195,7 +187,7 @@ class ProgramRun:
         if self.success:
             return "Completed"
         if run.status == "out_of_budget":
-            return f"Not completed: stopped at its budget of {run.budget:,} lines"
+            return f"Not completed: stopped at its budget of {BUDGET:,} lines"
         if run.status == "failed":
             return f"Not completed: line {run.trace[-1].node.line} failed"
         return "Not completed: a true reading of the world calls for other subtasks"
@@ -233,7 +225,7 @@ def first_solvable(
                 passed_over.update(obstacles)
             return world
         if reading.status == "out_of_budget":
-            obstacles[f"it does not end within its budget of {reading.budget:,} lines"] += 1
+            obstacles[f"it does not end within its budget of {BUDGET:,} lines"] += 1
         else:
             node, request, _ = reading.trace[-1]
             obstacles[f"{request}, on line {node.line}, cannot be done"] += 1

@@ -163,8 +163,6 @@ def score_swapped_nouns(
     episodes: int = 200,
     split: str = "test",
     targets: Iterable[str | None] = (None,),
-    *,
-    seed: int = 0,
 ) -> dict[str | None, SwapScore]:
     """Draws a house for lifting one toy, and then asks for another, to see which decides.
 
@@ -172,14 +170,14 @@ def score_swapped_nouns(
     user's own kinds is named only if it is among `targets`, since the agent may not know it.
 
     Args:
-        agent, env, episodes, split, seed: As for `score_agent`.
+        agent, env, episodes, split: As for `score_agent`.
         targets: The kinds that houses are drawn for. None stands for a known toy.
 
     Returns:
         A score for each target.
     """
     env, targets = copy.deepcopy(env), list(dict.fromkeys(targets))
-    seeds = _seeds(split, seed, episodes=episodes)
+    seeds = _seeds(split, episodes=episodes)
     check_tasks(env, [("lift", target) for target in targets])
     setting = env.setting
     asked = [resolve(target, setting.toys, "target") for target in targets if target is not None]
@@ -207,13 +205,7 @@ def score_swapped_nouns(
 
 
 def score_chains(
-    agent: Any,
-    env: ToyhouseEnv,
-    houses: int,
-    orders: int = 3,
-    split: str = "test",
-    *,
-    seed: int = 0,
+    agent: Any, env: ToyhouseEnv, houses: int, orders: int = 3, split: str = "test"
 ) -> list[Share]:
     """Gives several orders in each house. The agent keeps its state, and a failure ends no chain.
 
@@ -221,7 +213,7 @@ def score_chains(
     `take_to_room` is among them only if `env` has two or three rooms.
 
     Args:
-        agent, env, split, seed: As for `score_agent`.
+        agent, env, split: As for `score_agent`.
         houses: How many chains.
         orders: The length of each.
 
@@ -238,7 +230,7 @@ def score_chains(
             successes.append(ending.info["success"])
         return successes
 
-    (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, seed, houses=houses))
+    (results,) = _play(agent, copy.deepcopy(env), [chain], _seeds(split, houses=houses))
     return _shares(results)
 
 
@@ -296,7 +288,7 @@ def check_plays_toyhouse(agent: Any) -> None:
         )
 
 
-def _seeds(split: str, seed: int, **count: int) -> range:
+def _seeds(split: str, seed: int = 0, **count: int) -> range:
     check_counts(1, **count)
     return world_seeds(split, "episodes", seed)[: sum(count.values())]
 

@@ -1,11 +1,12 @@
 """Demonstrations with RLDS's field names, made ready for an agent: encoded and narrated."""
 
+import math
 import tempfile
 import threading
 import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -34,7 +35,7 @@ class Episode(NamedTuple):
     features: np.ndarray | None
 
 
-def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
+def read_episodes(episodes: Iterable[Any], num_moves: float = math.inf) -> Iterator[Episode]:
     """Yields each episode that has an action, and that RLDS does not mark as `"invalid"`.
 
     Args:
@@ -44,6 +45,7 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
             `"is_last"` means nothing, nor does any padding after it. A step may add
             `"made_move"`, if the action is only a label and another move was made; and
             `"features"`, from the agent's own `features`.
+        num_moves: How many moves the agent has.
     """
     if isinstance(episodes, Mapping):
         if "steps" in episodes:
@@ -56,12 +58,18 @@ def read_episodes(episodes: Iterable[Any]) -> Iterator[Episode]:
             if episode.get("invalid"):
                 continue
             steps = list(takewhile(lambda step: not step.get("is_last"), _steps(episode["steps"])))
-            if steps:
-                yield _episode(steps)
+            if not steps:
+                continue
+            read = _episode(steps)
         except KeyError as error:
             raise ValueError(f"Episode {index} lacks the field {error}.") from error
         except (TypeError, IndexError, AttributeError, ValueError) as error:
             raise ValueError(f"Episode {index} is not laid out as in RLDS: {error}.") from error
+        if not 0 <= read.moves.min() <= read.moves.max() < num_moves:
+            raise ValueError(
+                f"Episode {index} has a move outside the agent's 0 to {num_moves - 1}."
+            )
+        yield read
 
 
 def _steps(steps: Any) -> Iterable[Mapping[str, Any]]:
@@ -224,42 +232,31 @@ def narrate(
     """Reads episodes once, a few at a time, and keeps only what training needs."""
     rng = np.random.default_rng(seed)
     text, num_moves = agent.preprocessor.text, agent.backbone.config["num_moves"]
-    frames = SpooledFrames()
-    lengths: list[int] = []
-    instructions, words, moves, previous_moves, captions = [], [], [], [], []
-    for group in _groups(read_episodes(episodes)):
+    frames, parts = SpooledFrames(), list[NarratedEpisodes]()
+    for group in _groups(read_episodes(episodes, num_moves)):
         images = [image for episode in group for image in episode.images]
         ready = [episode.features for episode in group if episode.features is not None]
         if agent.backbone.trunk.trainable:
             frames.extend(agent.preprocessor.images(images))
+        elif len(ready) == len(group):
+            frames.extend(np.concatenate(ready))
         else:
-            frames.extend(
-                np.concatenate(ready) if len(ready) == len(group) else agent.features(images)
-            )
-        if captioner is not None:
-            # A sample may have no end, or bytes that take more tokens once they have been read.
-            captions.append(_trimmed([text(captioner.sample(images, rng), truncate=True)]))
-        for episode in group:
-            if not 0 <= episode.moves.min() <= episode.moves.max() < num_moves:
-                raise ValueError(
-                    f"Episode {len(lengths)} has a move outside the agent's 0 to {num_moves - 1}."
-                )
-            instructions.append(_trimmed([text(episode.instructions)]))
-            words.append(_trimmed([text(episode.words)]))
-            moves.append(episode.moves)
-            previous_moves.append(episode.previous_moves)
-            lengths.append(len(episode.moves))
-    if not lengths:
+            frames.extend(agent.features(images))
+        # A sample may have no end, or bytes that take more tokens once they have been read.
+        said = None if captioner is None else text(captioner.sample(images, rng), truncate=True)
+        part = NarratedEpisodes(
+            (),
+            _trimmed([text(episode.instructions) for episode in group]),
+            _trimmed([text(episode.words) for episode in group]),
+            np.concatenate([episode.moves for episode in group]),
+            np.concatenate([episode.previous_moves for episode in group]),
+            None if said is None else _trimmed([said]),
+            np.array([len(episode.moves) for episode in group]),
+        )
+        parts.append(part)
+    if not parts:
         raise ValueError("There is no episode with an action to learn from.")
-    return NarratedEpisodes(
-        frames,
-        _trimmed(instructions),
-        _trimmed(words),
-        np.concatenate(moves),
-        np.concatenate(previous_moves),
-        _trimmed(captions) if captions else None,
-        np.array(lengths),
-    )
+    return replace(NarratedEpisodes.join(parts), frames=frames)
 
 
 def _groups(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:

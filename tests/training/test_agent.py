@@ -133,5 +133,7 @@ def test_bad_episodes_are_named(alone):
     learner = agent if alone else kis.AgentTrainer(agent)
     with pytest.raises(ValueError, match="Episode 0 has a move outside the agent's 0 to 1"):
         learner.fit(EPISODES)
+    with pytest.raises(ValueError, match="Episode 1 has a move outside"):
+        learner.fit([{"steps": []}, *EPISODES])
     with pytest.raises(ValueError, match="no episode"):
         learner.fit([])
