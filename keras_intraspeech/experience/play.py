@@ -41,8 +41,8 @@ def evaluate(
     Args:
         agent: A `kis.Agent`, or anything with its `initial_state` (one row an episode) and `act`.
         env: It is copied, and left as it is. An episode succeeds if its last `info["success"]`
-            is true. Without that key, the only positive reward must be the one that ends a
-            successful episode.
+            or `info["is_success"]` is true. Without either, the only positive reward must be the
+            one that ends a successful episode.
         episodes: How many to play.
         options: For `env.reset`, such as `{"task": "lift", "target": "drum"}`.
         first_seed: The episodes' seeds count up from here. The default is a test seed.

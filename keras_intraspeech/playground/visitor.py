@@ -67,7 +67,7 @@ def _words(text: str) -> list[str]:
 
 
 class Conversation:
-    """The orders given in one house, in whose two rooms every order of `FIGURE_7` can be carried out."""
+    """The orders given in a house of two rooms, where all of `FIGURE_7` can be carried out."""
 
     def __init__(self, number: int = 0) -> None:
         self.env, self.number, self.log = ToyhouseEnv(rooms=2), number, list[str]()
