@@ -25,7 +25,14 @@ from keras_intraspeech.experience.play import (
     until_it_ends,
 )
 from keras_intraspeech.worlds.babyai import TASKS, BabyAIEnv
-from keras_intraspeech.worlds.toyhouse import COLORS, GOALS, MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import (
+    COLORS,
+    FURNITURE,
+    GOALS,
+    MOVES,
+    ROOM_NAMES,
+    ToyhouseEnv,
+)
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
@@ -141,6 +148,8 @@ def score_agent(
     cells = list(dict.fromkeys((task, target) for task in tasks for target in targets))
     shared: dict[str, Any] = {"destination": destination, "wordings": wordings, "present": present}
     check_tasks(env, cells, **shared)
+    if hasattr(agent, "with_words"):
+        agent = _hearing_whole(agent, env, {task for task, _ in cells}, [*targets, destination])
 
     def episode(
         task: str, target: str | None, seed: int, house: ToyhouseEnv
@@ -286,6 +295,23 @@ def check_plays_toyhouse(agent: Any) -> None:
         raise ValueError(
             f"This agent has {moves} moves and Toyhouse has {len(MOVES)}: it is for another world."
         )
+
+
+def _hearing_whole(agent: Any, env: ToyhouseEnv, tasks: Iterable[str], named: list[Any]) -> Any:
+    """Returns a copy with a longer limit, if a wording is too long for the agent.
+
+    It spells out the words of a task that it was not trained on, so they take many tokens.
+    """
+    count = agent.preprocessor.tokenizer.count
+    name = max((*env.setting.known, *FURNITURE, *ROOM_NAMES, *filter(None, named)), key=count)
+    lengths = [
+        count(wording.format(*[name] * len(task.slots)))
+        for task in map(env.setting.task_class, tasks)
+        for wording in (*task.wordings, *task.held_out_wordings)
+    ]
+    longest = max(lengths, default=0)
+    fits = longest < agent.preprocessor.sequence_length
+    return agent if fits else agent.with_words([], length=longest + 1)
 
 
 def _seeds(split: str, seed: int = 0, **count: int) -> range:

@@ -3,6 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
+import keras_intraspeech as kis
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import unlabeled_frames
@@ -175,6 +176,19 @@ def test_every_cell_gets_the_options_and_all_share_a_batch():
         for episode in score.episodes:
             assert (episode.info["task"], episode.info["target"]) == cell
             assert sum(thing["kind"] == "teddy" for thing in episode.info["objects"]) >= 3
+
+
+def test_an_agent_is_scored_on_a_task_whose_wording_is_longer_than_its_limit(monkeypatch):
+    wording = "how many {0} toys are in the house"
+    monkeypatch.setattr(TASKS["ask_count"], "wordings", (wording,))
+    agent = kis.Agent.from_preset("agent_toyhouse_paper")
+    assert agent.preprocessor.tokenizer.count(wording.format("ball")) == 24
+    scores = score_agent(agent, ToyhouseEnv(), ["lift", "ask_count"], episodes=3)
+    assert (scores["lift", None].success, scores["ask_count", None].success.total) == (
+        Share(3, 3),
+        3,
+    )
+    assert agent.preprocessor.sequence_length == 24
 
 
 def test_a_swapped_noun_tells_a_reader_from_one_that_knows_the_house():
