@@ -27,7 +27,7 @@ unlabeled, _ = stack(unlabeled_frames(env, world_seeds("train", "frames")), 4 * 
 validation = stack(captioned_frames(env, world_seeds("validation", "captions")), count // 8)
 
 # Stop words name no toy. Outline channels help a small network to see rendered shapes.
-words = [word for caption in labeled[1] for word in caption.split()]
+words = [word for caption in labeled[1] + validation[1] for word in caption.split()]
 tokenizer = kis.data.Tokenizer.from_words(words, stop_words=STOP_WORDS | PLAIN_WORDS)
 captioner = kis.Captioner.from_tokenizer(tokenizer, outlines=True)
 

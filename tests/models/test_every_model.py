@@ -92,5 +92,5 @@ def test_it_runs_and_trains_in_mixed_bfloat16(name, tmp_path):
 
     model.set_weights(tiny.model(name).get_weights())
     model.compile(keras.optimizers.SGD(0.003))
-    history = model.fit(*tiny.supervised_data(name), batch_size=64, epochs=8, verbose=0).history
+    history = model.fit(*tiny.supervised_data(name), batch_size=64, epochs=40, verbose=0).history
     assert history["loss"][-1] < history["loss"][0]

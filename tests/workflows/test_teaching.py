@@ -11,9 +11,9 @@ from PIL import Image
 
 import keras_intraspeech as kis
 from keras_intraspeech.experience.frames import frames_showing, stack
-from keras_intraspeech.experience.variety import random_toys
 from keras_intraspeech.workflows import teaching
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys
 from tests import tiny
 
 
