@@ -234,6 +234,13 @@ class MixedBatches(ArrayBatches):
         for step, (batch, count) in enumerate(super().in_order()):
             yield self._arrays(batch | self._unlabeled(step, Spread())), count
 
+    def settings(self) -> dict[str, Any]:
+        function = getattr(self.augment, "func", self.augment)
+        name = getattr(function, "__name__", type(function).__name__) if function else None
+        options = getattr(self.augment, "keywords", {}).items()
+        plain = {f"augment's {k}": v for k, v in options if isinstance(v, int | float | str)}
+        return super().settings() | {"augment": name, **plain}
+
     def checksums(self) -> list[int]:
         return [checksum([*self.columns.values(), self.unlabeled if self.has_unlabeled else ()])]
 

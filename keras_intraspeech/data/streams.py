@@ -1,16 +1,15 @@
 """A `tf.data.Dataset`, a `PyDataset` or a generator, read a batch at a time in its own order."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from itertools import chain, count, islice
 from typing import Any
 
 import keras
 
-from keras_intraspeech.data.batching import Batch, Batches, row_count
+from keras_intraspeech.data.batching import Batch, Batches, checksum, row_count
 
 _MOST_COMPARED, _SAMPLE = 1000, 32
-"""A stream of up to this many batches is known again by this many of its captions."""
+"""A stream of up to this many batches is known again by this many of its examples."""
 _MOST_SKIPPED = 10_000
 """A stream can only find its place by reading, so one of unknown length skips fewer batches."""
 _INFINITE = -1
@@ -110,17 +109,25 @@ class Stream(Batches):
                 yield batch | {name: x[places] for name, x in rows.items()}, counted
 
     def checksums(self) -> list[int]:
-        # Its order and its pixels may be random, and a shuffle may drop a few rows.
         if isinstance(self.source, Iterator) or (self.steps_per_epoch or 0) > _MOST_COMPARED:
             return []
-        if is_endless(self.source) or "captions" not in self.first:
-            return []
-        found = set[int]()
-        for index, element in enumerate(elements(self.source)):
-            if index == _MOST_COMPARED:
-                return []
-            found.update(zlib.crc32(ascii(x).encode()) for x in self.name(element)["captions"])
-        return sorted(found)[:_SAMPLE]
+        # Its order may be random, and so may its pixels or even its captions.
+        for names in (("images", "captions"), ("captions",)):
+            first, again = self._sample(names), self._sample(names)
+            if first and 4 * len({*first} & {*again}) >= 3 * len(first):
+                return first
+        return []
+
+    def _sample(self, names: tuple[str, ...]) -> list[int]:
+        """Returns the lowest checksums of its examples, or none if it holds too many."""
+        found, news, names = set[int](), 0, tuple(name for name in names if name in self.first)
+        for index, element in enumerate(islice(elements(self.source), _MOST_COMPARED)):
+            batch, known = self.name(element), len(found)
+            found.update(checksum([row]) for row in zip(*(batch[n] for n in names), strict=True))
+            news = index if len(found) > known else news
+            if is_endless(self.source) and index > 2 * news + _SAMPLE:
+                break
+        return sorted(found)[:_SAMPLE] if index + 1 < _MOST_COMPARED else []
 
     def _repeated(self, step: int) -> Iterator[Any]:
         """Yields pass after pass, from where a run that has taken `step` steps would be."""

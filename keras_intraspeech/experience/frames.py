@@ -144,7 +144,7 @@ class FrameFolder:
     Args:
         env: Where the frames are drawn.
         folder: Where they go: a new folder, an empty one, or one that holds only earlier frames
-            of this class and their captions, unchanged. Those are replaced.
+            of the same kind and their captions, unchanged. Those are replaced.
         count: How many frames; with `show`, how many for each kind.
         show: Kinds. Each frame then shows one, and its caption names it.
         captions: False gives random views, never chosen by what they show, and no metadata.
@@ -183,6 +183,14 @@ class FrameFolder:
         check_folder(folder)
         what = "is not empty, and holds files that `render` did not write or that were changed"
         check_output(folder, _is_rendered, overwrite, (), what, "Choose a new folder")
+        what = "holds frames of another kind: of other toys, or with or without captions"
+        check_output(folder, self._holds_the_same_kind, overwrite, (), what, "Choose a new folder")
+
+    def _holds_the_same_kind(self, folder: Path) -> bool:
+        frames = [path for path in folder.glob("*.png") if path.stat().st_size]
+        shown = {path.stem.rpartition("_")[0] for path in frames}
+        is_bare = any(is_own_picture(path, "render", "") for path in frames[:1])
+        return not frames or (shown <= set(self.show or [""]) and is_bare != self.captions)
 
     def write(self, on_frame: Callable[[], None] | None = None) -> None:
         """Writes the frames, and the metadata last. If it fails, it removes what it wrote."""

@@ -207,6 +207,11 @@ class Captioner(SpeechModel):
         config = super().get_compile_config()
         return config and config | {"sampler": keras.saving.serialize_keras_object(self._sampler)}
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        if isinstance(config.get("sampler"), dict):
+            import keras_hub  # noqa: F401 (it registers its samplers)
+        super().compile_from_config(config)
+
     @property
     def sampler(self) -> Any:
         """The keras-hub sampler that `generate` uses. Greedy decoding needs none."""

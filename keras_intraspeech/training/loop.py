@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -163,11 +164,12 @@ def _tensorflow(trainer: Any, training: bool) -> Step:
         return strategy.experimental_distribute_values_from_function(part)
 
     run: Any = everywhere if tf.distribute.has_strategy() else step
-    if not trainer.run_eagerly:
-        run = traced(run, trainer.jit_compile)
-    if has_tf_replicas():
-        return lambda batch: run(spread(batch))
-    return lambda batch: run(_arrays(tf.convert_to_tensor, batch))
+    # One function for each shape, since TensorFlow warns if it has to trace one several times.
+    runs = defaultdict[str, Any](
+        lambda: run if trainer.run_eagerly else traced(run, trainer.jit_compile)
+    )
+    place = spread if has_tf_replicas() else partial(_arrays, tf.convert_to_tensor)
+    return lambda batch: runs[str(keras.tree.map_structure(np.shape, batch))](place(batch))
 
 
 def _torch(trainer: Any, training: bool) -> Step:

@@ -44,18 +44,25 @@ class Run(keras.callbacks.Callback):
         self.epochs: list[dict[str, float]] = []
         self.next_epoch = 0
         self.best_weights: list[np.ndarray] = []
-        self.paused, self.checksums, self.initial_epoch = False, list[int](), 0
+        self.paused, self.checksums, self.initial_epoch = False, dict[str, list[int]](), 0
         optimizer = json.loads(trainer.first_optimizer_config)
         self.settings = {"trainer": type(trainer).__name__, **trainer.settings()}
         self.settings |= {f"optimiser's {k}": v for k, v in optimizer.items() if k != "name"}
 
-    def describe(self, batches: Batches, steps_per_epoch: int | None, initial_epoch: int) -> None:
+    def describe(
+        self,
+        batches: Batches,
+        tests: Batches | None,
+        steps_per_epoch: int | None,
+        initial_epoch: int,
+    ) -> None:
         """Records the data, which a resumed run must not change either."""
         self.initial_epoch = initial_epoch
         if own := batches.settings():
             self.settings |= {"steps_per_epoch": steps_per_epoch or batches.steps_per_epoch, **own}
         if self.folder is not None:
-            self.checksums = batches.checksums()
+            self.checksums["data"] = batches.checksums()
+            self.checksums["validation data"] = [] if tests is None else tests.checksums()
 
     @property
     def checks_since_best(self) -> int | None:
@@ -87,12 +94,13 @@ class Run(keras.callbacks.Callback):
                 f"{path} did not keep the epoch with the best {self.monitor!r}. "
                 "Resume with the monitor and patience that it began with, or use a new folder."
             )
-        earlier = header.get("data") if header["next_epoch"] > self.initial_epoch else None
-        if earlier and self.checksums and 2 * len({*earlier} & {*self.checksums}) < len(earlier):
-            raise ValueError(
-                f"{path} holds a run on other data. Use a new folder, or to go on from it with "
-                f"this data, pass initial_epoch={header['next_epoch']}."
-            )
+        for name, now in self.checksums.items():
+            earlier = header.get(name) if header["next_epoch"] > self.initial_epoch else None
+            if earlier and now and 2 * len({*earlier} & {*now}) < len(earlier):
+                raise ValueError(
+                    f"{path} holds a run on other {name}. Use a new folder, or to go on from it "
+                    f"with this data, pass initial_epoch={header['next_epoch']}."
+                )
         check_unchanged(path, header["settings"], self.settings)
         for variable, array in zip(variables, state, strict=True):
             variable.assign(array)
@@ -162,7 +170,7 @@ class Run(keras.callbacks.Callback):
             "next_epoch": self.next_epoch,
             "monitor": None if self.patience is None else self.monitor,
             "settings": self.settings,
-            "data": self.checksums,
+            **self.checksums,
         }
         partial = folder / f"{CHECKPOINT}.partial"
         try:

@@ -163,7 +163,7 @@ class Trainer(Stepper):
 
             watched = monitor or self.default_monitor
             run = Run(self, folder, watched, patience, max_minutes, tests is not None)
-            run.describe(batches, steps_per_epoch, initial_epoch)
+            run.describe(batches, tests, steps_per_epoch, initial_epoch)
             if not run.resume() and int(self.steps_taken.numpy()) == 0:
                 self.before_first_step(batches)
             todo = range(max(run.next_epoch, initial_epoch), 0 if run.out_of_patience else epochs)

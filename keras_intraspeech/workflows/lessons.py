@@ -152,6 +152,8 @@ def _uses(caption: str, known: Collection[str], stop_words: Collection[str]) -> 
         )
         # In "a small and shiny drum", "small" belongs to the phrase that follows.
         is_listed = after in _CONJUNCTIONS and not (ends_a_phrase(later) or later.isdigit())
+        # "A small one" and "the smallest of the drums" describe things that they do not name.
+        is_listed |= after in ("one", "ones") or (before, word[-3:], after) == ("the", "est", "of")
         is_first = before in _DETERMINERS or before in _COLORS or before.isdigit()
         is_noun = is_last and not is_listed and (is_first or not before + after)
         describes = is_listed or any(map(is_thing, words[start:end]))

@@ -108,14 +108,15 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def test_a_render_replaces_all_of_an_earlier_one(run):
-    for options in (
-        ["--count", 3, "--show", "drum"],
-        ["--count", 4],
-        ["--count", 2, "--no-captions"],
-    ):
-        assert run("render", "--out", "a", *options).status == 0
-    assert sorted(contents("a")) == ["000000.png", "000001.png"]
+@pytest.mark.parametrize("kind", [["--show", "drum"], ["--no-captions"], []])
+def test_a_render_replaces_only_an_earlier_one_of_the_same_kind(run, kind):
+    for count in (3, 2):
+        assert run("render", "--out", "a", "--count", count, *kind).status == 0
+    assert len(list(Path("a").glob("*.png"))) == 2
+    rendered = contents("a")
+    for other in (["--show", "duck"], [] if kind else ["--no-captions"]):
+        assert run("render", "--out", "a", "--count", 2, *other).refused("another kind")
+    assert contents("a") == rendered
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,9 @@ def test_a_toy_too_small_to_see_ends_the_search_and_costs_no_frame(run):
     part = {"shape": "box", "center": [0, 0.1, 0], "size": [0.01] * 3, "color": "main"}
     Path("toys.json").write_text(json.dumps([{"name": "speck", "parts": [part]}]))
     shown = ["--objects", "toys.json", "--show", "drum", "--show", "speck"]
-    assert run("render", "--count", 1, "--out", "a", *shown).refused("'speck'", "larger")
+    assert run("render", "--count", 1, "--out", "a", "--overwrite", *shown).refused(
+        "'speck'", "larger"
+    )
     assert contents("a") == before
 
 

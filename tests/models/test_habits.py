@@ -174,6 +174,49 @@ def test_run_dir_resumes_and_refuses_other_data(name, learners, tmp_path):
         learners(name).fit(data(name, slice(None, None, -1)), run_dir=tmp_path, **options)
 
 
+def mixed(augment):
+    return kis.data.mix((IMAGES, CAPTIONS), None, 5, augment=augment)
+
+
+def streamed(captions):
+    return tf.data.Dataset.from_tensor_slices((IMAGES, captions)).shuffle(10).batch(5)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (lambda y: dict(x=BOTH, batch_size=5, validation_data=(IMAGES, y)), "other validation"),
+        (lambda y: dict(x=streamed(y)), "other data"),
+        (lambda y: dict(x=streamed(y).repeat(), steps_per_epoch=2), "other data"),
+        (
+            lambda y: dict(x=mixed(None if y is CAPTIONS else kis.data.jitter)),
+            "augment=None, not jitter",
+        ),
+    ],
+)
+def test_run_dir_never_passes_an_old_result_for_a_new_one(options, cause, learners, tmp_path):
+    def fit(captions):
+        return learners("Captioner").fit(**options(captions), run_dir=tmp_path, verbose=0).history
+
+    assert fit(CAPTIONS) == fit(CAPTIONS)
+    with pytest.raises(ValueError, match=cause):
+        fit(CAPTIONS[::-1])
+
+
+def test_run_dir_resumes_on_a_stream_that_changes_its_pixels_at_random(learners, tmp_path):
+    rng = np.random.default_rng(0)
+    stream = Fives(lambda x, y: (x + rng.integers(2, size=x.shape, dtype=np.uint8), y))
+    for epochs in (1, 2):
+        history = learners("Captioner").fit(stream, epochs=epochs, run_dir=tmp_path, verbose=0)
+    assert len(history.history["loss"]) == 2
+
+
+def test_many_batch_sizes_bring_no_warning_from_tensorflow(learners, caplog):
+    for size in (1, 2, 3, 4, 6):
+        learners("LanguagePrior").evaluate(CAPTIONS, batch_size=size, verbose=0)
+    assert "retracing" not in caplog.text
+
+
 @every
 def test_callbacks_see_the_model_and_can_save_and_stop_it(name, learners, tmp_path):
     model, path = learners(name), tmp_path / "x.keras"

@@ -17,7 +17,8 @@ from tests.models.test_every_model import PROBES, probe
 LOAD = """
 import pathlib, sys
 import keras_intraspeech, keras
-models = {path: keras.saving.load_model(path) for path in pathlib.Path(sys.argv[1]).glob("*.keras")}
+paths = sorted(pathlib.Path(sys.argv[1]).glob("*.keras"))
+models = {path: keras.saving.load_model(path) for path in paths}
 import numpy as np
 from tests.models.test_every_model import probe
 for path, model in models.items():
@@ -38,6 +39,8 @@ def test_every_model_survives(hub, hub_tower, tmp_path):
         model.save(tmp_path / f"{name}.keras")
 
     hub.offline()
+    # The second file holds a sampler of keras-hub's, which the first only names.
+    models["Captioner"].save(tmp_path / "Captioner.keras")
     command = [sys.executable, "-c", LOAD, tmp_path]
     plain = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
     root = Path(__file__).parents[2]

@@ -66,6 +66,9 @@ def test_short_captions_do(captions, names):
     "caption",
     [
         "i see a small drum",
+        "i see a drum, a small one",
+        "a drum and two big ones",
+        "i see the smallest of the drums",
         "two small red drums",
         "a small and red drum",
         "a red and small drum",

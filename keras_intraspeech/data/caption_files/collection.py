@@ -89,6 +89,13 @@ def collect(
         warn(f"{fault} They are left out.")
     captions = with_splits(captions, {name: placed.get(str(path)) for name, path in found.items()})
     role_of = _roles(captions, warn)
+    apart = (caption for caption in captions if caption.split and role_of[caption.split] != TRAIN)
+    named = {c.image for c in apart if split_in([Path(c.image).name]) == c.split}
+    if named and None in {caption.split for caption in captions}:
+        warn(
+            f"{len(named):,} images, such as {min(named)}, are in a validation or test split by "
+            "their names, and are not trained on. To train on them, add a split column."
+        )
     digests = _digests([*map(str, filter(None, found.values())), *placed], warn)
 
     roles, texts = defaultdict[str, set[int]](set), defaultdict[str, list[str]](list)

@@ -23,6 +23,12 @@ def numbers(pictures):
     return sorted(int(p.path.rsplit("/", 1)[1].split(".")[0]) for p in pictures)
 
 
+def test_an_image_that_only_its_name_keeps_from_training_is_reported(folder):
+    (folder / "test_tube.png").write_bytes(b"glass")
+    found = collect(captioned([*range(9), "test_tube"]), folder, warn=(said := []).append)
+    assert len(found.test) == 1 and "1 images, such as test_tube.png" in said[0]
+
+
 def test_a_tenth_is_held_out_by_image_and_the_uncaptioned_are_unlabeled(folder):
     captions = captioned(range(30)) + captioned(range(30), text="more") + captioned([30], text="")
     found = collect(captions, folder)
