@@ -238,6 +238,8 @@ def pictures_tab() -> None:
             sheet = picture_box(format="png", elem_id="sheet")
             remark = message_box("Remark", "remark")
 
+    seeds = count()
+
     def describe(file: str | None, name: str) -> Changes:
         yield {seen: None, caption: ""}
         if file is not None:
@@ -257,7 +259,7 @@ def pictures_tab() -> None:
         yield {remark: "Drawing..."}
         painter = shared(ImageTransformer, "image_transformer_toyhouse")
         remarks = doubts_about(prompt, painter.preprocessor)
-        drawn = contact_sheet(painter.generate([prompt] * _SAMPLES))
+        drawn = contact_sheet(painter.generate([prompt] * _SAMPLES, seed=next(seeds)))
         yield {sheet: drawn, remark: " ".join([*remarks, "It draws colours better than shapes."])}
 
     wire([upload.change, kind.input], describe, [upload, kind], [seen], caption)

@@ -158,7 +158,10 @@ def test_captioning_and_imagining(visit, tmp_path):
     page.get_by_label("A caption to draw").fill("a red drum on a zebra")
     press(page, "Imagine")
     says(page, "remark", "no token for: zebra")
-    expect(page.locator("#sheet img")).to_be_visible()
+    expect(sheet := page.locator("#sheet img")).to_be_visible()
+    first = sheet.get_attribute("src")
+    press(page, "Imagine")
+    expect(sheet).not_to_have_attribute("src", first)
 
 
 def test_programs(visit):
