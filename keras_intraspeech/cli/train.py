@@ -268,6 +268,10 @@ def study(
     merge: Annotated[
         list[Path] | None, option("FILE", "Add another job's results. Repeatable.")
     ] = None,
+    changes: Annotated[
+        list[str] | None,
+        option("[ARM.]KEY=VALUE", "Change a setting of every arm, or of one. Repeatable.", "--set"),
+    ] = None,
     max_minutes: MaxMinutes = None,
     devices: Devices = "one",
     precision: Precision = "auto",
@@ -280,7 +284,7 @@ def study(
 
     if name is None:
         raise ValueError(f"Name a study. Choose from: {', '.join(kis.studies.STUDIES)}.")
-    design = kis.studies.find_study(name, quick)
+    design = kis.studies.find_study(name, quick, dict(map(_parse_change, changes or ())))
     out = out or Path("study-quick" if quick else "study")
     asked: dict[str, Any] = dict(arms=arm or (), seeds=seed or (), merge=merge or ())
     run = partial(kis.studies.run_study, design, out, **asked, overwrite=overwrite)

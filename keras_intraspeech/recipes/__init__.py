@@ -61,9 +61,9 @@ class Result(NamedTuple):
     hardware: str = ""
 
 
-def default_settings(name: str) -> dict[str, Any]:
-    """Returns the settings with which the shipped preset of that name was made."""
-    return dataclasses.asdict(_module(name).SETTINGS[name])
+def default_settings(name: str, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """Returns the settings that made the shipped preset of that name, but for any `overrides`."""
+    return dataclasses.asdict(with_overrides(_module(name).SETTINGS[name], overrides or {}))
 
 
 def train(

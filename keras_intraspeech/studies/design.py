@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from keras_intraspeech.checks import resolve, unknown_name
+from keras_intraspeech.recipes import default_settings
 from keras_intraspeech.training import settings as speech
 
 Figures = Mapping[str, Mapping[str, Mapping[str, Any]]]
@@ -103,6 +105,22 @@ def shrunk(study: Study) -> Study:
         sizes = {key: min(arm.settings.get(key, limit), limit) for key, limit in limits}
         arms[name] = replace(arm, settings={**arm.settings, **sizes})
     return replace(study, arms=arms, seeds=SEEDS[:1], quick=True)
+
+
+def changed(study: Study, overrides: Mapping[str, Any]) -> Study:
+    """Returns a study with other settings; see `find_study`."""
+    arms = dict(study.arms)
+    # One arm's own value comes last, and so stands.
+    for target in sorted(overrides, key=lambda target: "." in target):
+        only, _, key = target.rpartition(".")
+        names = [resolve(only, arms, "arm")] if only else list(arms)
+        known = {n: default_settings(arms[n].recipe).keys() - arms[n].needs for n in names}
+        if not any(key in keys for keys in known.values()):
+            raise unknown_name("setting", key, sorted(set[str]().union(*known.values())))
+        for name in (name for name in names if key in known[name]):
+            value = default_settings(arms[name].recipe, {key: overrides[target]})[key]
+            arms[name] = replace(arms[name], settings={**arms[name].settings, key: value})
+    return replace(study, arms=arms)
 
 
 Settings = dict[str, Any]

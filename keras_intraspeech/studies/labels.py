@@ -1,6 +1,7 @@
 """`labels`, the paper's Figure 4: how many captions are unlabeled frames worth?"""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -36,6 +37,7 @@ _LINES = {
     "generative": "Generative",
     "ours": "Ours",
     "control": "Ours, with no unlabeled frame",
+    "words": "Word listener",
 }
 _PANELS = {
     "log_probability": "Log-probability",
@@ -56,6 +58,8 @@ _VARIANTS: dict[str, tuple[str, Settings]] = {
     "consistency": ("+ consistency", CONSISTENCY),
     "guidance": ("+ guidance", OURS),
 }
+_WORDS = _LONG | dict(late_trainer="words", num_samples=8, target_rate=0.03)
+_WORDS |= dict(sharpness=10.0, exact_weight=0.7, semi_supervised_decay=0.25, late_zoom=0.1)
 
 
 def design() -> Study:
@@ -65,6 +69,9 @@ def design() -> Study:
     arms |= {f"contrastive-{count}": _further(count, _PAPER) for count in _FEW}
     arms |= {name: _further(COMPARED_AT, own) for name, (_, own) in _VARIANTS.items()}
     arms |= {f"control-{n}": _further(n, CONTROL | _LONG) for n in _FEW if n >= COMPARED_AT}
+    arms[f"words-{COMPARED_AT}"] = _further(COMPARED_AT, _WORDS)
+    control = _further(COMPARED_AT, _WORDS | dict(late_trainer="words_control"))
+    arms["words-self-training"] = replace(control, seeds=(0,))
     arms["codes"] = CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}
     return Study("labels", arms, _draw, conclude=_conclude)
@@ -127,6 +134,7 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         "label_efficiency_by_figure": {name: saving(figure=name) for name in _PANELS},
         "label_efficiency_against_control": saving(baseline="control"),
         "label_efficiency_contrastive": saving("contrastive"),
+        "label_efficiency_words": saving("words"),
         "label_efficiency_generative": saving("generative"),
     }
 
@@ -138,16 +146,18 @@ def _draw(figure: Any, figures: Figures) -> None:
     for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
         curves(axes, figures, name, _LINES, list(_SUPERVISED))
         axes.set(title=title, xlabel="Captions")
-    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
     labels = {
         f"supervised-{COMPARED_AT}": "Supervised",
         f"contrastive-{COMPARED_AT}": "Contrastive, V-MPO",
         **{name: label for name, (label, _) in _VARIANTS.items()},
         f"ours-{COMPARED_AT}": "+ more steps: ours",
+        f"words-{COMPARED_AT}": "Word listener",
+        "words-self-training": "Its self-training",
     }
     axes = below.subplots()
     # An arm that is also on a curve keeps that curve's colour.
-    colors = "C0", "C1", "C5", "C8", "C9", "0.8", "0.6", "0.4", "C3"
+    colors = "C0", "C1", "C6", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan"
     bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -12,6 +12,7 @@ from .supervised import (
     SentenceTrainer,
 )
 from .trainer import Trainer
+from .word_speech import WordSpeech
 
 __all__ = [
     "A2CTrainer",
@@ -29,5 +30,6 @@ __all__ = [
     "Speed",
     "Trainer",
     "VQVAETrainer",
+    "WordSpeech",
     "choose_speed",
 ]

@@ -1,26 +1,23 @@
 """Semi-supervised captioning, with the caption as the latent variable of an image."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
-import keras
 from keras import ops
 
 from keras_intraspeech.checks import unknown_name
 from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
-from keras_intraspeech.models.base import SpeechModel
-from keras_intraspeech.models.optimizer import default_optimizer
 from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view, consistency_loss
 from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
+from keras_intraspeech.training.latent import LatentTrainer
 from keras_intraspeech.training.settings import PAPER, SpeechSettings
 from keras_intraspeech.training.step import weighted_mean
-from keras_intraspeech.training.supervised import CaptionTrainer, PairTrainer, PriorTrainer
 
 
 def noun_scores(patch_logits: Tensor, words: Any, captions: Tensor, sharpness: float) -> Tensor:
@@ -45,9 +42,6 @@ def modifier_scores(
     return -ops.stack(losses, axis=1)
 
 
-WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
-"""A prior or listener that the trainer made is first fitted for the shorter of these."""
-
 DUAL_SPEED = 10.0
 """The dual variables are `exp(DUAL_SPEED * weight)`, so that they keep up under one optimiser."""
 
@@ -71,7 +65,7 @@ class Viewpoint(NamedTuple):
     word_logits: Tensor
 
 
-class SpeechTrainer(CaptionTrainer):
+class SpeechTrainer(LatentTrainer):
     """Trains a captioner on a few captions and many images that have none.
 
     On labeled pairs it maximises `log q(y|x)`. On unlabeled images it samples captions, and
@@ -87,7 +81,6 @@ class SpeechTrainer(CaptionTrainer):
         **settings: The other fields of `kis.training.SpeechSettings`, which explains each.
     """
 
-    default_monitor, uses_unlabeled = "val_caption_loss", True
     PAPER: ClassVar[Mapping[str, Any]] = PAPER
 
     def __init__(
@@ -105,16 +98,12 @@ class SpeechTrainer(CaptionTrainer):
             raise unknown_name("setting", key, known)
         names = ["caption_loss", "naming_loss", "scorer_loss", "consistency_loss", "guidance_loss"]
         names += ["reward", "image_score", "prior_score", "entropy", "kl", "temperature"]
-        super().__init__(captioner, names, seed, **own)
-        self.options = SpeechSettings(estimator, **settings)
-        self.options.trainer_options()
-        self._prior_is_new = prior is None
-        self.prior = self.companion(prior, LanguagePrior)
-        self._has_target = estimator != "reinforce" or self.options.consistency_weight > 0
-        if self._has_target:
-            self.target = type(captioner.backbone).from_config(captioner.backbone.get_config())
-            self.target.trainable = False
-            self.target.set_weights(captioner.backbone.get_weights())
+        options = SpeechSettings(estimator, **settings)
+        options.trainer_options()
+        has_target = estimator != "reinforce" or options.consistency_weight > 0
+        rate = options.target_rate if has_target else None
+        super().__init__(captioner, prior, rate, names, seed, **own)
+        self.options = options
         if estimator == "vmpo":
             self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
 
@@ -128,50 +117,8 @@ class SpeechTrainer(CaptionTrainer):
         """
         raise NotImplementedError
 
-    def companion(self, model: Any, cls: type[SpeechModel], **sizes: Any) -> Any:
-        """Returns `model` if it reads the captioner's tokens, or for None a new `cls` that does."""
-        ours = self.captioner.preprocessor
-        if model is None:
-            sizes |= dict(sequence_length=ours.sequence_length, dtype=self.captioner.dtype_policy)
-            return cls.from_tokenizer(ours.tokenizer, **sizes)
-        theirs = model.preprocessor
-        if (theirs.tokenizer.proto, theirs.sequence_length) != (
-            ours.tokenizer.proto,
-            ours.sequence_length,
-        ) or (theirs.image_size is not None and theirs.image_spec != ours.image_spec):
-            raise ValueError(
-                f"The {cls.__name__} must have the captioner's tokenizer, sequence length and "
-                f"image size. Build one with {cls.__name__}.from_tokenizer()."
-            )
-        return model
-
-    def warm_up(self, trainer: PairTrainer, batches: Any) -> None:
-        """Fits a new companion to the labeled data, so that its first rewards mean something."""
-        batches = batches.labeled_only()
-        if isinstance(getattr(batches, "source", None), Iterator):
-            raise ValueError("A generator can be read only once. Pass a data set or arrays.")
-        steps = min(WARM_UP_EPOCHS * (batches.steps_per_epoch or WARM_UP_STEPS), WARM_UP_STEPS)
-        trainer.compile(default_optimizer(5e-3))
-        trainer.fit(batches, steps_per_epoch=steps, verbose=0)
-
     def settings(self) -> dict[str, Any]:
         return super().settings() | self.options.trainer_options()
-
-    def frozen_layers(self) -> list[keras.Layer]:
-        return [self.prior]
-
-    def before_first_step(self, batches: Any) -> None:
-        if self._prior_is_new:
-            self.warm_up(PriorTrainer(self.prior), batches)
-        if self._has_target:
-            self.target.set_weights(self.captioner.backbone.get_weights())
-
-    def after_update(self, statistics: Any = None) -> None:
-        if self._has_target:
-            for slow, fast in zip(
-                self.target.weights, self.captioner.backbone.weights, strict=True
-            ):
-                slow.assign_add(self.options.target_rate * (fast - slow))
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.captioner.backbone, batch["captions"]
@@ -198,7 +145,7 @@ class SpeechTrainer(CaptionTrainer):
         )
         own = self._look(online, view)
         images = Images(view, own.features)
-        target = self._look(self.target, pixels) if self._has_target else own
+        target = own if self.target_rate is None else self._look(self.target, pixels)
         if self.options.estimator == "self_training":
             figures = {
                 "loss": self.options.unlabeled_weight * self._self_training_loss(images, target)

@@ -14,6 +14,7 @@ from keras_intraspeech.models.optimizer import unwrapped
 from keras_intraspeech.objectives.replicas import own_rows, replica_context, whole_count
 
 Figures = dict[str, Tensor]
+_STEPS_PER_STREAM = 2**28
 
 
 class Stepper(Fitted):
@@ -52,14 +53,17 @@ class Stepper(Fitted):
     def after_update(self, statistics: Any = None) -> None:
         """Runs inside the step after the optimiser, to update what gradients do not."""
 
-    def noise(self, shape: Sequence[Any]) -> Tensor:
-        """Returns uniform noise for a batch's rows, from the seed, the step and their places."""
-        return own_rows(self.shared_noise((whole_count(shape[0]), *shape[1:])))
+    def noise(self, shape: Sequence[Any], stream: int = 0) -> Tensor:
+        """Returns uniform noise for a batch's rows, from the seed, the step and their places.
 
-    def shared_noise(self, shape: Sequence[Any]) -> Tensor:
+        Two calls in one step need different numbers for `stream`.
+        """
+        return own_rows(self.shared_noise((whole_count(shape[0]), *shape[1:]), stream))
+
+    def shared_noise(self, shape: Sequence[Any], stream: int = 0) -> Tensor:
         """Is `noise` for something other than rows, and so is the same on every device."""
         # `keras.random` takes no tensor as a seed, and its generators are state that can be lost.
-        step = ops.cast(self.steps_taken.value, "int32")
+        step = ops.cast(self.steps_taken.value, "int32") + stream * _STEPS_PER_STREAM
         if keras.backend.backend() == "jax":
             import jax
 

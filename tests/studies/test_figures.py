@@ -79,6 +79,13 @@ def test_every_arm_may_start_from_the_arm_that_it_needs(name, tmp_path):
             check_counted(ours, "start_from")
 
 
+def test_a_setting_changes_in_every_arm_that_has_it_or_in_one():
+    arms = find_study("labels", overrides={"reinforce.kl_weight": "2", "kl_weight": "0.05"}).arms
+    assert arms["generative-2000"].settings["kl_weight"] == 0.05
+    assert arms["reinforce"].settings["kl_weight"] == 2
+    assert arms["codes"] == find_study("labels").arms["codes"]
+
+
 def test_the_share_of_demonstrations_counts_only_held_out_toys():
     figures = {
         "cm": Cells(0.4, lift__known=1, lift__drum=0.8),

@@ -34,6 +34,13 @@ def _speech(estimator, generative=False):
     return kis.ContrastiveSpeech(captioner, estimator, listener, prior), _captions(), {}
 
 
+def _words():
+    from tests import tiny
+
+    captioner, prior = tiny.model("Captioner"), tiny.model("LanguagePrior")
+    return kis.training.WordSpeech(captioner, prior, mirror=True), _captions(), {}
+
+
 def _painter():
     from tests import tiny
 
@@ -116,6 +123,7 @@ TRAINERS = {
     "reinforce": lambda: _speech("reinforce"),
     "self_training": lambda: _speech("self_training"),
     "generative": lambda: _speech("vmpo", generative=True),
+    "words": _words,
     "naming": lambda: _on_captions("NamingTrainer", "Captioner"),
     "sentences": lambda: _on_captions("SentenceTrainer", "Captioner"),
     "dropout": lambda: _on_captions(

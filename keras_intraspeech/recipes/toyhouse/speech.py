@@ -35,7 +35,7 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     score_wording,
     toyhouse_tokenizer,
 )
-from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer
+from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer, Trainer, WordSpeech
 from keras_intraspeech.training.settings import PAPER, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import vocabulary
@@ -52,6 +52,8 @@ class Settings(SpeechSettings, DataSettings):
         start_from: The folder of a finished `captioner_toyhouse` run, to train its models further.
         unlabeled_from: "captioned" is a control. The captioned frames stand in for the unlabeled
             ones, which shows what the objective does with no new picture.
+        late_trainer: The last stage's. "words" is `WordSpeech`, which reads `num_samples`,
+            `target_rate`, `sharpness` and `exact_weight`, and "words_control" is its self-training.
         late_repeats: Is `held_out_repeats` in the last stage.
         zoom, wear: See `kis.data.jitter`.
         late_zoom, late_shrink: The same in the last stage. By then 150 frames are known by heart.
@@ -61,6 +63,9 @@ class Settings(SpeechSettings, DataSettings):
 
     start_from: str = a_preset()
     unlabeled_from: str = choice("random", "captioned")
+    late_trainer: str = choice("contrastive", "words", "words_control")
+    sharpness: float = setting(10.0, 0, 1000)
+    exact_weight: float = setting(0.7, 0, 1000)
     late_repeats: int = setting(28, 1, 100)
     naming_steps: int = setting(14_000)
     prior_steps: int = setting(1000)
@@ -104,6 +109,11 @@ def build(job: Job) -> dict[str, Any]:
     if kinds := first_named(settings, "start_from"):
         captioner.backbone.forget_names(captioner.preprocessor.text(kinds)[:, 0])
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
+    if settings.late_trainer != "contrastive":
+        # This listener would fall behind the trunk that it shares.
+        del models["listener_toyhouse"]
+    if job.name not in models:
+        raise ValueError(f"{job.name} needs late_trainer=contrastive.")
     job.begin(models[job.name])
 
     job.tell("Drawing captioned frames")
@@ -123,6 +133,16 @@ def build(job: Job) -> dict[str, Any]:
         options = settings.trainer_options()
         return ContrastiveSpeech(captioner, listener=listener, prior=prior, **options, seed=seed)
 
+    def late() -> Trainer:
+        if settings.late_trainer == "contrastive":
+            return speech()
+        names = "num_samples", "target_rate", "sharpness", "exact_weight"
+        options = {name: getattr(settings, name) for name in names}
+        is_control = settings.late_trainer == "words_control"
+        return WordSpeech(
+            captioner, prior, **options, self_training=is_control, mirror=True, seed=seed
+        )
+
     steps, rate = settings.naming_steps, settings.naming_rate
     job.fit("naming", NamingTrainer(captioner), batches(0, 2 * size), steps, rate, decay)
     if steps := settings.prior_steps:
@@ -138,7 +158,7 @@ def build(job: Job) -> dict[str, Any]:
         frames = labeled[0] if is_control else draw_unlabeled(env, settings, seed)
         data = batches(2, settings.late_batch_size, frames)
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
-        job.fit("semi_supervised", speech(), data, steps, rate, decay)
+        job.fit("semi_supervised", late(), data, steps, rate, decay)
 
     job.tell("Scoring")
     stored = as_stored(captioner)

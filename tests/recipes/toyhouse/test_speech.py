@@ -75,6 +75,15 @@ def test_the_grammars_longest_caption_fits(speech):
     assert kis.Captioner.from_preset(speech[2].preset).preprocessor.sequence_length > MAX_WORDS
 
 
+@pytest.mark.slow
+def test_the_word_listener_leaves_no_stale_listener(unscored, tmp_path):
+    words = SPEECH | {"late_trainer": "words", "late_batch_size": 2}
+    with pytest.raises(ValueError, match="needs late_trainer=contrastive"):
+        train("listener_toyhouse", tmp_path, words)
+    out = train("captioner_toyhouse", tmp_path, words).preset
+    assert (out / "run/prior_toyhouse").exists() and not (out / "run/listener_toyhouse").exists()
+
+
 def test_a_run_can_start_from_anothers_models(speech, unscored, tmp_path):
     earlier = speech[2].preset
     no_steps = {key: 0 for key in SPEECH if key.endswith("_steps")}

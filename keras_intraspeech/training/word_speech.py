@@ -1,0 +1,221 @@
+"""The latent-caption objective, with a listener that judges each word."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_intraspeech.checks import check_counts, check_range
+from keras_intraspeech.data.batching import Batch
+from keras_intraspeech.layers import Tensor
+from keras_intraspeech.layers.words import WordListener
+from keras_intraspeech.models import Captioner, LanguagePrior
+from keras_intraspeech.models.compiled import under_xla
+from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view
+from keras_intraspeech.objectives.likelihood import (
+    log_likelihood,
+    sequence_kl,
+    token_log_probabilities,
+    written_mask,
+)
+from keras_intraspeech.objectives.replicas import gathered
+from keras_intraspeech.training.latent import WARM_UP_STEPS, LatentTrainer
+from keras_intraspeech.training.step import Figures, weighted_mean
+from keras_intraspeech.training.supervised import PairTrainer
+
+LABELED_WEIGHT = 0.5
+"""The few captions come round so often that at full weight they are learned by heart."""
+_EXACT_SAMPLES = 2
+_LEEWAY = 2.0
+"""A word is out of place where the prior finds it this many nats less likely than usual."""
+_MEMORY = 0.98
+"""How much of each word's record is kept at a step."""
+
+
+class WordSpeech(LatentTrainer):
+    """Trains a captioner together with a `WordListener`, which reads the captioner's patches.
+
+    The target network draws captions for an unlabeled image, and each gets the paper's reward,
+    `log p(x|y) + log p(y) - log q(y|x)`. One is then drawn in proportion to `exp(reward)`, and the
+    captioner and the listener learn it from another view of the image. The decoder also learns it
+    from the image as it is.
+
+    Args:
+        captioner: q(y|x). It is trained in place, and should have been fitted to the captions.
+        prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
+        num_samples: Captions drawn for each image.
+        sharpness: Adds to log p(x|y) this multiple of how much more evidence each word has than it
+            usually has. The captioner then names what it sees best, and not all that it can guess.
+        exact_weight: Of a second estimate of the objective without `sharpness`, which is exact over
+            each next word. It has no noise from sampling, and keeps the wording like the labels'.
+        self_training: True is the control. The target network's greedy caption takes the place of
+            the rewarded one, with the same views, and there is no listener.
+        mirror: Whether a view may be mirrored. Leave it off if captions say "left" or "right".
+        target_rate: How far the target network moves towards the captioner at each step.
+        seed: Decides the samples and the views.
+
+    Example:
+        >>> trainer = kis.training.WordSpeech(
+        ...     kis.Captioner.from_preset("captioner_toyhouse"),
+        ...     kis.LanguagePrior.from_preset("prior_toyhouse"),
+        ... )
+        >>> history = trainer.fit(images, captions, unlabeled=unlabeled, verbose=0)
+    """
+
+    def __init__(
+        self,
+        captioner: Captioner,
+        prior: LanguagePrior | None = None,
+        *,
+        num_samples: int = 8,
+        sharpness: float = 10.0,
+        exact_weight: float = 0.7,
+        self_training: bool = False,
+        mirror: bool = False,
+        target_rate: float = 0.03,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        check_counts(_EXACT_SAMPLES, num_samples=num_samples)
+        check_range(0, 1000, sharpness=sharpness, exact_weight=exact_weight)
+        check_range(0, 1, target_rate=target_rate)
+        names = ["caption_loss", "listener_loss", "image_score", "prior_score"]
+        super().__init__(captioner, prior, target_rate, names, seed, **kwargs)
+        self.num_samples, self.sharpness, self.exact_weight = num_samples, sharpness, exact_weight
+        self.self_training, self.mirror = self_training, mirror
+        size = captioner.backbone.config["vocabulary_size"]
+        self.listener = WordListener(size, captioner.backbone.trunk.output_dim)
+        # Of each word in recent samples: how often it came, and the sums of its evidence, of what
+        # it added to log p(x|y), and of its log-probability under the prior.
+        self.record = self.add_weight((4, size), "zeros", trainable=False, name="record")
+
+    def before_first_step(self, batches: Any) -> None:
+        super().before_first_step(batches)
+        if batches.has_unlabeled and not self.self_training:
+            # Without so strong a decay, the listener learns its few images by heart.
+            rate = keras.optimizers.schedules.CosineDecay(1e-2, WARM_UP_STEPS)
+            optimizer = keras.optimizers.AdamW(rate, weight_decay=4.0)
+            optimizer.exclude_from_weight_decay(var_names=["bias"])
+            self.warm_up(
+                _ListenerFit(self.captioner, self.prior, self.listener), batches, optimizer
+            )
+
+    def after_update(self, statistics: Any = None) -> None:
+        super().after_update()
+        if statistics is not None:
+            self.record.assign(_MEMORY * self.record + ops.sum(gathered(statistics[None]), axis=0))
+
+    def compute_objective(self, batch: Batch) -> Figures:
+        captioner, captions = self.captioner, batch["captions"]
+        images = self._view(batch["images"], 1) if self.is_training else batch["images"]
+        features = captioner.backbone.trunk(images)
+        figures = {"caption_loss": weighted_mean(captioner.caption_loss(features, captions), batch)}
+        loss = figures["caption_loss"] + weighted_mean(
+            captioner.naming_loss(features, captions), batch
+        )
+        if not self.self_training:
+            heard = _listener_loss(self.prior, self.listener, features, captions)
+            figures["listener_loss"] = weighted_mean(heard, batch)
+            loss += figures["listener_loss"]
+        if "unlabeled" not in batch:
+            return figures | {"loss": loss}
+        seen = ops.stop_gradient(self.target.trunk(batch["unlabeled"]))
+        features = captioner.backbone.trunk(self._view(batch["unlabeled"], 2))
+        figures |= (self._copied if self.self_training else self._rewarded)(seen, features)
+        return figures | {"loss": LABELED_WEIGHT * loss + figures["loss"]}
+
+    def _view(self, images: Tensor, stream: int) -> Tensor:
+        """Rescales and shifts images, and changes the light of those that are pixels."""
+        noise = self.noise((ops.shape(images)[0], VIEW_NOISE + 5), stream)
+        view = another_view(images, noise)
+        if len(images.shape) == 3:
+            return view
+        side, light, tint = ops.split(2 * noise[:, None, None, VIEW_NOISE:] - 1, [1, 2], axis=-1)
+        view = ops.where(side < 0, ops.flip(view, 2), view) if self.mirror else view
+        return ops.clip(ops.cast(view, "float32") * (1 + 0.1 * light + 0.03 * tint), 0, 255)
+
+    def _copied(self, seen: Tensor, features: Tensor) -> Figures:
+        rows, length = ops.shape(seen)[0], self.preprocessor.sequence_length
+        write = under_xla(lambda x: self.target.decoder.write(rows, length, self.target.patches(x)))
+        tokens = ops.stop_gradient(ops.reshape(write(seen), (rows, length)))
+        losses = sum(self.captioner.caption_loss(x, tokens) for x in (features, seen)) / 2
+        return {"loss": ops.mean(losses + self.captioner.naming_loss(features, tokens))}
+
+    def _rewarded(self, seen: Tensor, features: Tensor) -> Figures:
+        length = self.preprocessor.sequence_length
+        noise = self.noise((ops.shape(seen)[0] * self.num_samples, length + 1))
+        tokens = under_xla(self.target.sample)(seen, noise[:, 1:])
+        tokens = ops.stop_gradient(ops.reshape(tokens, ops.shape(noise[:, 1:])))
+        judged = keras.tree.map_structure(ops.stop_gradient, under_xla(self._judge)(seen, tokens))
+        reward, expected, heard, figures = judged
+
+        def by_image(x: Tensor) -> Tensor:
+            return ops.reshape(x, (-1, self.num_samples, *x.shape[1:]))
+
+        # The highest of the rewards, each with Gumbel's noise, is a draw in proportion to exp().
+        best = ops.argmax(by_image(reward - ops.log(-ops.log(noise[:, 0] + 1e-9))), axis=1)
+        best = ops.cast(best, "int32") + self.num_samples * ops.arange(ops.shape(best)[0])
+        chosen, expected = ops.take(tokens, best, axis=0), ops.take(expected, best, axis=0)
+        evidence = self.listener.evidence(features, chosen, are_labels=False)
+        # Only the image as it is shows the decoder why this caption was the one chosen.
+        losses = sum(self.captioner.caption_loss(x, chosen) for x in (features, seen)) / 2
+        loss = ops.mean(losses - log_likelihood(expected + evidence, chosen))
+
+        first, heard = (
+            ops.reshape(by_image(x)[:, :_EXACT_SAMPLES], (-1, *x.shape[1:]))
+            for x in (tokens, heard)
+        )
+        exact = sequence_kl(heard, self.captioner.backbone.logits(features, first), first)
+        return figures | {"loss": loss + self.exact_weight * ops.mean(exact)}
+
+    def _judge(self, seen: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor, Figures]:
+        """Returns the samples' rewards, the logits of the prior and the listener, and figures."""
+        expected, written = self.prior.backbone.decoder.logits(tokens), written_mask(tokens)
+        evidence = self.listener.evidence(seen, tokens)
+        log_prior = token_log_probabilities(expected, tokens)
+        told = token_log_probabilities(expected + evidence, tokens) - log_prior
+        own = ops.take_along_axis(evidence, tokens[..., None], axis=-1)[..., 0]
+
+        usual, usually_told, usual_prior = (
+            ops.take(self.record[row] / (self.record[0] + 1e-3), tokens) for row in (1, 2, 3)
+        )
+        # A word can find more evidence out of its place, as a colour does without its article.
+        misplaced = ops.relu(usual_prior - _LEEWAY - log_prior)
+        # A word that seldom tells anything has only noise for evidence.
+        clarity = ops.square(ops.clip(usually_told, 0, 1)) * (own - usual - misplaced)
+        rewards = told + self.sharpness * clarity + log_prior
+        log_speaker = log_likelihood(self.target.logits(seen, tokens), tokens)
+        sums = ops.stack([ops.ones_like(own), own, told, log_prior]) * written
+        figures = {
+            "image_score": ops.mean(ops.sum(told * written, axis=1)),
+            "prior_score": ops.mean(ops.sum(log_prior * written, axis=1)),
+            "statistics": ops.einsum("sbl,blv->sv", sums, ops.one_hot(tokens, evidence.shape[-1])),
+        }
+        reward = ops.sum(rewards * written, axis=1) - log_speaker
+        return reward, expected, expected + evidence, figures
+
+
+def _listener_loss(
+    prior: LanguagePrior, listener: WordListener, features: Tensor, captions: Tensor
+) -> Tensor:
+    """Each true word must beat all the others that the prior would allow in its place."""
+    expected = ops.stop_gradient(prior.backbone.decoder.logits(captions))
+    return -log_likelihood(expected + listener.evidence(features, captions), captions)
+
+
+class _ListenerFit(PairTrainer):
+    """Trains a new listener alone."""
+
+    holds = "captioner", Captioner
+
+    def __init__(self, captioner: Captioner, prior: LanguagePrior, listener: WordListener) -> None:
+        super().__init__(captioner)
+        self.prior, self.listener = prior, listener
+
+    def frozen_layers(self) -> list[keras.Layer]:
+        return [self.captioner, self.prior]
+
+    def compute_objective(self, batch: Batch) -> Figures:
+        features = ops.stop_gradient(self.captioner.backbone.trunk(batch["images"]))
+        losses = _listener_loss(self.prior, self.listener, features, batch["captions"])
+        return {"loss": weighted_mean(losses, batch)}

@@ -1,0 +1,66 @@
+import keras
+import numpy as np
+import pytest
+
+import keras_intraspeech as kis
+from tests import tiny
+
+IMAGES, CAPTIONS = tiny.pictures(320)
+UNSEEN, TRUTHS = tiny.pictures(16, seed=2)
+
+
+def taught_without_labels(**options):
+    """Returns a trainer whose captioner knew the wording, and whose listener saw the labels."""
+    captioner = tiny.model("Captioner")
+    captioner.compile(keras.optimizers.Adam(0.01))
+    captioner.fit(np.full_like(IMAGES, 100), CAPTIONS, steps_per_epoch=60, verbose=0)
+    # With no label to hold them, the trunk and the listener would drift together.
+    captioner.backbone.trunk.trainable = False
+    trainer = kis.training.WordSpeech(captioner, tiny.trained("LanguagePrior"), **options)
+    trainer.compile(keras.optimizers.Adam(0.0))
+    data = dict(unlabeled=tiny.pictures(32, seed=1)[0], batch_size=16, verbose=0)
+    trainer.fit(IMAGES, CAPTIONS, sample_weight=np.ones(320), steps_per_epoch=1, **data)
+    trainer.listener.trainable = False
+    trainer.compile(keras.optimizers.Adam(0.005))
+    trainer.fit(IMAGES, CAPTIONS, sample_weight=np.zeros(320), steps_per_epoch=200, **data)
+    return trainer
+
+
+@pytest.fixture(scope="module")
+def rewarded():
+    return taught_without_labels()
+
+
+def accuracy(trainer):
+    return np.mean(np.array(trainer.captioner.generate(UNSEEN)) == TRUTHS)
+
+
+@pytest.mark.slow
+def test_the_reward_alone_teaches_the_colours(rewarded):
+    assert accuracy(rewarded) == 1
+
+
+@pytest.mark.slow
+def test_without_the_reward_it_does_not_learn_them():
+    assert accuracy(taught_without_labels(self_training=True)) <= 0.5
+
+
+@pytest.mark.slow
+def test_it_finds_which_words_tell_of_the_image_with_no_stop_list(rewarded):
+    counts, _, told, _ = rewarded.record.numpy()
+    red, article = tiny.TOKENIZER.encode(["red", "a"], 2)[:, 0]
+    assert told[red] / counts[red] > 0.5 and abs(told[article] / counts[article]) < 0.1
+
+
+def test_it_trains_and_validates_on_the_images_as_they_are():
+    captioner = tiny.model("Captioner")
+    trainer = kis.training.WordSpeech(captioner, tiny.model("LanguagePrior"))
+    data = dict(unlabeled=UNSEEN, validation_data=(UNSEEN, TRUTHS), epochs=5, verbose=0)
+    losses = trainer.fit(IMAGES[:16], CAPTIONS[:16], **data).history["val_caption_loss"]
+    assert losses[0] > losses[-1] == pytest.approx(-captioner.score(UNSEEN, TRUTHS).mean(), 1e-4)
+
+
+@pytest.mark.parametrize("options", [dict(num_samples=1), dict(sharpness=-1), dict(target_rate=2)])
+def test_a_bad_setting_is_named(options):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        kis.training.WordSpeech(tiny.model("Captioner"), **options)
