@@ -14,7 +14,7 @@ def measure(learner: Any, data: Any, steps: int, args: Any) -> dict[str, Any]:
     """Times `steps` of each at a turn."""
     from benchmarks.workloads import step_on
 
-    batch = data.prepared(learner.preprocessor)[0]
+    batch = data.prepared(learner.preprocessor, ("images", "captions"))[0]
     images = sum(len(rows) for name, rows in batch.items() if name != "captions")
     fit = partial(learner.fit, data, steps_per_epoch=steps, verbose=0)
     return timing.in_turns(fit, step_on(learner, batch), steps * images, args, images)
