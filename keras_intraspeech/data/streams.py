@@ -121,6 +121,8 @@ class Stream(Batches):
     def _sample(self, names: tuple[str, ...]) -> list[int]:
         """Returns the lowest checksums of its examples, or none if it holds too many."""
         found, news, names = set[int](), 0, tuple(name for name in names if name in self.first)
+        if not names:
+            return []
         for index, element in enumerate(islice(elements(self.source), _MOST_COMPARED)):
             batch, known = self.name(element), len(found)
             found.update(checksum([row]) for row in zip(*(batch[n] for n in names), strict=True))
