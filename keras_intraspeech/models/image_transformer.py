@@ -1,6 +1,7 @@
 """The image model, p(x|y)."""
 
 import math
+from functools import partial
 from typing import Any, Self
 
 import keras
@@ -9,12 +10,15 @@ from keras import ops
 
 from keras_intraspeech.checks import check_counts, check_range
 from keras_intraspeech.data.preprocessor import Preprocessor
+from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.codes import CodeDecoder
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
 from keras_intraspeech.models.base import CAPTIONS, PAIRS, SpeechModel
+from keras_intraspeech.models.captioner import Captioner
+from keras_intraspeech.models.planner import Planner, gist
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 from keras_intraspeech.objectives.likelihood import written_mask
 from keras_intraspeech.objectives.replicas import own_rows, whole_count
@@ -22,23 +26,29 @@ from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD
 
 TEMPERATURE, GUIDANCE = 0.9, 8.0
+_MOST_REACH = 8
 _IMAGES_AT_ONCE = 64
 """Each needs a random number for every code at every place: 3.5 MB in the preset."""
 _ROWS_PER_BLANK = 8
 """Guidance needs p(x), so in training one caption in this many is left out."""
+_FOCUS, _PLAN_WEIGHT = 4.0, 20.0
+"""The further weight of a code that lies on a thing, and that of the plan, in training."""
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
 class ImageTransformerBackbone(Backbone):
     """A frozen VQ-VAE, a text encoder, and a causal transformer over the codes that attends to it.
 
+    With a `Planner`, only the plan depends on the text, and the codes depend on the plan.
+
     Args:
         vocabulary_size: Tokens that it can read.
         sequence_length: The longest caption, in tokens, counting the end token.
         vqvae: The arguments of `VQVAEBackbone`.
-        tile: The transformer takes one step for each square of this side; see `CodeDecoder`.
+        tile, reach: See `CodeDecoder`.
         num_layers, hidden_dim, num_heads, intermediate_dim: The transformer's sizes.
         text_layers, text_dim, text_heads: The text encoder's.
+        planner: The `reader` and the `names` of a `Planner`, or None to have none.
     """
 
     def __init__(
@@ -54,6 +64,8 @@ class ImageTransformerBackbone(Backbone):
         text_layers: int = 1,
         text_dim: int = 64,
         text_heads: int = 2,
+        reach: int = 1,
+        planner: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -72,33 +84,61 @@ class ImageTransformerBackbone(Backbone):
             text_heads=text_heads,
             **sizes,
         )
+        check_range(1, _MOST_REACH, reach=reach)
+        # Without these, the config and so the fingerprint are those of the first format.
+        self.config |= dict(reach=reach, planner=planner) if planner or reach > 1 else {}
         self.embedding = WordEmbedding(vocabulary_size, sequence_length, text_dim, dtype=policy)
         self.encoder = Transformer(text_layers, text_dim, text_heads, 4 * text_dim, dtype=policy)
-        self.widen = Linear(text_dim, hidden_dim, dtype=policy)
-        codes = self.vqvae.quantiser.codebook_size, self.vqvae.quantiser.code_dim
-        self.decoder = CodeDecoder(
-            self.vqvae.encoder.grid, tile, *codes, num_layers, **sizes, dtype=policy
-        )
+        if planner is None:
+            self.widen = Linear(text_dim, hidden_dim, dtype=policy)
+        book = self.vqvae.quantiser
+        codes = book.codebook_size, book.code_dim, len(self.vqvae.quantisers)
+        stack: Any = dict(sizes, num_layers=num_layers, reach=reach, cross=planner is None)
+        self.decoder = CodeDecoder(self.vqvae.encoder.grid, tile, *codes, **stack, dtype=policy)
+        shape: Any = dict(tiles=self.decoder.tiles, hint_dim=hidden_dim, hidden_dim=text_dim)
+        self.planner = Planner(**planner, **shape, dtype=policy) if planner else None
 
-    def log_likelihood(
-        self, codes: Tensor, captions: Tensor, decoys: Tensor | None = None
-    ) -> Tensor:
-        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`.
+    def plans(self, images: Tensor) -> Tensor | None:
+        """Returns the images' plans, or None if it has no planner."""
+        return None if self.planner is None else self.planner.read(images)
 
-        With `decoys` it is a stand-in for training: see `CodeDecoder.surprise`.
-        """
+    def log_likelihood(self, codes: Tensor, captions: Tensor, plans: Tensor = None) -> Tensor:
+        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`."""
+        if self.planner is None:
+            memory = self._read(ops.reshape(captions, (-1, captions.shape[2])))
+            surprise = self.decoder.surprise(codes, self._codebooks, gist(memory), memory)
+            return ops.reshape(-ops.sum(surprise, axis=1), (-1, captions.shape[1]))
+        surprise = self.decoder.surprise(codes, self._codebooks, self.planner.hints(plans)[0], None)
+        return self.plan_likelihood(plans, captions) - ops.sum(surprise, axis=1, keepdims=True)
+
+    def plan_likelihood(self, plans: Tensor, captions: Tensor) -> Tensor:
+        """Returns log p(plan|y), `[B, K]`, which is all of log p(x|y) that the captions change."""
+        assert self.planner is not None
         _, count, length = captions.shape
-        tiles, memory = self.decoder.tiled(codes), self._read(ops.reshape(captions, (-1, length)))
-        surprise = self.decoder.surprise(tiles, self.vqvae.quantiser.codebook, memory, decoys)
-        return ops.reshape(-ops.sum(surprise, axis=1), (-1, count))
+        memory = self._read(ops.reshape(captions, (-1, length)))
+        plans = ops.repeat(plans, count, axis=0)
+        return ops.reshape(self.planner.log_likelihood(plans, memory), (-1, count))
 
     def losses_on(
-        self, codes: Tensor, captions: Tensor, training: bool, decoys: Tensor | None = None
+        self, images: Tensor, captions: Tensor, training: bool, decoys: Tensor | None = None
     ) -> Tensor:
-        """Returns -log p(x|y) for each code, as a mean for each image."""
-        captions = with_blanks(captions) if training else captions
-        total = self.log_likelihood(codes, captions[:, None], decoys)[:, 0]
-        return -total / math.prod(codes.shape[1:])
+        """Returns -log p(x|y) for each patch, as a mean for each image.
+
+        In `training` it is a stand-in with the same optimum, which gives more weight to the plan
+        and to the codes near its things. For `decoys`, see `CodeDecoder.surprise`.
+        """
+        codes, captions = self.vqvae.encode(images), with_blanks(captions) if training else captions
+        patches, surprise = math.prod(codes.shape[1:]), partial(self.decoder.surprise, codes)
+        if self.planner is None:
+            memory = self._read(captions)
+            return ops.sum(surprise(self._codebooks, gist(memory), memory, decoys), 1) / patches
+        plans = self.planner.read(images)
+        hints, nearness = self.planner.hints(with_blanks(plans) if training else plans)
+        weights, plan_weight = (1 + _FOCUS * nearness, _PLAN_WEIGHT) if training else (1, 1)
+        total = ops.sum(weights * surprise(self._codebooks, hints, None, decoys), axis=1)
+        return (
+            total - plan_weight * self.plan_likelihood(plans, captions[:, None])[:, 0]
+        ) / patches
 
     def sample(
         self,
@@ -108,11 +148,13 @@ class ImageTransformerBackbone(Backbone):
         guided: bool,
         cache: bool,
         top_k: int | None = None,
+        plan_noise: Tensor | None = None,
     ) -> Tensor:
         """Draws codes for captions `[B, L]`.
 
         `noise` `[B, codes, codebook]` is Gumbel's: the largest noisy logit is a fair draw, and
         rounding seldom changes which that is. `options` `[B, 2]` holds temperature and guidance.
+        Without uniform `plan_noise`, a plan takes the likeliest token at each place.
         """
         temperature, guidance = ops.split(options, 2, axis=1)
         copies = 2 if guided else 1
@@ -126,22 +168,35 @@ class ImageTransformerBackbone(Backbone):
             noisy = logits + temperature * ops.take(noise, place, axis=1)
             return ops.tile(ops.cast(ops.argmax(noisy, axis=1), "int32"), [copies])
 
-        texts = ops.concatenate([captions, _blank(captions)][:copies], axis=0)
-        codes = self.decoder.write(self.vqvae.quantiser.codebook, self._read(texts), choose, cache)
+        def with_untold(tokens: Tensor) -> Tensor:
+            return ops.concatenate([tokens, _blank(tokens)][:copies], axis=0)
+
+        if self.planner is None:
+            memory = self._read(with_untold(captions))
+            hints = gist(memory)
+        else:
+            plans = self.planner.write(self._read(captions), plan_noise, temperature)
+            hints, memory = self.planner.hints(with_untold(plans))[0], None
+        codes = self.decoder.write(self._codebooks, hints, memory, choose, cache)
         return codes[: captions.shape[0]]
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        codes = self.vqvae.encode(inputs["images"])
-        return self.log_likelihood(codes, inputs["captions"][:, None])[:, 0]
+        images, captions = inputs["images"], inputs["captions"][:, None]
+        return self.log_likelihood(self.vqvae.encode(images), captions, self.plans(images))[:, 0]
+
+    @property
+    def _codebooks(self) -> list[Tensor]:
+        return [quantiser.codebook for quantiser in self.vqvae.quantisers]
 
     def _read(self, tokens: Tensor) -> Tensor:
         written = written_mask(tokens)
         x = self.embedding.embed(tokens * ops.cast(written, tokens.dtype))
-        return self.widen(self.encoder.transform(x, written[:, None, None], None))
+        x = self.encoder.transform(x, written[:, None, None], None)
+        return self.widen(x) if self.planner is None else x
 
 
 def with_blanks(captions: Tensor) -> Tensor:
-    """Empties a few of a training batch's captions `[B, L]`."""
+    """Empties a few of a training batch's captions or plans `[B, L]`."""
     rows = own_rows(ops.arange(whole_count(ops.shape(captions)[0]))) % _ROWS_PER_BLANK
     return ops.where(ops.equal(rows, 1)[:, None], _blank(captions), captions)
 
@@ -169,18 +224,37 @@ class ImageTransformer(SpeechModel):
     takes, needs = PAIRS[::-1], CAPTIONS
 
     @classmethod
-    def from_tokenizer(cls, tokenizer: Tokenizer, vqvae: VQVAE | None = None, **sizes: Any) -> Self:
+    def from_tokenizer(
+        cls,
+        tokenizer: Tokenizer,
+        vqvae: VQVAE | None = None,
+        reader: Captioner | None = None,
+        **sizes: Any,
+    ) -> Self:
         """Builds an untrained model around a copy of a trained VQ-VAE.
 
-        `sizes` are `ImageTransformerBackbone`'s arguments.
+        Args:
+            tokenizer: For its captions.
+            vqvae: Gives an image's codes.
+            reader: A trained captioner of the same images, of which it also keeps a copy. It then
+                plans what stands where before it draws, and so learns shapes far sooner.
+            **sizes: `ImageTransformerBackbone`'s arguments.
         """
         if not isinstance(vqvae, VQVAE):
             raise ValueError(
                 "An image transformer needs a kis.VQVAE: from_tokenizer(tokenizer, vqvae)."
             )
         config = vqvae.backbone.config
+        if reader is not None:
+            spec = vqvae.preprocessor.image_spec
+            if not isinstance(reader, Captioner) or reader.preprocessor.image_spec != spec:
+                raise ValueError("reader must be a kis.Captioner with the VQ-VAE's image size.")
+            own, words = reader.backbone.config, content_tokens(reader.preprocessor.tokenizer)
+            sizes["planner"] = dict(reader=dict(own), names=own.get("names") or words.tolist())
         backbone = ImageTransformerBackbone(tokenizer.vocabulary_size, vqvae=config, **sizes)
         backbone.vqvae.set_weights(vqvae.backbone.get_weights())
+        if reader is not None and backbone.planner is not None:
+            backbone.planner.reader.set_weights(reader.backbone.get_weights())
         length = backbone.config["sequence_length"]
         return cls(backbone, Preprocessor(tokenizer, length, config["image_size"]))
 
@@ -194,12 +268,12 @@ class ImageTransformer(SpeechModel):
         backbone, captions = self.backbone, inputs["captions"]
         if "images" in inputs:
             return backbone(inputs)
-        noise = ops.zeros((1, math.prod(backbone.vqvae.encoder.grid), 1))
+        noise = ops.zeros((1, backbone.decoder.steps * backbone.decoder.area, 1))
         options = ops.convert_to_tensor([[0.0, GUIDANCE]])
         return backbone.vqvae.decode(backbone.sample(captions, noise, options, True, True))
 
     def score(self, images: Any, captions: Any = None) -> np.ndarray:
-        """Returns log p(the image's codes | caption) for each pair. `""` gives log p(codes)."""
+        """Returns log p(an image's codes and any plan | caption). `""` is no caption."""
         run = self._compiled("score", lambda x, y: self.backbone({"images": x, "captions": y}))
         return self._over(run, PAIRS, images, captions)
 
@@ -230,16 +304,19 @@ class ImageTransformer(SpeechModel):
         check_counts(1, top_k=size if top_k is None else top_k)
         guided = guidance != 1
         top_k = int(top_k) if top_k is not None and top_k < size else None
-        shape, rng = (math.prod(backbone.vqvae.encoder.grid), size), np.random.default_rng(seed)
+        shape = backbone.decoder.steps * backbone.decoder.area, size
+        rng, plan_rng = np.random.default_rng(seed), np.random.default_rng([seed, 1])
 
-        def draw(tokens: Tensor, uniform: Tensor, options: Tensor) -> Tensor:
+        def draw(tokens: Tensor, uniform: Tensor, plan_noise: Tensor, options: Tensor) -> Tensor:
             noise = -ops.log(-ops.log(ops.maximum(uniform, 1e-10)))
-            codes = backbone.sample(tokens, noise, options, guided, cache, top_k)
+            codes = backbone.sample(tokens, noise, options, guided, cache, top_k, plan_noise)
             return backbone.vqvae.decode(codes)
 
         def run(tokens: np.ndarray) -> np.ndarray:
             options = np.full((len(tokens), 2), (temperature, guidance), np.float32)
+            noise = rng.random((len(tokens), *shape), np.float32)
+            plan_noise = plan_rng.random((len(tokens), Planner.length), np.float32)
             compiled = self._compiled(("generate", guided, cache, top_k), draw, xla=True)
-            return compiled(tokens, rng.random((len(tokens), *shape), np.float32), options)
+            return compiled(tokens, noise, plan_noise, options)
 
         return self._over(run, CAPTIONS, captions, size=_IMAGES_AT_ONCE)

@@ -8,14 +8,17 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_intraspeech.checks import check_counts
+from keras_intraspeech.checks import check_counts, check_range
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.data.tokenizer import Tokenizer
 from keras_intraspeech.layers import Linear, Tensor
-from keras_intraspeech.layers.codes import CodeStatistics, Quantiser
+from keras_intraspeech.layers.quantiser import CodeStatistics, Quantiser, digits, from_digits
 from keras_intraspeech.layers.resnet import PixelDecoder, ResNet, with_outlines
 from keras_intraspeech.models.base import IMAGES, SpeechModel
 from keras_intraspeech.presets import Backbone
+
+_MOST_PAIRED = 2**15
+"""The largest codebook of which two codes fit in one int32."""
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
@@ -30,6 +33,9 @@ class VQVAEBackbone(Backbone):
         commitment_weight: Of the pull of the encoder's vectors towards their codes.
         outline_weight: Of the error in contrast and saturation. Those lie on toys and not on
             walls, and the error in colour alone is content with a blur.
+        shapes: Whether each patch also gets a shape code, from an encoder that sees no hue. A
+            transformer then learns a shape once for all colours. The patch's number is its shape
+            code times `codebook_size`, plus its other code.
     """
 
     def __init__(
@@ -44,6 +50,7 @@ class VQVAEBackbone(Backbone):
         commitment_weight: float = 0.05,
         outline_weight: float = 0.1,
         outlines: bool = False,
+        shapes: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -67,38 +74,65 @@ class VQVAEBackbone(Backbone):
         )
         self.code_head = Linear(self.encoder.output_dim, code_dim, dtype=policy, name="code_head")
         self.quantiser = Quantiser(codebook_size, code_dim, dtype=policy)
-        self.decoder = PixelDecoder(code_dim, channels, strides, decoder_blocks, dtype=policy)
+        depth = 2 if shapes else 1
+        self.decoder = PixelDecoder(
+            depth * code_dim, channels, strides, decoder_blocks, dtype=policy
+        )
+        if shapes:
+            check_range(1, _MOST_PAIRED, codebook_size=codebook_size)
+            self.config["shapes"] = True
+            self.shape_encoder = ResNet(**self.encoder.sizes, dtype=policy)
+            self.shape_head = Linear(channels[-1], code_dim, dtype=policy, name="shape_head")
+            self.shape_quantiser = Quantiser(codebook_size, code_dim, dtype=policy)
+
+    @property
+    def quantisers(self) -> list[Quantiser]:
+        """One for each of a patch's codes, in the order of its number's digits."""
+        return (
+            [self.shape_quantiser, self.quantiser] if "shapes" in self.config else [self.quantiser]
+        )
 
     def encode(self, images: Tensor) -> Tensor:
         """Maps uint8 `[B, H, W, 3]` to codes `[B, rows, columns]`."""
-        return ops.reshape(self.quantiser.nearest(self._vectors(images)), (-1, *self.encoder.grid))
+        codes = list(map(Quantiser.nearest, self.quantisers, self._vectors(images)))
+        numbers = from_digits(codes, self.config["codebook_size"])
+        return ops.reshape(numbers, (-1, *self.encoder.grid))
 
     def decode(self, codes: Tensor) -> Tensor:
         """Maps codes to uint8 images."""
-        pixels = 64 * self._drawn(self.quantiser.lookup(codes)) + 128
-        return ops.cast(ops.clip(ops.round(pixels), 0, 255), "uint8")
+        parts = digits(codes, self.config["codebook_size"], len(self.quantisers))
+        vectors = [q.lookup(parts[..., place]) for place, q in enumerate(self.quantisers)]
+        return ops.cast(ops.clip(ops.round(64 * self._drawn(vectors) + 128), 0, 255), "uint8")
 
-    def losses_on(self, images: Tensor) -> tuple[Tensor, CodeStatistics]:
-        """Returns each image's loss, and what the quantiser learns from."""
-        vectors, commitment, statistics = self.quantiser.quantise(self._vectors(images))
+    def losses_on(self, images: Tensor) -> tuple[Tensor, Sequence[CodeStatistics]]:
+        """Returns each image's loss, and what each quantiser learns from."""
+        pairs = zip(self.quantisers, self._vectors(images), strict=True)
+        vectors, commitments, statistics = zip(*(q.quantise(x) for q, x in pairs), strict=True)
         drawn, true = self._drawn(vectors), ops.cast(images, "float32") * (1 / 64) - 2
         outlines = with_outlines(ops.clip(drawn, -2, 2)) - with_outlines(true)
         loss = (
             ops.mean(ops.square(drawn - true), axis=(1, 2, 3))
             + self.config["outline_weight"] * ops.mean(ops.square(outlines), axis=(1, 2, 3))
-            + self.config["commitment_weight"] * commitment
+            + self.config["commitment_weight"] * sum(commitments)
         )
         return loss, statistics
 
     def call(self, images: Tensor) -> Tensor:
         return self.decode(self.encode(images))
 
-    def _vectors(self, images: Tensor) -> Tensor:
-        return ops.normalize(ops.cast(self.code_head(self.encoder(images)), "float32"))
+    def _vectors(self, images: Tensor) -> list[Tensor]:
+        vectors = [self.code_head(self.encoder(images))]
+        if "shapes" in self.config:
+            red, green, blue = ops.split(ops.cast(images, "float32"), 3, axis=-1)
+            high = ops.maximum(ops.maximum(red, green), blue)
+            low = ops.minimum(ops.minimum(red, green), blue)
+            hueless = ops.concatenate([high, low, low], axis=-1)
+            vectors.insert(0, self.shape_head(self.shape_encoder(hueless)))
+        return [ops.normalize(ops.cast(x, "float32")) for x in vectors]
 
-    def _drawn(self, vectors: Tensor) -> Tensor:
-        size = self.config["code_dim"]
-        grid = ops.reshape(vectors * size**0.5, (-1, *self.encoder.grid, size))
+    def _drawn(self, vectors: Sequence[Tensor]) -> Tensor:
+        joined = ops.concatenate(list(vectors), axis=-1) * self.config["code_dim"] ** 0.5
+        grid = ops.reshape(joined, (-1, *self.encoder.grid, joined.shape[-1]))
         return ops.cast(self.decoder(ops.cast(grid, self.compute_dtype)), "float32") * 0.5
 
 
@@ -146,6 +180,7 @@ class VQVAE(SpeechModel):
                 f"Codes must be integers of the shape [N, {grid[0]}, {grid[1]}], "
                 f"not {codes.dtype} {list(codes.shape)}."
             )
-        if ((codes < 0) | (codes >= (size := self.backbone.config["codebook_size"]))).any():
+        size = self.backbone.config["codebook_size"] ** len(self.backbone.quantisers)
+        if ((codes < 0) | (codes >= size)).any():
             raise ValueError(f"Codes must lie between 0 and {size - 1}.")
         return self._compiled("decode", self.backbone.decode)(codes.astype(np.int32))

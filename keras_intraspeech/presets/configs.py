@@ -273,8 +273,8 @@ def check_sizes(config: Any, numbers: int, name: str = "") -> None:
         width = config.get("hidden_dim", 0 if "code_dim" in config else _DEFAULT_WIDTH)
         if isinstance(width, int) and _patches(config) * width > numbers + _SMALL:
             raise ValueError(_too_large("the grid of patches", numbers))
-        # An image transformer keeps a table of every pair of codes.
-        if name == "vqvae" and _patches(config) > MAX_CODES:
+        # An image transformer keeps a table of every pair of codes, and of ways across a plan.
+        if name in ("vqvae", "reader") and _patches(config) > MAX_CODES:
             raise ValueError(f"an image transformer may write at most {MAX_CODES:,} codes.")
     elif isinstance(config, list | tuple):
         for value in config:

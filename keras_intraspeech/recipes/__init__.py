@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from keras_intraspeech.checks import unknown_name
-from keras_intraspeech.recipes.settings import with_overrides
+from keras_intraspeech.recipes.settings import is_of_version_1, with_overrides
 
 if TYPE_CHECKING:
     from keras_intraspeech.training import Speed
@@ -40,6 +40,7 @@ _MODULES = {
 """Each module has `SETTINGS`, a frozen dataclass for each of its names, and `build(job)`.
 
 One that reads data from outside has `inputs(name, settings)` too, which returns a `Job`'s.
+One whose defaults have changed has `VERSION_1`, those with which a run of that format goes on.
 """
 
 RECIPES = tuple(_MODULES)
@@ -97,9 +98,11 @@ def train(
     from keras_intraspeech.recipes.job import Job
 
     module = _module(name)
-    settings = with_overrides(module.SETTINGS[name], overrides or {})
+    folder, settings = Path(out).expanduser(), module.SETTINGS[name]
+    if not overwrite and is_of_version_1(folder, name):
+        settings = with_overrides(settings, getattr(module, "VERSION_1", {}))
+    settings = with_overrides(settings, overrides or {})
     inputs = module.inputs(name, settings) if hasattr(module, "inputs") else {}
-    folder = Path(out).expanduser()
     job = Job(name, folder, seed, settings, max_minutes, verbose, inputs, speed, overwrite)
     return job.run(module.build)
 

@@ -158,6 +158,14 @@ def read_settings(preset: str | os.PathLike[str] | None) -> dict[str, Any]:
     return read_record(path, {}, is_sound, "Restore it, or choose another folder") if preset else {}
 
 
+def is_of_version_1(preset: Path, recipe: str) -> bool:
+    """Says whether a folder holds a sound run of that recipe in the first format."""
+    with suppress(ValueError):
+        record = read_settings(preset)
+        return (record.get("recipe"), record.get("format_version", 1)) == (recipe, 1)
+    return False
+
+
 def held_out_setting(least: int = 1) -> Any:
     """Declares a recipe's `held_out`."""
     return some_of(HELD_OUT, KINDS, least, 4)

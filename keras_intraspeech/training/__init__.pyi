@@ -1,6 +1,6 @@
 from .a2c import A2CTrainer, PerceptionTrainer
 from .agent import AgentTrainer
-from .images import ImageTrainer, VQVAETrainer
+from .images import ImageTrainer, PlanTrainer, VQVAETrainer
 from .scorers import ContrastiveSpeech, GenerativeSpeech
 from .settings import SpeechSettings
 from .speech import SpeechTrainer
@@ -23,6 +23,7 @@ __all__ = [
     "ImageTrainer",
     "NamingTrainer",
     "PerceptionTrainer",
+    "PlanTrainer",
     "PriorTrainer",
     "SentenceTrainer",
     "SpeechSettings",

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import keras
 from keras import ops
 
 from keras_intraspeech.data.batching import Batch
@@ -29,7 +30,8 @@ class VQVAETrainer(PairTrainer):
         return {"loss": weighted_mean(losses, batch), "statistics": statistics}
 
     def after_update(self, statistics: Any = None) -> None:
-        self.vqvae.backbone.quantiser.learn(statistics)
+        for quantiser, own in zip(self.vqvae.backbone.quantisers, statistics, strict=True):
+            quantiser.learn(own)
 
 
 class ImageTrainer(PairTrainer):
@@ -42,7 +44,8 @@ class ImageTrainer(PairTrainer):
             the usual loss is slow to use it. With this one a step takes twice as long.
         decoys: If not 0, each code has only to beat so many random ones, and not the codebook
             (a sampled softmax). That has the same optimum and is faster with a large codebook.
-            The losses are then lower than -log p(x|y), but for those of validation.
+            The losses are then lower than -log p(x|y), but for those of validation. It is not
+            used beside rivals.
     """
 
     holds = "image_transformer", ImageTransformer
@@ -76,16 +79,16 @@ class ImageTrainer(PairTrainer):
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.image_transformer.backbone, batch["captions"]
-        codes = backbone.vqvae.encode(batch["images"])
-        decoys, size = None, backbone.decoder.codebook_size
-        if self.decoys and self.is_training:
-            decoys = ops.cast(self.shared_noise((self.decoys,)) * size, "int32")
+        images, decoys, size = batch["images"], None, backbone.decoder.codebook_size
         if not self.rival_weight:
-            losses = backbone.losses_on(codes, captions, self.is_training, decoys)
+            if self.decoys and self.is_training:
+                decoys = ops.cast(self.shared_noise((self.decoys,)) * size, "int32")
+            losses = backbone.losses_on(images, captions, self.is_training, decoys)
             return {"loss": weighted_mean(losses, batch)}
+        codes, plans = backbone.vqvae.encode(images), backbone.plans(images)
         shown = with_blanks(captions) if self.is_training else captions
         both = ops.stack([shown, own_rows(self.rivals(gathered(captions)))], axis=1)
-        own, rival = ops.unstack(backbone.log_likelihood(codes, both, decoys), 2, axis=1)
+        own, rival = ops.unstack(backbone.log_likelihood(codes, both, plans), 2, axis=1)
         code_loss = -weighted_mean(own, batch) / math.prod(codes.shape[1:])
         rival_loss = weighted_mean(ops.softplus(rival - own), batch)
         return {
@@ -94,3 +97,24 @@ class ImageTrainer(PairTrainer):
             "rival_loss": rival_loss,
             "margin": ops.mean(own - rival),
         }
+
+
+class PlanTrainer(PairTrainer):
+    """Trains only the part of an image transformer that writes plans, which is far quicker."""
+
+    holds = "image_transformer", ImageTransformer
+
+    def __init__(self, image_transformer: ImageTransformer, **kwargs: Any) -> None:
+        super().__init__(image_transformer, **kwargs)
+        if image_transformer.backbone.planner is None:
+            raise ValueError("This image transformer has no plans. Build it with a reader.")
+
+    def frozen_layers(self) -> list[keras.Layer]:
+        backbone = self.image_transformer.backbone
+        return [backbone.decoder, backbone.planner.hinter]
+
+    def compute_objective(self, batch: Batch) -> Figures:
+        backbone = self.image_transformer.backbone
+        captions = with_blanks(batch["captions"]) if self.is_training else batch["captions"]
+        scores = backbone.plan_likelihood(backbone.plans(batch["images"]), captions[:, None])
+        return {"loss": -weighted_mean(scores[:, 0], batch)}

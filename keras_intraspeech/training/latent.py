@@ -4,14 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
+from keras import ops
 
+from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.base import SpeechModel
+from keras_intraspeech.models.compiled import under_xla
 from keras_intraspeech.models.optimizer import default_optimizer
+from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view
 from keras_intraspeech.training.supervised import CaptionTrainer, PairTrainer, PriorTrainer
 
 WARM_UP_EPOCHS, WARM_UP_STEPS = 20, 400
 """A prior or listener that the trainer made is first fitted for the shorter of these."""
+LABELED_WEIGHT = 0.5
+"""Beside resampled captions. At full weight the few true ones are learned by heart."""
 
 
 class LatentTrainer(CaptionTrainer):
@@ -22,6 +28,7 @@ class LatentTrainer(CaptionTrainer):
         prior: p(y). For None, one is fitted to the labeled captions.
         target_rate: How far the target network moves at each step, or None to have none.
         metric_names, seed: See `Trainer`.
+        mirror: Whether a view may be mirrored. Leave it off if captions say "left" or "right".
     """
 
     default_monitor, uses_unlabeled = "val_caption_loss", True
@@ -33,10 +40,11 @@ class LatentTrainer(CaptionTrainer):
         target_rate: float | None,
         metric_names: Sequence[str],
         seed: int,
+        mirror: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(captioner, metric_names, seed, **kwargs)
-        self._prior_is_new, self.target_rate = prior is None, target_rate
+        self._prior_is_new, self.target_rate, self.mirror = prior is None, target_rate, mirror
         self.prior = self.companion(prior, LanguagePrior)
         if target_rate is not None:
             self.target = type(captioner.backbone).from_config(captioner.backbone.get_config())
@@ -70,6 +78,38 @@ class LatentTrainer(CaptionTrainer):
         steps = min(WARM_UP_EPOCHS * (batches.steps_per_epoch or WARM_UP_STEPS), WARM_UP_STEPS)
         trainer.compile(optimizer or default_optimizer(5e-3))
         trainer.fit(batches, steps_per_epoch=steps, verbose=0)
+
+    def view(self, images: Tensor, stream: int) -> Tensor:
+        """In training, rescales and shifts images, and changes the light of any that are pixels."""
+        if not self.is_training:
+            return images
+        noise = self.noise((ops.shape(images)[0], VIEW_NOISE + 5), stream)
+        view = another_view(images, noise)
+        if len(images.shape) == 3:
+            return view
+        side, light, tint = ops.split(2 * noise[:, None, None, VIEW_NOISE:] - 1, [1, 2], axis=-1)
+        view = ops.where(side < 0, ops.flip(view, 2), view) if self.mirror else view
+        return ops.clip(ops.cast(view, "float32") * (1 + 0.1 * light + 0.03 * tint), 0, 255)
+
+    def proposals(self, seen: Tensor, count: int) -> Tensor:
+        """Draws `count` of the target network's captions for each image, `[B * count, L]`."""
+        noise = self.noise((ops.shape(seen)[0] * count, self.preprocessor.sequence_length))
+        tokens = under_xla(self.target.sample)(seen, noise)
+        return ops.stop_gradient(ops.reshape(tokens, ops.shape(noise)))
+
+    def resampled(self, rewards: Tensor, temperature: float = 1.0) -> Tensor:
+        """Draws a proposal's row for each image, by exp(`rewards` `[B, K]` / `temperature`)."""
+        # The highest of the rewards, each with Gumbel's noise, is such a draw.
+        luck = -ops.log(-ops.log(self.noise(ops.shape(rewards), 3) + 1e-9))
+        best = ops.cast(ops.argmax(rewards + temperature * luck, axis=1), "int32")
+        return best + rewards.shape[1] * ops.arange(ops.shape(best)[0], dtype="int32")
+
+    def imitation_loss(self, seen: Tensor, features: Tensor, tokens: Tensor) -> Tensor:
+        """Returns -log q(y|x), as the mean of the image as it was `seen` and of another view.
+
+        Only the image as it is shows the decoder why this caption was the one chosen.
+        """
+        return sum(self.captioner.caption_loss(x, tokens) for x in (features, seen)) / 2
 
     def frozen_layers(self) -> list[keras.Layer]:
         return [self.prior]

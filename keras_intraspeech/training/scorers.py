@@ -17,11 +17,11 @@ class ContrastiveSpeech(SpeechTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: "vmpo", "reinforce" or "self_training".
+        estimator: "vmpo", "reinforce", "resampling" or "self_training".
         listener: Trained in place too. By default a new one shares the captioner's trunk,
             which then runs once for both.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        **kwargs: `seed`, and the fields of `kis.training.SpeechSettings`, which explains each.
+        **kwargs: `seed`, `mirror` and the fields of `kis.training.SpeechSettings`.
 
     Example:
         >>> trainer = kis.ContrastiveSpeech(
@@ -87,9 +87,9 @@ class GenerativeSpeech(SpeechTrainer):
         captioner: q(y|x). It is trained in place.
         image_transformer: p(x|y), with the captioner's tokenizer. It is trained in place too, but
             for its VQ-VAE. Fit it to the labeled pairs first, so that its rewards mean something.
-        estimator: "vmpo", "reinforce" or "self_training".
+        estimator: "vmpo", "reinforce", "resampling" or "self_training".
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
-        **kwargs: `seed`, and the fields of `kis.training.SpeechSettings`, which explains each.
+        **kwargs: `seed`, `mirror` and the fields of `kis.training.SpeechSettings`.
 
     Example:
         >>> trainer = kis.GenerativeSpeech(
@@ -118,8 +118,11 @@ class GenerativeSpeech(SpeechTrainer):
 
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
         painter = self.image_transformer.backbone
-        codes = painter.vqvae.encode(images.pixels)
+        weights = 1 if images.weights is None else images.weights
+        if (plans := painter.plans(images.pixels)) is not None:
+            scores = painter.plan_likelihood(plans, captions)
+            return scores, -ops.mean(scores[:, 0] * weights) / painter.planner.length
         # It learns from one caption of each image, since the others would cost as much again.
-        losses = painter.losses_on(codes, captions[:, 0], self.is_training)
-        loss = ops.mean(losses if images.weights is None else losses * images.weights)
-        return ops.stop_gradient(painter.log_likelihood(codes, captions)), loss
+        losses = painter.losses_on(images.pixels, captions[:, 0], self.is_training)
+        scores = painter.log_likelihood(painter.vqvae.encode(images.pixels), captions)
+        return ops.stop_gradient(scores), ops.mean(losses * weights)

@@ -6,7 +6,7 @@ from typing import Any
 
 from keras_intraspeech.checks import check_counts, check_range, choice, setting, unknown_name
 
-ESTIMATORS = ("vmpo", "reinforce", "self_training")
+ESTIMATORS = ("vmpo", "reinforce", "resampling", "self_training")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,8 +14,9 @@ class SpeechSettings:
     """How a `SpeechTrainer` learns from unlabeled images. It takes each as a keyword argument.
 
     Args:
-        estimator: "vmpo" or "reinforce". Or "self_training", which uses no reward: it takes the
-            target network's greedy caption for a label.
+        estimator: "vmpo" or "reinforce". Or "resampling", which draws one sample by its reward and
+            learns it as a label from another view; the scorer then learns only from true captions.
+            Or "self_training", which takes the target network's greedy caption for a label.
         num_samples: Captions drawn for each image. They are each other's baseline.
         kl_weight: The pull towards the prior; 1 in the paper's bound.
         unlabeled_weight: The weight of the estimator's loss.
@@ -30,7 +31,7 @@ class SpeechSettings:
             unlabeled image, while the target network samples and judges on the image as it is.
             This weighs the loss on their naming the same things.
         guidance_weight: Of `guidance_loss`, by which the naming heads correct the samples' nouns
-            and the word before the first. Self-training draws no samples, and ignores it.
+            and the word before the first. Self-training and resampling ignore it.
         target_rate: How far the target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
     """

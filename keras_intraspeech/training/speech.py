@@ -15,7 +15,7 @@ from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
-from keras_intraspeech.training.latent import LatentTrainer
+from keras_intraspeech.training.latent import LABELED_WEIGHT, LatentTrainer
 from keras_intraspeech.training.settings import PAPER, SpeechSettings
 from keras_intraspeech.training.step import weighted_mean
 
@@ -75,9 +75,10 @@ class SpeechTrainer(LatentTrainer):
 
     Args:
         captioner: q(y|x). It is trained in place.
-        estimator: "vmpo", "reinforce" or "self_training".
+        estimator: "vmpo", "reinforce", "resampling" or "self_training".
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
         seed: Decides the samples.
+        mirror: Whether resampling may mirror a view. Leave it off if captions say "left".
         **settings: The other fields of `kis.training.SpeechSettings`, which explains each.
     """
 
@@ -90,6 +91,7 @@ class SpeechTrainer(LatentTrainer):
         prior: LanguagePrior | None = None,
         *,
         seed: int = 0,
+        mirror: bool = False,
         **settings: Any,
     ) -> None:
         own = {key: settings.pop(key) for key in ("name", "dtype") if key in settings}
@@ -102,7 +104,7 @@ class SpeechTrainer(LatentTrainer):
         options.trainer_options()
         has_target = estimator != "reinforce" or options.consistency_weight > 0
         rate = options.target_rate if has_target else None
-        super().__init__(captioner, prior, rate, names, seed, **own)
+        super().__init__(captioner, prior, rate, names, seed, mirror, **own)
         self.options = options
         if estimator == "vmpo":
             self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
@@ -122,7 +124,9 @@ class SpeechTrainer(LatentTrainer):
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.captioner.backbone, batch["captions"]
-        images = Images(batch["images"], backbone.trunk(batch["images"]), batch.get("weights"))
+        resamples = self.options.estimator == "resampling"
+        pixels = self.view(batch["images"], 1) if resamples else batch["images"]
+        images = Images(pixels, backbone.trunk(pixels), batch.get("weights"))
         _, scorer_loss = self.score_captions(images, captions[:, None])
         labeled = {
             "caption_loss": weighted_mean(
@@ -133,8 +137,33 @@ class SpeechTrainer(LatentTrainer):
             ),
             "scorer_loss": scorer_loss,
         }
-        figures = self._unlabeled_objective(batch["unlabeled"]) if "unlabeled" in batch else {}
-        return {**labeled, **figures, "loss": sum(labeled.values()) + figures.get("loss", 0.0)}
+        if "unlabeled" not in batch:
+            return {**labeled, "loss": sum(labeled.values())}
+        objective = self._resampled_objective if resamples else self._unlabeled_objective
+        figures, weight = objective(batch["unlabeled"]), LABELED_WEIGHT if resamples else 1
+        return {**labeled, **figures, "loss": weight * sum(labeled.values()) + figures["loss"]}
+
+    def _resampled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
+        options, judge = self.options, self._look(self.target, pixels)
+        seen, tokens = judge.features, self.proposals(judge.features, options.num_samples)
+        captions = ops.reshape(tokens, (-1, options.num_samples, tokens.shape[1]))
+        score, _ = self._judge(Images(pixels, seen), judge, captions)
+        log_prior, log_speaker = (
+            ops.reshape(log_likelihood(logits, tokens), (-1, options.num_samples))
+            for logits in (
+                self.prior.backbone.decoder.logits(tokens),
+                self.target.logits(seen, tokens),
+            )
+        )
+        reward = ops.stop_gradient(score + options.kl_weight * (log_prior - log_speaker))
+        chosen = ops.take(tokens, self.resampled(reward, options.kl_weight), axis=0)
+        features = self.captioner.backbone.trunk(self.view(pixels, 2))
+        naming = self.captioner.naming_loss(features, chosen)
+        loss = ops.mean(self.imitation_loss(seen, features, chosen) + naming)
+        figures = {"reward": reward, "image_score": score, "prior_score": log_prior}
+        return {k: ops.mean(v) for k, v in figures.items()} | {
+            "loss": options.unlabeled_weight * loss
+        }
 
     def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
         online, length = self.captioner.backbone, self.preprocessor.sequence_length

@@ -37,6 +37,16 @@ def test_a_preset_opens_and_says_the_same(captioner, expected):
     np.testing.assert_allclose(captioner.score(images, captions), expected["scores"], atol=1e-4)
 
 
+def test_an_image_transformer_opens_and_scores_and_draws_the_same():
+    painter = kis.ImageTransformer.from_preset(STORED / "painter")
+    assert painter.origin.fingerprint.startswith("def4e285a4a95f60")
+    images = np.random.default_rng(0).integers(0, 256, (2, 8, 12, 3), np.uint8)
+    scores = painter.score(images, ["a red ball", ""])
+    np.testing.assert_allclose(scores, [-45.7173, -57.7294], atol=1e-3)
+    drawn = painter.generate(["a red ball"], seed=1, temperature=0.9, guidance=2)
+    assert int(drawn.sum()) == pytest.approx(36930, abs=3)
+
+
 def test_a_checkpoint_resumes_to_the_same_end(expected, tmp_path):
     captioner = kis.Captioner.from_preset(STORED / "preset", load_weights=False)
     run = shutil.copytree(STORED / "run", tmp_path / "run")

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from keras_intraspeech.layers.codes import Quantiser
+from keras_intraspeech.layers.quantiser import Quantiser
 from keras_intraspeech.layers.resnet import folded, unfolded
 from tests import tiny
 

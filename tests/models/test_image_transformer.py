@@ -42,18 +42,21 @@ def test_a_seed_decides_the_samples_and_the_cache_does_not():
     np.testing.assert_array_equal(painter.generate(CAPTIONS, seed=2, top_k=1), likeliest)
 
 
-@pytest.mark.parametrize("tile", [1, 2])
-def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile):
-    vqvae = tiny.model("VQVAE", image_size=(4, 8), codebook_size=2)
-    backbone = tiny.model("ImageTransformer", vqvae=vqvae, tile=tile).backbone
-    grids = np.array(list(itertools.product((0, 1), repeat=8)), np.int32).reshape(-1, 2, 4)
+@pytest.mark.parametrize(("tile", "depth"), [(1, 1), (2, 1), (1, 2), (2, 2)])
+def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile, depth):
+    sizes = dict(image_size=(4, 8 // depth), codebook_size=2, shapes=depth == 2)
+    vqvae = tiny.model("VQVAE", **sizes)
+    backbone = tiny.model("ImageTransformer", vqvae=vqvae, tile=tile, reach=depth).backbone
+    grids = itertools.product(range(2**depth), repeat=8 // depth)
+    grids = np.array(list(grids), np.int32).reshape(256, 2, -1)
     tokens = tiny.TOKENIZER.encode(["a red ball"] * 4000, 5)
     chances = np.exp(tiny.compiled(backbone.log_likelihood, grids, tokens[:256, None]))[:, 0]
     assert chances.sum() == pytest.approx(1, abs=1e-4)
     noise = np.float32(np.random.default_rng(0).gumbel(size=(4000, 8, 2)))
     options = np.ones((4000, 2), np.float32)
     drawn = tiny.compiled(lambda *x: backbone.sample(*x, False, True), tokens, noise, options)
-    shares = np.bincount(drawn.reshape(-1, 8) @ 2 ** np.arange(7, -1, -1), minlength=256) / 4000
+    places = 2 ** np.arange(8 - depth, -1, -depth)
+    shares = np.bincount(drawn.reshape(4000, -1) @ places, minlength=256) / 4000
     assert chances.max() > 0.02
     np.testing.assert_allclose(shares, chances, atol=0.015)
 

@@ -80,5 +80,17 @@ def test_no_codes_give_no_images():
 def test_a_frozen_codebook_learns_nothing():
     backbone = tiny.model("VQVAE").backbone
     before, backbone.trainable = backbone.get_weights(), False
-    backbone.quantiser.learn(backbone.losses_on(tiny.pictures(4)[0])[1])
+    backbone.quantiser.learn(backbone.losses_on(tiny.pictures(4)[0])[1][0])
     assert not tiny.changed(before, backbone.get_weights())
+
+
+def test_a_shape_code_ignores_hue_and_both_codes_reach_the_picture():
+    vqvae = tiny.model("VQVAE", shapes=True)
+    images = np.random.default_rng(0).integers(0, 256, (2, 8, 12, 3), np.uint8)
+    codes, turned = vqvae.encode(images), vqvae.encode(np.roll(images, 1, axis=-1))
+    np.testing.assert_array_equal(codes // 16, turned // 16)
+    assert len(np.unique(codes // 16)) > 1 and (codes % 16 != turned % 16).any()
+    drawn = [vqvae.decode(np.full((4, 6), code)).tobytes() for code in (0, 1, 16, 255)]
+    assert len(set(drawn)) == 4
+    with pytest.raises(ValueError, match="between 0 and 255"):
+        vqvae.decode(np.full((4, 6), 256))

@@ -327,7 +327,6 @@ def test_a_tokenizer_loads_alone(model, saved):
         ("agent_babyai", "d14a2215a494aafc"),
         ("agent_toyhouse_paper", "dd66008e6f543573"),
         ("captioner_flickr8k", "d7115da9407ae49d"),
-        ("image_transformer_toyhouse", "6f0eab7ce56ca955"),
         ("listener_toyhouse", "97f005de223e0662"),
         ("program_agent_gridcraft", "43d050f721171d44"),
     ],

@@ -266,8 +266,11 @@ def test_without_weights_sizes_are_held_against_the_metadata(preset):
 def test_sizes_that_cost_no_weights_have_limits_of_their_own(preset):
     configure(preset, folders.PREPROCESSOR, image_size=[50_000, 50_000])
     refused(preset, "at most 2,048 a side")
-    with pytest.raises(ValueError, match="at most 4,096 codes"):
-        configs.check_sizes({"vqvae": dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
+    for part in ("vqvae", "reader"):
+        with pytest.raises(ValueError, match="at most 4,096 codes"):
+            configs.check_sizes({part: dict(image_size=[512, 512], strides=[2], code_dim=4)}, 10**8)
+    with pytest.raises(ValueError, match="reach must"):
+        tiny.model("ImageTransformer", vqvae=tiny.model("VQVAE"), reach=10_000)
 
 
 def test_what_would_be_refused_is_not_saved(tmp_path):

@@ -41,6 +41,20 @@ def _words():
     return kis.training.WordSpeech(captioner, prior, mirror=True), _captions(), {}
 
 
+def _planned(is_speech):
+    from tests import tiny
+
+    vqvae, reader = tiny.model("VQVAE", shapes=True), tiny.model("Captioner")
+    kernel, bias = reader.backbone.naming_head.get_weights()
+    reader.backbone.naming_head.set_weights([kernel, bias + 6])
+    sizes = tiny.SIZES["ImageTransformer"]
+    painter = kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER, vqvae, reader, **sizes)
+    if not is_speech:
+        return kis.training.ImageTrainer(painter, decoys=4), _captions().labeled_only(), {}
+    options = dict(prior=tiny.model("LanguagePrior"), mirror=True, **kis.SpeechTrainer.PAPER)
+    return kis.GenerativeSpeech(reader, painter, "resampling", **options), _captions(), {}
+
+
 def _painter():
     from tests import tiny
 
@@ -124,6 +138,8 @@ TRAINERS = {
     "self_training": lambda: _speech("self_training"),
     "generative": lambda: _speech("vmpo", generative=True),
     "words": _words,
+    "resampling": lambda: _planned(True),
+    "planned images": lambda: _planned(False),
     "naming": lambda: _on_captions("NamingTrainer", "Captioner"),
     "sentences": lambda: _on_captions("SentenceTrainer", "Captioner"),
     "dropout": lambda: _on_captions(

@@ -9,7 +9,7 @@ from tests import tiny
 IMAGES, CAPTIONS = tiny.pictures(40, seed=5)
 
 
-@pytest.mark.parametrize("estimator", ["reinforce", "vmpo"])
+@pytest.mark.parametrize("estimator", ["reinforce", "vmpo", "resampling"])
 @pytest.mark.slow
 def test_redrawing_alone_teaches_colours_and_an_untrained_painter_does_not(estimator):
     # The labels teach only grammar: each picture is called by every colour in turn.

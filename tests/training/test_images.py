@@ -31,16 +31,15 @@ def test_beating_a_few_decoys_raises_the_true_likelihood():
 def test_with_every_code_as_a_decoy_the_loss_is_within_log_2_of_exact():
     images, captions = tiny.pictures(4)
     painter = tiny.trained("ImageTransformer")
-    backbone, tokens = painter.backbone, painter.preprocessor.text(captions)[:, None]
-    codes = painter.as_vqvae().encode(images)
+    backbone, tokens = painter.backbone, painter.preprocessor.text(captions)
     every = np.arange(backbone.decoder.codebook_size, dtype="int32")
     exact, sampled = tiny.compiled(
-        lambda x, y: [backbone.log_likelihood(x, y, decoys) for decoys in (None, every)],
-        codes,
+        lambda x, y: [backbone.losses_on(x, y, False, decoys) for decoys in (None, every)],
+        images,
         tokens,
     )
     # Each code then meets itself once more: -log(p / (1 + p)) lies in (-log p, -log p + log 2].
-    assert (sampled < exact).all() and (sampled >= exact - codes[0].size * np.log(2) - 1e-3).all()
+    assert (sampled > exact).all() and (sampled <= exact + np.log(2) + 1e-4).all()
 
 
 def test_every_other_rival_is_the_nearest_caption_that_names_something_else():

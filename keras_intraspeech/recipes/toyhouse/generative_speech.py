@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_intraspeech.checks import setting
+from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer, LanguagePrior
@@ -34,11 +34,12 @@ from keras_intraspeech.recipes.settings import (
 from keras_intraspeech.recipes.toyhouse.speech import new_captioner
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     DataSettings,
+    Pairs,
     draw_labels,
     draw_unlabeled,
     score_wording,
 )
-from keras_intraspeech.training import GenerativeSpeech, ImageTrainer
+from keras_intraspeech.training import GenerativeSpeech, ImageTrainer, PlanTrainer
 from keras_intraspeech.training.settings import REWARDS, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 
@@ -60,6 +61,11 @@ _BASELINE_STEPS = dict(
     naming_steps=1200, prior_steps=1000, supervised_steps=1500, semi_supervised_steps=1400
 )
 _PAINTER: dict[str, Any] = dict(tile=3, num_layers=2, hidden_dim=144, intermediate_dim=288)
+_SCORERS = {
+    "none": "first learned from the supervised captioner's words for those frames. Its VQ-VAE saw "
+    "no caption.",
+    "baseline": "scored only the plans that the supervised captioner's naming heads read.",
+}
 _LABELS = "captions", "held_out", "held_out_share", "held_out_captions", "held_out_repeats"
 
 
@@ -73,12 +79,16 @@ class Settings(SpeechSettings, DataSettings):
         start_from: The folder of a finished `captioner_toyhouse` run with the same labels. By
             default one is trained.
         baseline_length: Multiplies the steps of that training.
+        plans: With "baseline", the image transformer writes plans that the supervised captioner
+            reads. A caption then changes the likelihood of the plan alone, so no VQ-VAE is used.
         vqvae: A VQ-VAE's preset. By default one is trained, and sees no caption.
         codebook_size, vqvae_steps, vqvae_frames: Of that training.
+        late_batch_size, late_zoom: As in the recipe `captioner_toyhouse`. 0 is `batch_size`.
     """
 
     start_from: str = a_preset()
     baseline_length: float = setting(1.0, 0, 100)
+    plans: str = choice("none", "baseline")
     vqvae: str = a_preset()
     codebook_size: int = setting(512, 2, 65_536)
     vqvae_steps: int = setting(4000)
@@ -88,6 +98,8 @@ class Settings(SpeechSettings, DataSettings):
     rival_weight: float = setting(1.0, 0, 100)
     steps: int = setting(1400)
     batch_size: int = setting(32, 2, 4096)
+    late_batch_size: int = setting(0, 0, 4096)
+    late_zoom: float = setting(0.25, 0, 0.9)
     learning_rate: float = setting(2.5e-3, 0, 1)
     weight_decay: float = setting(0.4, 0, 10)
 
@@ -108,25 +120,21 @@ def build(job: Job) -> dict[str, Any]:
     baseline = Captioner.from_preset(folder)
     captioner = Captioner.from_preset(folder, dtype=job.speed.dtype)
     prior = LanguagePrior.from_preset(folder / "run" / "prior_toyhouse", dtype=job.speed.dtype)
-    vqvae = VQVAE.from_preset(settings.vqvae or _train_vqvae(job))
-    tokenizer = captioner.preprocessor.tokenizer
-    painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.speed.dtype)
     job.begin(captioner)
 
     job.tell("Drawing frames")
     labeled = draw_labels(env, settings, seed).repeating(settings.held_out_repeats)
     frames = draw_unlabeled(env, settings, seed)
-    # The baseline's samples are wrong twice as often as its greedy captions.
-    said = shortened(baseline.generate(frames), painter.preprocessor)
-    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *said]
-    augment = partial(jitter, zoom=_BASELINE["zoom"])
-    data = mix(pairs, None, settings.batch_size, augment=augment, seed=seed)
-    trainer = ImageTrainer(painter, settings.rival_weight, seed=seed)
-    job.fit("drawing", trainer, data, settings.drawing_steps, 4e-3, 0.02)
+    if settings.plans == "none":
+        painter = _painter_of_codes(job, baseline, labeled, frames)
+    else:
+        painter = _painter_of_plans(job, baseline, labeled)
 
     options = settings.trainer_options()
-    speech = GenerativeSpeech(captioner, painter, prior=prior, **options, seed=seed)
-    data = mix(labeled, frames, settings.batch_size, augment=augment, seed=seed)
+    speech = GenerativeSpeech(captioner, painter, prior=prior, **options, mirror=True, seed=seed)
+    augment, size = partial(jitter, zoom=settings.late_zoom), settings.batch_size
+    mixing: Any = dict(unlabeled_batch_size=size, augment=augment, seed=seed)
+    data = mix(labeled, frames, settings.late_batch_size or size, **mixing)
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
     job.fit("semi_supervised", speech, data, *schedule)
 
@@ -138,14 +146,44 @@ def build(job: Job) -> dict[str, Any]:
         name: score_captioner(model, env, *frames_scored, words) for name, model in models.items()
     }
     wording = score_wording(models["captioner"], env, *frames_scored)
-    summary = "The image transformer that was trained with `captioner_toyhouse_generative`."
-    job.save(painter, summary, {}, "image_transformer")
+    if settings.plans == "none":
+        summary = "The image transformer that was trained with `captioner_toyhouse_generative`."
+        job.save(painter, summary, {}, "image_transformer")
     job.save(captioner, _SUMMARY, _sections(settings, scores))
     return {
         **{name: share.as_dict() for name, share in scores["captioner"].items()},
         **wording,
         **{f"baseline_{name}": share.as_dict() for name, share in scores["baseline"].items()},
     }
+
+
+def _painter_of_codes(
+    job: Job, baseline: Captioner, labeled: Pairs, frames: np.ndarray
+) -> ImageTransformer:
+    settings, tokenizer = job.settings, baseline.preprocessor.tokenizer
+    vqvae = VQVAE.from_preset(settings.vqvae or _train_vqvae(job))
+    painter = ImageTransformer.from_tokenizer(tokenizer, vqvae, **_PAINTER, dtype=job.speed.dtype)
+    # The baseline's samples are wrong twice as often as its greedy captions.
+    said = shortened(baseline.generate(frames), painter.preprocessor)
+    pairs = np.concatenate([labeled[0], frames]), [*labeled[1], *said]
+    augment = partial(jitter, zoom=_BASELINE["zoom"])
+    data = mix(pairs, None, settings.batch_size, augment=augment, seed=job.seed)
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    job.fit("drawing", trainer, data, settings.drawing_steps, 4e-3, 0.02)
+    return painter
+
+
+def _painter_of_plans(job: Job, baseline: Captioner, labeled: Pairs) -> ImageTransformer:
+    settings, tokenizer = job.settings, baseline.preprocessor.tokenizer
+    painter = ImageTransformer.from_tokenizer(
+        tokenizer, VQVAE.from_sizes(), baseline, num_layers=1, hidden_dim=16, dtype=job.speed.dtype
+    )
+    augment = partial(jitter, zoom=0.3, shrink=0.35)
+    data = mix(labeled, None, settings.batch_size, augment=augment, seed=job.seed)
+    job.fit("plans", PlanTrainer(painter, seed=job.seed), data, settings.drawing_steps, 5e-3, 0.3)
+    # It would learn the few captions by heart.
+    painter.trainable = False
+    return painter
 
 
 def _train_baseline(job: Job) -> Path:
@@ -158,7 +196,8 @@ def _train_baseline(job: Job) -> Path:
 def _train_vqvae(job: Job) -> Path:
     settings = job.settings
     codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
-    return job.depend("vqvae_toyhouse", patch=8, codebook_size=settings.codebook_size, **codes)
+    sizes = dict(patch=8, codebook_size=settings.codebook_size, codes_per_patch=1)
+    return job.depend("vqvae_toyhouse", **sizes, outline_weight=0.1, **codes)
 
 
 def _precisely(share: Share) -> str:
@@ -181,12 +220,10 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
         "The supervised "
         f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
         "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
-        "captions. Its image transformer saw no other label, and first learned from the supervised "
-        "captioner's words for those frames. Its VQ-VAE saw no caption. "
+        f"captions. Its image transformer saw no other label, and {_SCORERS[settings.plans]} "
         f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
         f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
-        "which the paper's does not. The project's `docs/results.md` shows that the gain comes "
-        f"from that, and not from redrawing.",
+        "which the paper's does not. The project's `docs/results.md` shows what each reward adds.",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         f"is more often right.{wordless} It knows only Toyhouse's exact renderings.",
     }

@@ -11,6 +11,7 @@ from keras_intraspeech.evaluation import Share, naming_scores
 from keras_intraspeech.evaluation.metrics import IN_VIEW, mentions
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import Frame, shows, unlabeled_frames
+from keras_intraspeech.layers.quantiser import digits
 from keras_intraspeech.worlds.toyhouse import COLORS, KINDS, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.captions import article
 
@@ -71,7 +72,9 @@ def score_vqvae(
         naming_scores(captioner.generate(x), truths, KINDS, COLORS, pixels)["pair_precision"]
         for x in (images, redrawn)
     )
-    used = Share(len(np.unique(codes)), vqvae.backbone.config["codebook_size"])
+    size, depth = vqvae.backbone.config["codebook_size"], len(vqvae.backbone.quantisers)
+    parts = digits(codes.ravel(), size, depth).T
+    used = Share(sum(len(np.unique(part)) for part in parts), depth * size)
     return Reconstruction(float(10 * np.log10(255**2 / error)), used, original, reconstructed)
 
 

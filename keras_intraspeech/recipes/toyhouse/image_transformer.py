@@ -36,23 +36,27 @@ from keras_intraspeech.recipes.settings import (
     shortened,
 )
 from keras_intraspeech.recipes.toyhouse.image_scoring import Ranking, score_drawings, score_ranking
-from keras_intraspeech.training import ImageTrainer
+from keras_intraspeech.training import ImageTrainer, PlanTrainer, Trainer
+from keras_intraspeech.training.run import CHECKPOINT
 from keras_intraspeech.worlds import SYNTHETIC
 
 _SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
 _HOUSES_PER_ROUND = 150_000
 _CLOSE_UPS_START = 100_000
+_SIZES = "num_layers", "hidden_dim", "num_heads", "reach", "text_dim"
 _ROOMS = (1, 1, 2, 3)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Two stages: rounds of drawing, and then rounds against rivals. Each round has new frames.
+    """Two stages: rounds of drawing, and then rounds of matching frames to their captions.
 
-    No true caption names a held-out toy or comes with one in view.
+    Each round has new frames. No true caption names a held-out toy or comes with one in view.
 
     Attributes:
         vqvae, narrator: Presets.
+        plans: "narrator" reads each frame's plan, and the second stage trains only the writing of
+            plans. With "none", the codes attend to the caption, and that stage has rivals.
         held_out: Kinds of toy, with commas between.
         captions: Random captioned views, in each round.
         close_ups: Captioned views from near a toy, in each round. They teach the shapes.
@@ -61,35 +65,49 @@ class Settings:
         steps: Of drawing, in all.
         decoys, rival_weight: See `ImageTrainer`. The first stage has the one, and the second the
             other.
-        num_layers, hidden_dim: See `ImageTransformerBackbone`.
+        num_layers, hidden_dim, num_heads, reach, text_dim: See `ImageTransformerBackbone`.
         scored_on, scored_houses, scored_drawings: Where the final figures come from. The last is
             the number of drawings of each colour and kind. Tune on "validation".
     """
 
     vqvae: str = a_preset("vqvae_toyhouse")
     narrator: str = a_preset("captioner_toyhouse")
+    plans: str = choice("narrator", "none")
     held_out: str = held_out_setting()
-    rounds: int = setting(10, 1, 100)
+    rounds: int = setting(5, 1, 100)
     captions: int = setting(10_000, 4, 80_000)
     close_ups: int = setting(17_000, 0, 80_000)
-    unlabeled: int = setting(6000, 0, 200_000)
-    steps: int = setting(9000)
-    batch_size: int = setting(32, 2, 4096)
+    unlabeled: int = setting(12_000, 0, 200_000)
+    steps: int = setting(5600)
+    batch_size: int = setting(24, 2, 4096)
     learning_rate: float = setting(4e-3, 0, 1)
     weight_decay: float = setting(0.02, 0, 10)
-    decoys: int = setting(192, 0, 65_536)
+    decoys: int = setting(128, 0, 65_536)
+    plan_rounds: int = setting(4, 1, 100)
+    plan_steps: int = setting(4600)
+    plan_rate: float = setting(2e-3, 0, 1)
     rival_rounds: int = setting(3, 1, 100)
     rival_steps: int = setting(2100)
     rival_rate: float = setting(1.5e-3, 0, 1)
     rival_weight: float = setting(0.3, 0, 100)
     num_layers: int = setting(3, 1, 64)
-    hidden_dim: int = setting(128, 8, 4096)
+    hidden_dim: int = setting(192, 8, 4096)
+    num_heads: int = setting(4, 1, 64)
+    reach: int = setting(2, 1, 8)
+    text_dim: int = setting(96, 8, 4096)
     scored_on: str = choice("test", "validation")
     scored_houses: int = setting(400, 1, 100_000)
     scored_drawings: int = setting(3, 1, 1000)
 
+    @property
+    def late_rounds(self) -> int:
+        """The rounds of the second stage."""
+        return self.rival_rounds if self.plans == "none" else self.plan_rounds
+
 
 SETTINGS = {"image_transformer_toyhouse": Settings()}
+VERSION_1 = dict(plans="none", rounds=10, unlabeled=6000, steps=9000, batch_size=32, decoys=192)
+VERSION_1 |= dict(hidden_dim=128, num_heads=2, reach=1, text_dim=64)
 
 
 def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int) -> Iterator[Frame]:
@@ -113,28 +131,34 @@ def build(job: Job) -> dict[str, Any]:
     narrator = Captioner.from_preset(settings.narrator)
     painter = ImageTransformer.from_tokenizer(
         narrator.preprocessor.tokenizer,
-        VQVAE.from_preset(settings.vqvae),
-        num_layers=settings.num_layers,
-        hidden_dim=settings.hidden_dim,
+        _vqvae(job),
+        narrator if settings.plans == "narrator" else None,
+        **{name: getattr(settings, name) for name in _SIZES},
         intermediate_dim=2 * settings.hidden_dim,
         dtype=job.speed.dtype,
     )
     job.begin(painter)
 
     def batches(index: int) -> Any:
-        job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.rival_rounds}")
+        job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.late_rounds}")
         most = settings.captions + settings.close_ups + settings.unlabeled
         images, said = stack(round_frames(narrator, settings, job.seed, index), most)
         pairs = images, shortened(said, painter.preprocessor)
         return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
 
-    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
+    trainer: Trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
     schedule = settings.steps, settings.learning_rate, settings.weight_decay
     job.fit("drawing", trainer, batches, *schedule, rounds=settings.rounds)
-    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
-    schedule = settings.rival_steps, settings.rival_rate, settings.weight_decay
-    done = settings.rounds
-    job.fit("rivals", trainer, lambda i: batches(done + i), *schedule, rounds=settings.rival_rounds)
+    late: tuple[Any, ...]
+    if settings.plans == "none":
+        stage, trainer = "rivals", ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+        late = settings.rival_steps, settings.rival_rate, settings.weight_decay
+    else:
+        stage, trainer = "plans", PlanTrainer(painter, seed=job.seed)
+        late = settings.plan_steps, settings.plan_rate, settings.weight_decay
+    job.fit(
+        stage, trainer, lambda i: batches(settings.rounds + i), *late, rounds=settings.late_rounds
+    )
 
     job.tell("Scoring")
     stored, reader = as_stored(painter), Captioner.from_preset("captioner_toyhouse")
@@ -151,6 +175,13 @@ def build(job: Job) -> dict[str, Any]:
     return {name: share.as_dict() for name, share in scores.items()}
 
 
+def _vqvae(job: Job) -> VQVAE:
+    """A resumed run keeps the one in its checkpoint, though the preset of that name has changed."""
+    if job.version and any(job.folder.glob(f"*/{CHECKPOINT}")):
+        return ImageTransformer.from_preset(job.out, load_weights=False).as_vqvae()
+    return VQVAE.from_preset(job.settings.vqvae)
+
+
 def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
     ranks = [
         (rooms, *(scores[f"{name}_{rooms}"] for name in Ranking._fields)) for rooms in (1, 2, 3)
@@ -159,7 +190,7 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         ("A toy is given that colour", scores["color"]),
         ("That kind is named", scores["kind"]),
     ]
-    rounds = settings.rounds + settings.rival_rounds
+    rounds = settings.rounds + settings.late_rounds
     header = ["Rooms", "Any views", "Ideal", "Views of other toys"]
     return {
         "Scores": "How often a frame is likelier under its own caption than under any of nine "

@@ -1,9 +1,9 @@
-"""The VQ-VAE, which turns a Toyhouse frame into 432 codes.
+"""The VQ-VAE, which turns a Toyhouse frame into two codes for each of 432 patches.
 
     intraspeech train vqvae_toyhouse --out DIR
 
-It takes 16,000 steps; the shipped run was not timed. That run reconstructs test frames at 27.5 dB,
-and the captioner's pair precision on those is 0.78, against 0.92 on the frames themselves.
+It takes 30 minutes on one core. The shipped run reconstructs test frames at 29.6 dB, and the
+captioner's pair precision on those is 0.84, against 0.92 on the frames themselves.
 """
 
 import math
@@ -30,23 +30,28 @@ class Settings:
 
     Attributes:
         frames: Random views, among strangers.
-        patch: The side of the square of pixels that one code stands for.
+        patch: The side of the square of pixels that a patch's codes stand for.
         codebook_size, outline_weight: See `VQVAEBackbone`.
+        codes_per_patch: With 2, it has that class's `shapes`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
 
-    frames: int = setting(40_000, 1, 300_000)
-    steps: int = setting(16_000)
+    frames: int = setting(60_000, 1, 300_000)
+    steps: int = setting(18_000)
     batch_size: int = setting(8, 1, 4096)
     learning_rate: float = setting(5e-3, 0, 1)
     patch: int = setting(4, 1, 24)
-    codebook_size: int = setting(2048, 2, 65_536)
-    outline_weight: float = setting(0.1, 0, 100)
+    codebook_size: int = setting(1024, 2, 65_536)
+    outline_weight: float = setting(0.01, 0, 100)
+    codes_per_patch: int = setting(2, 1, 2)
     scored_on: str = choice("test", "validation")
     scored_frames: int = setting(5000, 1, 100_000)
 
 
 SETTINGS = {"vqvae_toyhouse": Settings()}
+VERSION_1 = dict(
+    frames=40_000, steps=16_000, codebook_size=2048, outline_weight=0.1, codes_per_patch=1
+)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -57,6 +62,7 @@ def build(job: Job) -> dict[str, Any]:
         codebook_size=settings.codebook_size,
         outline_weight=settings.outline_weight,
         outlines=True,
+        shapes=settings.codes_per_patch == 2,
         dtype=job.speed.dtype,
     )
     job.begin(vqvae)

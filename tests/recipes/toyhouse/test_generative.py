@@ -21,7 +21,7 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)
-    sizes |= dict(close_ups=4, rival_rounds=1, rival_steps=1, batch_size=2)
+    sizes |= dict(close_ups=4, plan_rounds=1, plan_steps=1, batch_size=2)
     scored = dict(scored_houses=1, scored_drawings=1)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", vqvae=codes.preset, **sizes, **scored
@@ -37,11 +37,41 @@ def test_the_image_recipes_save_what_they_scored(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, scored_frames=2)
     assert kis.VQVAE.from_preset(codes.preset).backbone.config["outlines"]
     assert f"{codes.scores['psnr']:.1f} dB" in (codes.preset / "README.md").read_text()
-    sizes = dict(steps=0, rival_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)
+    sizes = dict(steps=0, plan_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", **sizes, scored_houses=1, scored_drawings=1
     )
     assert result.scores["kind"]["count"] == 10
+
+
+@pytest.mark.slow
+def test_an_image_run_of_version_1_goes_on_with_its_own_settings_and_vqvae(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
+    monkeypatch.setattr("keras_intraspeech.recipes.job.STEPS_PER_CHECKPOINT", 1)
+    own = dict(captions=4, close_ups=4, unlabeled=4, rounds=1, steps=2, rival_steps=0)
+    own |= dict(scored_houses=1, scored_drawings=1, batch_size=2, hidden_dim=8)
+    old, out = kis.VQVAE.from_sizes(codebook_size=8), tmp_path / "run"
+    old.save_to_preset(tmp_path / "old", "float16")
+    then = image_transformer.VERSION_1 | own | dict(vqvae=tmp_path / "old")
+    assert not train("image_transformer_toyhouse", out, 0, **then).finished
+    record = json.loads((out / "run/settings.json").read_text())
+    record = {k: v for k, v in record.items() if k not in ("plans", "num_heads", "reach")}
+    record |= dict(format_version=1, vqvae="vqvae_toyhouse")
+    (out / "run/settings.json").write_text(json.dumps(record))
+
+    assert train("image_transformer_toyhouse", out, **own).finished
+    inside = kis.ImageTransformer.from_preset(out).as_vqvae().get_weights()
+    assert not tiny.changed(inside, kis.VQVAE.from_preset(tmp_path / "old").get_weights())
+
+
+@pytest.mark.slow
+def test_plans_reward_a_captioner_with_no_vqvae(tmp_path):
+    sizes = dict(captions=4, unlabeled=4, baseline_length=0, drawing_steps=1, steps=2, batch_size=2)
+    sizes |= dict(plans="baseline", estimator="resampling", scored_frames=4)
+    assert train("captioner_toyhouse_generative", tmp_path, **sizes).finished
+    assert not (tmp_path / "run/vqvae_toyhouse").exists()
+    ours, baseline = map(kis.Captioner.from_preset, [tmp_path, tmp_path / "run/captioner_toyhouse"])
+    assert tiny.changed(ours.get_weights(), baseline.get_weights())
 
 
 def test_the_image_transformer_hears_of_held_out_toys_only_from_the_narrator():
