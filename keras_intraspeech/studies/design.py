@@ -138,9 +138,11 @@ CONSISTENCY = {**OURS, **speech.CONSISTENCY}
 CONTROL: Settings = OURS | dict(unlabeled_from="captioned")
 
 CODES = Arm(
-    "vqvae_toyhouse", dict(patch=8, codebook_size=512, steps=4000, frames=16_000, scored_frames=500)
+    "vqvae_toyhouse",
+    dict(patch=8, codebook_size=512, codes_per_patch=1, outline_weight=0.1)
+    | dict(steps=4000, frames=16_000, scored_frames=500),
 )
-"""The VQ-VAE of the generative arms."""
+"""The VQ-VAE of the generative arms that have no plans."""
 GENERATIVE: Settings = dict(drawing_steps=1500, steps=600)
 
 RARE: Settings = dict(held_out_share=0.33, captions=20_000, scored_frames=10_000)

@@ -38,6 +38,7 @@ _LINES = {
     "ours": "Ours",
     "control": "Ours, with no unlabeled frame",
     "words": "Word listener",
+    "plans": "Generative, of plans",
 }
 _PANELS = {
     "log_probability": "Log-probability",
@@ -58,8 +59,12 @@ _VARIANTS: dict[str, tuple[str, Settings]] = {
     "consistency": ("+ consistency", CONSISTENCY),
     "guidance": ("+ guidance", OURS),
 }
-_WORDS = _LONG | dict(late_trainer="words", num_samples=8, target_rate=0.03)
-_WORDS |= dict(sharpness=10.0, exact_weight=0.7, semi_supervised_decay=0.25, late_zoom=0.1)
+_WORDS: Settings = dict(late_trainer="words", semi_supervised_steps=3600, late_zoom=0.1)
+_WORDS |= dict(num_samples=8, target_rate=0.03, sharpness=10.0, exact_weight=0.7)
+_WORDS |= dict(semi_supervised_decay=0.2)
+_SHORT: Settings = dict(late_batch_size=16, late_zoom=0.1, num_samples=8, target_rate=0.03)
+_PLANS = PAPER | _SHORT | dict(plans="baseline", estimator="resampling", kl_weight=0.5)
+_PLANS |= dict(drawing_steps=1000, steps=900, learning_rate=3e-3, weight_decay=0.25)
 
 
 def design() -> Study:
@@ -72,6 +77,11 @@ def design() -> Study:
     arms[f"words-{COMPARED_AT}"] = _further(COMPARED_AT, _WORDS)
     control = _further(COMPARED_AT, _WORDS | dict(late_trainer="words_control"))
     arms["words-self-training"] = replace(control, seeds=(0,))
+    start = {"start_from": f"supervised-{COMPARED_AT}"}
+    settings = _labels(COMPARED_AT) | _PLANS
+    arms[f"plans-{COMPARED_AT}"] = Arm("captioner_toyhouse_generative", settings, start)
+    settings = _SHORT | dict(late_trainer="words_control", semi_supervised_decay=0.25)
+    arms["plans-self-training"] = _further(COMPARED_AT, settings)
     arms["codes"] = CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}
     return Study("labels", arms, _draw, conclude=_conclude)
@@ -133,9 +143,9 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         "label_efficiency_range": [saving(of_seeds=end) for end in ("low", "high")],
         "label_efficiency_by_figure": {name: saving(figure=name) for name in _PANELS},
         "label_efficiency_against_control": saving(baseline="control"),
-        "label_efficiency_contrastive": saving("contrastive"),
-        "label_efficiency_words": saving("words"),
-        "label_efficiency_generative": saving("generative"),
+        "label_efficiency_contrastive": saving("words"),
+        "label_efficiency_generative": saving("plans"),
+        "label_efficiency_paper_scorers": {n: saving(n) for n in ("contrastive", "generative")},
     }
 
 
@@ -146,7 +156,7 @@ def _draw(figure: Any, figures: Figures) -> None:
     for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
         curves(axes, figures, name, _LINES, list(_SUPERVISED))
         axes.set(title=title, xlabel="Captions")
-    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7)
     labels = {
         f"supervised-{COMPARED_AT}": "Supervised",
         f"contrastive-{COMPARED_AT}": "Contrastive, V-MPO",
@@ -154,10 +164,12 @@ def _draw(figure: Any, figures: Figures) -> None:
         f"ours-{COMPARED_AT}": "+ more steps: ours",
         f"words-{COMPARED_AT}": "Word listener",
         "words-self-training": "Its self-training",
+        f"plans-{COMPARED_AT}": "Generative, of plans",
+        "plans-self-training": "Its self-training",
     }
     axes = below.subplots()
     # An arm that is also on a curve keeps that curve's colour.
-    colors = "C0", "C1", "C6", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan"
+    colors = "C0", "C1", "C6", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan", "C4", "thistle"
     bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -11,7 +11,6 @@ from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.words import WordListener
 from keras_intraspeech.models import Captioner, LanguagePrior
 from keras_intraspeech.models.compiled import under_xla
-from keras_intraspeech.objectives.consistency import VIEW_NOISE, another_view
 from keras_intraspeech.objectives.likelihood import (
     log_likelihood,
     sequence_kl,
@@ -19,15 +18,16 @@ from keras_intraspeech.objectives.likelihood import (
     written_mask,
 )
 from keras_intraspeech.objectives.replicas import gathered
-from keras_intraspeech.training.latent import WARM_UP_STEPS, LatentTrainer
+from keras_intraspeech.training.latent import LABELED_WEIGHT, WARM_UP_STEPS, LatentTrainer
 from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.supervised import PairTrainer
 
-LABELED_WEIGHT = 0.5
-"""The few captions come round so often that at full weight they are learned by heart."""
 _EXACT_SAMPLES = 2
 _LEEWAY = 2.0
 """A word is out of place where the prior finds it this many nats less likely than usual."""
+_MARGIN = 0.3
+"""A word is worth adding if it has this many nats more evidence than usual."""
+_RECORDED = 6
 _MEMORY = 0.98
 """How much of each word's record is kept at a step."""
 
@@ -36,9 +36,9 @@ class WordSpeech(LatentTrainer):
     """Trains a captioner together with a `WordListener`, which reads the captioner's patches.
 
     The target network draws captions for an unlabeled image, and each gets the paper's reward,
-    `log p(x|y) + log p(y) - log q(y|x)`. One is then drawn in proportion to `exp(reward)`, and the
-    captioner and the listener learn it from another view of the image. The decoder also learns it
-    from the image as it is.
+    `log p(x|y) + log p(y) - log q(y|x)`. One is then drawn in proportion to `exp(reward)`, and if
+    it is clear, the captioner and the listener learn it from another view of the image. The decoder
+    also learns it from the image as it is.
 
     Args:
         captioner: q(y|x). It is trained in place, and should have been fitted to the captions.
@@ -80,14 +80,15 @@ class WordSpeech(LatentTrainer):
         check_range(0, 1000, sharpness=sharpness, exact_weight=exact_weight)
         check_range(0, 1, target_rate=target_rate)
         names = ["caption_loss", "listener_loss", "image_score", "prior_score"]
-        super().__init__(captioner, prior, target_rate, names, seed, **kwargs)
+        super().__init__(captioner, prior, target_rate, names, seed, mirror, **kwargs)
         self.num_samples, self.sharpness, self.exact_weight = num_samples, sharpness, exact_weight
-        self.self_training, self.mirror = self_training, mirror
+        self.self_training = self_training
         size = captioner.backbone.config["vocabulary_size"]
         self.listener = WordListener(size, captioner.backbone.trunk.output_dim)
         # Of each word in recent samples: how often it came, and the sums of its evidence, of what
-        # it added to log p(x|y), and of its log-probability under the prior.
-        self.record = self.add_weight((4, size), "zeros", trainable=False, name="record")
+        # it added to log p(x|y), and of its log-probability under the prior. Then the sums of
+        # the first two's means over its rivals, the words that the prior would allow in its place.
+        self.record = self.add_weight((_RECORDED, size), "zeros", trainable=False, name="record")
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)
@@ -107,8 +108,7 @@ class WordSpeech(LatentTrainer):
 
     def compute_objective(self, batch: Batch) -> Figures:
         captioner, captions = self.captioner, batch["captions"]
-        images = self._view(batch["images"], 1) if self.is_training else batch["images"]
-        features = captioner.backbone.trunk(images)
+        features = captioner.backbone.trunk(self.view(batch["images"], 1))
         figures = {"caption_loss": weighted_mean(captioner.caption_loss(features, captions), batch)}
         loss = figures["caption_loss"] + weighted_mean(
             captioner.naming_loss(features, captions), batch
@@ -120,79 +120,71 @@ class WordSpeech(LatentTrainer):
         if "unlabeled" not in batch:
             return figures | {"loss": loss}
         seen = ops.stop_gradient(self.target.trunk(batch["unlabeled"]))
-        features = captioner.backbone.trunk(self._view(batch["unlabeled"], 2))
+        features = captioner.backbone.trunk(self.view(batch["unlabeled"], 2))
         figures |= (self._copied if self.self_training else self._rewarded)(seen, features)
         return figures | {"loss": LABELED_WEIGHT * loss + figures["loss"]}
-
-    def _view(self, images: Tensor, stream: int) -> Tensor:
-        """Rescales and shifts images, and changes the light of those that are pixels."""
-        noise = self.noise((ops.shape(images)[0], VIEW_NOISE + 5), stream)
-        view = another_view(images, noise)
-        if len(images.shape) == 3:
-            return view
-        side, light, tint = ops.split(2 * noise[:, None, None, VIEW_NOISE:] - 1, [1, 2], axis=-1)
-        view = ops.where(side < 0, ops.flip(view, 2), view) if self.mirror else view
-        return ops.clip(ops.cast(view, "float32") * (1 + 0.1 * light + 0.03 * tint), 0, 255)
 
     def _copied(self, seen: Tensor, features: Tensor) -> Figures:
         rows, length = ops.shape(seen)[0], self.preprocessor.sequence_length
         write = under_xla(lambda x: self.target.decoder.write(rows, length, self.target.patches(x)))
         tokens = ops.stop_gradient(ops.reshape(write(seen), (rows, length)))
-        losses = sum(self.captioner.caption_loss(x, tokens) for x in (features, seen)) / 2
-        return {"loss": ops.mean(losses + self.captioner.naming_loss(features, tokens))}
+        naming = self.captioner.naming_loss(features, tokens)
+        return {"loss": ops.mean(self.imitation_loss(seen, features, tokens) + naming)}
 
     def _rewarded(self, seen: Tensor, features: Tensor) -> Figures:
-        length = self.preprocessor.sequence_length
-        noise = self.noise((ops.shape(seen)[0] * self.num_samples, length + 1))
-        tokens = under_xla(self.target.sample)(seen, noise[:, 1:])
-        tokens = ops.stop_gradient(ops.reshape(tokens, ops.shape(noise[:, 1:])))
+        tokens = self.proposals(seen, self.num_samples)
         judged = keras.tree.map_structure(ops.stop_gradient, under_xla(self._judge)(seen, tokens))
-        reward, expected, heard, figures = judged
+        reward, is_clear, expected, heard, figures = judged
 
         def by_image(x: Tensor) -> Tensor:
             return ops.reshape(x, (-1, self.num_samples, *x.shape[1:]))
 
-        # The highest of the rewards, each with Gumbel's noise, is a draw in proportion to exp().
-        best = ops.argmax(by_image(reward - ops.log(-ops.log(noise[:, 0] + 1e-9))), axis=1)
-        best = ops.cast(best, "int32") + self.num_samples * ops.arange(ops.shape(best)[0])
+        best = self.resampled(by_image(reward))
         chosen, expected = ops.take(tokens, best, axis=0), ops.take(expected, best, axis=0)
         evidence = self.listener.evidence(features, chosen, are_labels=False)
-        # Only the image as it is shows the decoder why this caption was the one chosen.
-        losses = sum(self.captioner.caption_loss(x, chosen) for x in (features, seen)) / 2
-        loss = ops.mean(losses - log_likelihood(expected + evidence, chosen))
+        losses = self.imitation_loss(seen, features, chosen)
+        losses -= log_likelihood(expected + evidence, chosen)
+        # Where nothing is clear, the best reward goes to whatever the listener cannot check.
+        loss = ops.mean(losses * ops.take(is_clear, best))
 
         first, heard = (
             ops.reshape(by_image(x)[:, :_EXACT_SAMPLES], (-1, *x.shape[1:]))
             for x in (tokens, heard)
         )
-        exact = sequence_kl(heard, self.captioner.backbone.logits(features, first), first)
+        exact = sequence_kl(heard, self.captioner.backbone.logits(seen, first), first)
         return figures | {"loss": loss + self.exact_weight * ops.mean(exact)}
 
-    def _judge(self, seen: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor, Figures]:
-        """Returns the samples' rewards, the logits of the prior and the listener, and figures."""
+    def _judge(self, seen: Tensor, tokens: Tensor) -> tuple[Any, ...]:
+        """Returns rewards, which samples are clear, the prior's and listener's logits, figures."""
         expected, written = self.prior.backbone.decoder.logits(tokens), written_mask(tokens)
         evidence = self.listener.evidence(seen, tokens)
         log_prior = token_log_probabilities(expected, tokens)
         told = token_log_probabilities(expected + evidence, tokens) - log_prior
         own = ops.take_along_axis(evidence, tokens[..., None], axis=-1)[..., 0]
 
-        usual, usually_told, usual_prior = (
-            ops.take(self.record[row] / (self.record[0] + 1e-3), tokens) for row in (1, 2, 3)
+        means = self.record[1:] / (self.record[0] + 1e-3)
+        usual, usually_told, usual_prior, bar, rivals_told = (
+            ops.take(row, tokens) for row in ops.unstack(means, _RECORDED - 1)
         )
+        # A word that is seldom clear must not have a lower bar than its rivals, or it becomes the
+        # name of all that is hard to see. No bar depends on the sentence, which would bend to it.
+        bar, usually_told = ops.maximum(usual, bar), ops.maximum(usually_told, rivals_told)
         # A word can find more evidence out of its place, as a colour does without its article.
         misplaced = ops.relu(usual_prior - _LEEWAY - log_prior)
         # A word that seldom tells anything has only noise for evidence.
-        clarity = ops.square(ops.clip(usually_told, 0, 1)) * (own - usual - misplaced)
+        clarity = ops.square(ops.clip(usually_told, 0, 1)) * (own - bar - misplaced - _MARGIN)
         rewards = told + self.sharpness * clarity + log_prior
         log_speaker = log_likelihood(self.target.logits(seen, tokens), tokens)
-        sums = ops.stack([ops.ones_like(own), own, told, log_prior]) * written
+        rivals = [ops.sum(ops.softmax(expected) * means[row], axis=-1) for row in (0, 1)]
+        sums = ops.stack([ops.ones_like(own), own, told, log_prior, *rivals]) * written
         figures = {
             "image_score": ops.mean(ops.sum(told * written, axis=1)),
             "prior_score": ops.mean(ops.sum(log_prior * written, axis=1)),
             "statistics": ops.einsum("sbl,blv->sv", sums, ops.one_hot(tokens, evidence.shape[-1])),
         }
         reward = ops.sum(rewards * written, axis=1) - log_speaker
-        return reward, expected, expected + evidence, figures
+        is_clear = ops.cast(ops.sum(clarity * written, axis=1) > 0, "float32")
+        return reward, is_clear, expected, expected + evidence, figures
 
 
 def _listener_loss(

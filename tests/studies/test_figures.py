@@ -38,7 +38,7 @@ def test_label_efficiency_is_the_saving_at_2000_captions():
     conclude = find_study("labels").conclude
     figures = {"supervised-2000": Cells(0.7), "supervised-6000": Cells(0.9)}
     assert conclude(figures)["label_efficiency"] is None
-    savings = conclude(figures | {"ours-2000": Cells(0.9), "contrastive-2000": Cells(0.8)})
+    savings = conclude(figures | {"ours-2000": Cells(0.9), "words-2000": Cells(0.8)})
     assert savings["label_efficiency"] == pytest.approx(3)
     assert savings["label_efficiency_contrastive"] == pytest.approx(3**0.5)
 

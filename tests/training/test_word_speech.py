@@ -47,7 +47,7 @@ def test_without_the_reward_it_does_not_learn_them():
 
 @pytest.mark.slow
 def test_it_finds_which_words_tell_of_the_image_with_no_stop_list(rewarded):
-    counts, _, told, _ = rewarded.record.numpy()
+    counts, _, told, *_ = rewarded.record.numpy()
     red, article = tiny.TOKENIZER.encode(["red", "a"], 2)[:, 0]
     assert told[red] / counts[red] > 0.5 and abs(told[article] / counts[article]) < 0.1
 
