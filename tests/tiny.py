@@ -188,3 +188,9 @@ class Doors(gymnasium.Env):
 def quick_first(cases, count=1):
     """Returns test cases of which all but the first few are slow."""
     return [pytest.param(c, marks=[pytest.mark.slow] * (i >= count)) for i, c in enumerate(cases)]
+
+
+def code_scores(backbone, codes, tokens):
+    """An image transformer's log-likelihood of each grid of codes, under one caption each."""
+    codes = np.int32(codes)
+    return compiled(lambda x, y: backbone.log_likelihood({"codes": x}, y), codes, tokens)[:, 0]

@@ -103,6 +103,7 @@ class CodeDecoder(keras.Layer):
         hints: Tensor,
         memory: Tensor | None,
         decoys: Tensor | None = None,
+        places: Tensor | None = None,
     ) -> Tensor:
         """Returns -log p of each tile's codes, `[B * K, steps]`.
 
@@ -112,11 +113,13 @@ class CodeDecoder(keras.Layer):
             hints: K for each grid, which are added to the steps' inputs, `[B * K, steps or 1, D]`.
             memory: `[B * K, L, D]`.
             decoys: Codes `[N]`. If given, a code competes with these in place of the codebook.
+            places: The only steps to take in each grid, `[B, steps]`. They attend to no others.
         """
         tiles = folded(digits(codes, self.codebook_size, self.depth), self.tile)
         tiles = ops.reshape(tiles, (-1, self.steps, self.area))
         inputs, outputs = self._tables(codebooks)
-        x = self._inputs(tiles, inputs, self._neighbours, np.arange(self.steps))
+        x, bias = self._inputs(tiles, inputs, places), self._bias(places)
+        tiles = tiles if places is None else _taken(tiles, places)
         within = self._within(tiles, inputs)
 
         def for_each_text(part: Tensor) -> Tensor:
@@ -125,7 +128,7 @@ class CodeDecoder(keras.Layer):
                 part[:, None] + ops.zeros_like(texts, part.dtype), (-1, *part.shape[1:])
             )
 
-        x, bias = for_each_text(x) + hints, self._bias()
+        x = for_each_text(x) + hints
         for block, source in zip(self.transformer.blocks, self._sources(memory), strict=True):
             x, _ = block.transform(x, bias, source)
         x = self._head(self.spread(self.transformer.norm(x)) + for_each_text(within))
@@ -141,7 +144,7 @@ class CodeDecoder(keras.Layer):
         x = ops.unstack(ops.reshape(x, (-1, self.depth, self.head_dim)), self.depth, axis=1)
         codes = ops.unstack(ops.reshape(for_each_text(tiles), (-1, self.depth)), self.depth, axis=1)
         surprise = sum(map(of_part, x, codes, outputs))
-        return ops.sum(ops.reshape(surprise, (-1, self.steps, self.tile**2)), axis=2)
+        return ops.sum(ops.reshape(surprise, (-1, tiles.shape[1], self.tile**2)), axis=2)
 
     def write(
         self,
@@ -166,7 +169,7 @@ class CodeDecoder(keras.Layer):
         def advance(step: Tensor, tiles: Tensor, past: list[KeysValues]) -> tuple[Any, ...]:
             now = ops.equal(ops.arange(self.steps), step)[:, None]
             places = ops.reshape(step, (1,)) if cache else ops.arange(self.steps)
-            x = self._inputs(tiles, inputs, ops.take(self._neighbours, places, 0), places)
+            x = self._inputs(tiles, inputs, places[None])
             x += ops.take(hints, places, axis=1)
             seen, slot, written = ops.take(bias, places, axis=1), ops.cast(now, x.dtype), []
             for block, source, entry in zip(blocks, sources, past, strict=True):
@@ -213,19 +216,23 @@ class CodeDecoder(keras.Layer):
         """Returns each code's row in the table of inputs."""
         return tiles + np.arange(self.area, dtype="int32") % self.depth * self.codebook_size
 
-    def _inputs(self, tiles: Tensor, table: Tensor, neighbours: Tensor, places: Tensor) -> Tensor:
-        outside = table.shape[0] - 1
+    def _inputs(self, tiles: Tensor, table: Tensor, places: Tensor | None) -> Tensor:
+        places = np.arange(self.steps, dtype="int32")[None] if places is None else places
+        outside, neighbours = table.shape[0] - 1, ops.take(self._neighbours, places, axis=0)
         tiles = ops.pad(self._rows(tiles), ((0, 0), (0, 1), (0, 0)), constant_values=outside)
         own = ops.reshape(ops.take(table, tiles, axis=0), (-1, self.steps + 1, self._tile_dim))
-        around = ops.take(own, neighbours, axis=1)
-        x = self.stem(ops.reshape(around, (-1, places.shape[0], self.stem.input_dim)))
+        around = _taken(own, ops.reshape(neighbours, (-1, places.shape[1] * neighbours.shape[2])))
+        x = self.stem(ops.reshape(around, (-1, places.shape[1], self.stem.input_dim)))
         positions = ops.take(self.positions * self.hidden_dim**0.5, places, axis=0)
         return x + ops.cast(positions, x.dtype)
 
-    def _bias(self) -> Tensor:
-        nearness = ops.transpose(ops.take(4 * self.nearness, self._offsets, axis=0), (2, 0, 1))
-        causal = attention_bias(np.tri(self.steps, dtype=bool), self.compute_dtype)
-        return ops.cast(nearness, self.compute_dtype) + causal
+    def _bias(self, places: Tensor | None = None) -> Tensor:
+        places = np.arange(self.steps, dtype="int32") if places is None else places
+        later, earlier = places[..., None], places[..., None, :]
+        offsets = ops.take(self._offsets.ravel(), later * self.steps + earlier)
+        nearness = ops.cast(ops.take(4 * self.nearness, offsets, axis=0), self.compute_dtype)
+        causal = attention_bias(later >= earlier, self.compute_dtype)
+        return ops.moveaxis(nearness + causal[..., None], -1, -3)
 
     def _within(self, tiles: Tensor, table: Tensor) -> Tensor:
         """Returns what each code's head is told of the earlier codes of its own tile."""
@@ -244,3 +251,9 @@ class CodeDecoder(keras.Layer):
 
     def _logits(self, x: Tensor, table: Tensor) -> Tensor:
         return ops.cast(ops.matmul(x, ops.transpose(table)), "float32")
+
+
+def _taken(x: Tensor, places: Tensor) -> Tensor:
+    """Takes `[B or 1, K]` of the rows `[B, S, D]`. `take_along_axis` would index each number."""
+    starts = ops.arange(ops.shape(x)[0], dtype="int32")[:, None] * x.shape[1]
+    return ops.take(ops.reshape(x, (-1, x.shape[2])), starts + ops.cast(places, "int32"), axis=0)

@@ -1,6 +1,7 @@
 """The image model, p(x|y)."""
 
 import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -16,8 +17,9 @@ from keras_intraspeech.layers import Linear, Tensor
 from keras_intraspeech.layers.codes import CodeDecoder
 from keras_intraspeech.layers.text import WordEmbedding
 from keras_intraspeech.layers.transformer import Transformer
-from keras_intraspeech.models.base import CAPTIONS, PAIRS, SpeechModel
+from keras_intraspeech.models.base import CAPTIONS, IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.models.captioner import Captioner
+from keras_intraspeech.models.compiled import chunks
 from keras_intraspeech.models.planner import Planner, gist
 from keras_intraspeech.models.vqvae import VQVAE, VQVAEBackbone
 from keras_intraspeech.objectives.likelihood import written_mask
@@ -29,6 +31,7 @@ TEMPERATURE, GUIDANCE = 0.9, 8.0
 _MOST_REACH = 8
 _IMAGES_AT_ONCE = 64
 """Each needs a random number for every code at every place: 3.5 MB in the preset."""
+_COMPARED_AT_ONCE = 8
 _ROWS_PER_BLANK = 8
 """Guidance needs p(x), so in training one caption in this many is left out."""
 _FOCUS, _PLAN_WEIGHT = 4.0, 20.0
@@ -98,17 +101,19 @@ class ImageTransformerBackbone(Backbone):
         shape: Any = dict(tiles=self.decoder.tiles, hint_dim=hidden_dim, hidden_dim=text_dim)
         self.planner = Planner(**planner, **shape, dtype=policy) if planner else None
 
-    def plans(self, images: Tensor) -> Tensor | None:
-        """Returns the images' plans, or None if it has no planner."""
-        return None if self.planner is None else self.planner.read(images)
+    def coded(self, images: Tensor) -> dict[str, Tensor]:
+        """Returns all that it reads of images: their "codes", and with a planner their "plans"."""
+        plans = {} if self.planner is None else {"plans": self.planner.read(images)}
+        return {"codes": self.vqvae.encode(images), **plans}
 
-    def log_likelihood(self, codes: Tensor, captions: Tensor, plans: Tensor = None) -> Tensor:
-        """Maps codes `[B, rows, columns]` and captions `[B, K, L]` to log p(x|y), `[B, K]`."""
+    def log_likelihood(self, coded: dict[str, Tensor], captions: Tensor) -> Tensor:
+        """Maps `coded` images and captions `[B, K, L]` to log p(x|y), `[B, K]`."""
+        codes, plans = coded["codes"], coded.get("plans")
         if self.planner is None:
             memory = self._read(ops.reshape(captions, (-1, captions.shape[2])))
             surprise = self.decoder.surprise(codes, self._codebooks, gist(memory), memory)
             return ops.reshape(-ops.sum(surprise, axis=1), (-1, captions.shape[1]))
-        surprise = self.decoder.surprise(codes, self._codebooks, self.planner.hints(plans)[0], None)
+        surprise = self.decoder.surprise(codes, self._codebooks, self.planner.hints(plans), None)
         return self.plan_likelihood(plans, captions) - ops.sum(surprise, axis=1, keepdims=True)
 
     def plan_likelihood(self, plans: Tensor, captions: Tensor) -> Tensor:
@@ -120,25 +125,33 @@ class ImageTransformerBackbone(Backbone):
         return ops.reshape(self.planner.log_likelihood(plans, memory), (-1, count))
 
     def losses_on(
-        self, images: Tensor, captions: Tensor, training: bool, decoys: Tensor | None = None
+        self,
+        coded: dict[str, Tensor],
+        captions: Tensor,
+        training: bool,
+        decoys: Tensor | None = None,
+        choose: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
-        """Returns -log p(x|y) for each patch, as a mean for each image.
+        """Returns -log p(x|y) for each patch, as a mean for each image that `coded` has read.
 
         In `training` it is a stand-in with the same optimum, which gives more weight to the plan
-        and to the codes near its things. For `decoys`, see `CodeDecoder.surprise`.
+        and to the tiles near its things. `choose` maps that nearness to the only tiles that are
+        predicted. For `decoys`, see `CodeDecoder.surprise`.
         """
-        codes, captions = self.vqvae.encode(images), with_blanks(captions) if training else captions
-        patches, surprise = math.prod(codes.shape[1:]), partial(self.decoder.surprise, codes)
+        codes, captions = coded["codes"], with_blanks(captions) if training else captions
+        patches = math.prod(codes.shape[1:])
+        surprise = partial(self.decoder.surprise, codes, self._codebooks, decoys=decoys)
         if self.planner is None:
             memory = self._read(captions)
-            return ops.sum(surprise(self._codebooks, gist(memory), memory, decoys), 1) / patches
-        plans = self.planner.read(images)
-        hints, nearness = self.planner.hints(with_blanks(plans) if training else plans)
-        weights, plan_weight = (1 + _FOCUS * nearness, _PLAN_WEIGHT) if training else (1, 1)
-        total = ops.sum(weights * surprise(self._codebooks, hints, None, decoys), axis=1)
-        return (
-            total - plan_weight * self.plan_likelihood(plans, captions[:, None])[:, 0]
-        ) / patches
+            return ops.sum(surprise(gist(memory), memory), axis=1) / patches
+        plans, places, weights = coded["plans"], None, 1
+        planned = self.plan_likelihood(plans, captions[:, None])[:, 0]
+        if training:
+            plans, planned = with_blanks(plans), _PLAN_WEIGHT * planned
+            places = choose(self.planner.nearness(plans)) if choose else None
+            weights = 1 + _FOCUS * self.planner.nearness(plans, places)
+        drawn = weights * surprise(self.planner.hints(plans, places), None, places=places)
+        return (ops.sum(drawn, axis=1) - planned) / patches
 
     def sample(
         self,
@@ -176,13 +189,12 @@ class ImageTransformerBackbone(Backbone):
             hints = gist(memory)
         else:
             plans = self.planner.write(self._read(captions), plan_noise, temperature)
-            hints, memory = self.planner.hints(with_untold(plans))[0], None
+            hints, memory = self.planner.hints(with_untold(plans)), None
         codes = self.decoder.write(self._codebooks, hints, memory, choose, cache)
         return codes[: captions.shape[0]]
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
-        images, captions = inputs["images"], inputs["captions"][:, None]
-        return self.log_likelihood(self.vqvae.encode(images), captions, self.plans(images))[:, 0]
+        return self.log_likelihood(self.coded(inputs["images"]), inputs["captions"][:, None])[:, 0]
 
     @property
     def _codebooks(self) -> list[Tensor]:
@@ -272,10 +284,25 @@ class ImageTransformer(SpeechModel):
         options = ops.convert_to_tensor([[0.0, GUIDANCE]])
         return backbone.vqvae.decode(backbone.sample(captions, noise, options, True, True))
 
+    def encode(self, images: Any) -> dict[str, np.ndarray]:
+        """Returns the images' "codes", and any "plans", which `ImageTrainer` can learn from."""
+        backbone, reads = self.backbone, {"codes": self.backbone.vqvae.encode}
+        reads |= {} if backbone.planner is None else {"plans": backbone.planner.read}
+        return {k: self._over(self._compiled(k, f), IMAGES, images) for k, f in reads.items()}
+
     def score(self, images: Any, captions: Any = None) -> np.ndarray:
         """Returns log p(an image's codes and any plan | caption). `""` is no caption."""
         run = self._compiled("score", lambda x, y: self.backbone({"images": x, "captions": y}))
         return self._over(run, PAIRS, images, captions)
+
+    def compare(self, images: Any, captions: Sequence[Sequence[str]]) -> np.ndarray:
+        """Is `score` for K captions of each of N images, as `[N, K]`. It reads an image once."""
+        if len(images) != len(captions) or len(set(map(len, captions))) != 1:
+            raise ValueError("compare() needs equally many captions for each image.")
+        backbone, tokens = self.backbone, np.stack(list(map(self.preprocessor.text, captions)))
+        run = self._compiled("compare", lambda x, y: backbone.log_likelihood(backbone.coded(x), y))
+        read, parts = self.preprocessor.images, chunks(images, _COMPARED_AT_ONCE)
+        return np.concatenate([run(read(images[part]), tokens[part]) for part in parts])
 
     def generate(
         self,

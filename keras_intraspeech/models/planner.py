@@ -58,7 +58,8 @@ class Planner(keras.Layer):
         self._starts = np.array(starts, np.int32)
         embedding = WordEmbedding(size, self.length, hidden_dim, dtype=policy)
         self.decoder = TextDecoder(embedding, num_layers, 2, 2 * hidden_dim, True, dtype=policy)
-        self.hinter = _Hinter(size, places, tiles, hint_dim, dtype=policy)
+        self.hinter = _Hinter(size, places, hint_dim, dtype=policy)
+        self._centres = np.int32((_cells(tiles) + 0.5) * places / tiles)
         self.built = True
 
     def read(self, images: Tensor) -> Tensor:
@@ -91,22 +92,31 @@ class Planner(keras.Layer):
         heat, rows = ops.maximum(temperature, 1e-6), memory.shape[0]
         return self.decoder.write(rows, self.length, memory, gist(memory), noise, heat)
 
-    def hints(self, plans: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns what plans tell each step, `[B, S, D]`, and its nearness to things, `[B, S]`."""
+    def hints(self, plans: Tensor, steps: Tensor | None = None) -> Tensor:
+        """Returns what plans tell each step, or only those in `steps` `[B, S]`, as `[B, S, D]`."""
+        return self.hinter.hints(*self._things(plans, steps))
+
+    def nearness(self, plans: Tensor, steps: Tensor | None = None) -> Tensor:
+        """Returns `[B, S]`, which is 1 for a step that lies on a thing, and 0 far from all."""
+        _, ways, exists = self._things(plans, steps)
+        squares = ops.sum(ops.square(ops.cast(ways, "float32")), axis=-1)
+        return ops.max(ops.exp(squares / (-2 * _SIZE**2)) * exists, axis=1)
+
+    def _things(self, plans: Tensor, steps: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+        """Returns each thing's words, the way from it to each step, and whether it exists."""
         things = ops.reshape(plans[:, :-1], (-1, _THINGS, _FIELDS))
         exists = ops.cast(things[..., -1:] >= self._starts[0], "float32")
         where = ops.clip(things[..., 3:] - self._starts[3:], 0, self._places - 1)
-        return self.hinter.hints(things[..., :3], where, exists)
+        centres = self._centres if steps is None else ops.take(self._centres, steps[:, None], 0)
+        return things[..., :3], centres - where[:, :, None], exists
 
 
 class _Hinter(keras.Layer):
     """A hint depends only on a thing and the way to it, so a shape is learned for all places."""
 
-    def __init__(
-        self, size: int, places: Any, tiles: Sequence[int], width: int, **kwargs: Any
-    ) -> None:
+    def __init__(self, size: int, places: Any, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self._places, self._centres = places, np.int32((_cells(tiles) + 0.5) * places / tiles)
+        self._places = places
         ways = (_cells(2 * places) - places).astype(np.float32)
         self._fading = np.exp(-np.sum(ways**2, axis=1, keepdims=True) / (2 * _REACH**2))
         self.words = add_table(self, "words", size, width, 0.5)
@@ -120,15 +130,12 @@ class _Hinter(keras.Layer):
         self.positions = self.add_weight((len(ways), width), waves, name="positions")
         self.built = True
 
-    def hints(self, tokens: Tensor, where: Tensor, exists: Tensor) -> tuple[Tensor, Tensor]:
+    def hints(self, tokens: Tensor, ways: Tensor, exists: Tensor) -> Tensor:
         words = self.words * self.words.shape[1] ** 0.5
         what = ops.sum(ops.take(words, tokens, axis=0), axis=2) * exists
-        way = self._centres - where[:, :, None]
-        rows, columns = ops.unstack(way + self._places, 2, axis=-1)
+        rows, columns = ops.unstack(ways + self._places, 2, axis=-1)
         waves = ops.take(4 * self.positions * self._fading, rows * 2 * self._places[1] + columns, 0)
-        nearness = ops.exp(ops.sum(ops.square(ops.cast(way, "float32")), -1) / (-2 * _SIZE**2))
-        hints = ops.sum(what[:, :, None] * waves, axis=1)
-        return ops.cast(hints, self.compute_dtype), ops.max(nearness * exists, axis=1)
+        return ops.cast(ops.sum(what[:, :, None] * waves, axis=1), self.compute_dtype)
 
 
 def _cells(grid: Any) -> np.ndarray:

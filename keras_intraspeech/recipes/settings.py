@@ -171,9 +171,9 @@ def held_out_setting(least: int = 1) -> Any:
     return some_of(HELD_OUT, KINDS, least, 4)
 
 
-def house_for(settings: Any, rooms: int | None = None, share: float = 1.0) -> ToyhouseEnv:
+def house_for(settings: Any, rooms: int | None = None, **options: Any) -> ToyhouseEnv:
     """Returns an environment that holds out the kinds in `settings.held_out`."""
-    return ToyhouseEnv(rooms, held_out=listed(settings.held_out), held_out_share=share)
+    return ToyhouseEnv(rooms, held_out=listed(settings.held_out), **options)
 
 
 def shortened(texts: Iterable[str], preprocessor: Any) -> list[str]:

@@ -1,12 +1,14 @@
 """Training the two image models."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_intraspeech.data.batching import Batch
+from keras_intraspeech.checks import check_range
+from keras_intraspeech.data.batching import Batch, Batches, MixedBatches
 from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
@@ -15,6 +17,9 @@ from keras_intraspeech.models.image_transformer import with_blanks
 from keras_intraspeech.objectives.replicas import gathered, own_rows
 from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.supervised import PairTrainer
+
+_FAR = 0.004
+"""The odds of choosing a tile that is far from all things, against one that lies on a thing."""
 
 
 class VQVAETrainer(PairTrainer):
@@ -46,6 +51,12 @@ class ImageTrainer(PairTrainer):
             (a sampled softmax). That has the same optimum and is faster with a large codebook.
             The losses are then lower than -log p(x|y), but for those of validation. It is not
             used beside rivals.
+        tiles: If not 0, a step predicts only so many tiles of each image, most of them near the
+            things in its plan. That teaches shapes several times as fast. End with some steps
+            of whole images, which are what it will draw.
+
+    In place of images, `fit` also takes what `ImageTransformer.encode` gave for them. The frozen
+    encoders then run only once.
     """
 
     holds = "image_transformer", ImageTransformer
@@ -55,11 +66,23 @@ class ImageTrainer(PairTrainer):
         image_transformer: ImageTransformer,
         rival_weight: float = 0.0,
         decoys: int = 0,
+        tiles: int = 0,
         **kwargs: Any,
     ) -> None:
         names = ["code_loss", "rival_loss", "margin"]
         super().__init__(image_transformer, names, **kwargs)
-        self.rival_weight, self.decoys = rival_weight, decoys
+        check_range(0, image_transformer.backbone.decoder.steps, tiles=tiles)
+        if tiles and (rival_weight or image_transformer.backbone.planner is None):
+            raise ValueError("tiles needs an image transformer with plans, and no rival_weight.")
+        self.rival_weight, self.decoys, self.tiles = rival_weight, decoys, tiles
+
+    def prepare(
+        self, x: Any, y: Any, batch_size: int | None, weights: Any = None, unlabeled: Any = None
+    ) -> Batches:
+        if not isinstance(x, Mapping) or "codes" not in x:
+            return super().prepare(x, y, batch_size, weights, unlabeled)
+        columns = dict(x, captions=self.preprocessor.text(y), weights=weights, unlabeled=unlabeled)
+        return MixedBatches(columns, batch_size or 32, seed=self.seed)
 
     def rivals(self, captions: Tensor) -> Tensor:
         """Returns another of the batch's captions `[B, L]` for each.
@@ -79,17 +102,18 @@ class ImageTrainer(PairTrainer):
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.image_transformer.backbone, batch["captions"]
-        images, decoys, size = batch["images"], None, backbone.decoder.codebook_size
+        coded = batch if "codes" in batch else backbone.coded(batch["images"])
+        decoys, size = None, backbone.decoder.codebook_size
         if not self.rival_weight:
             if self.decoys and self.is_training:
                 decoys = ops.cast(self.shared_noise((self.decoys,)) * size, "int32")
-            losses = backbone.losses_on(images, captions, self.is_training, decoys)
+            choose = self._choose if self.tiles else None
+            losses = backbone.losses_on(coded, captions, self.is_training, decoys, choose)
             return {"loss": weighted_mean(losses, batch)}
-        codes, plans = backbone.vqvae.encode(images), backbone.plans(images)
         shown = with_blanks(captions) if self.is_training else captions
         both = ops.stack([shown, own_rows(self.rivals(gathered(captions)))], axis=1)
-        own, rival = ops.unstack(backbone.log_likelihood(codes, both, plans), 2, axis=1)
-        code_loss = -weighted_mean(own, batch) / math.prod(codes.shape[1:])
+        own, rival = ops.unstack(backbone.log_likelihood(coded, both), 2, axis=1)
+        code_loss = -weighted_mean(own, batch) / math.prod(coded["codes"].shape[1:])
         rival_loss = weighted_mean(ops.softplus(rival - own), batch)
         return {
             "loss": code_loss + self.rival_weight * rival_loss,
@@ -97,6 +121,11 @@ class ImageTrainer(PairTrainer):
             "rival_loss": rival_loss,
             "margin": ops.mean(own - rival),
         }
+
+    def _choose(self, nearness: Tensor) -> Tensor:
+        """Draws tiles without replacement, in proportion to a weight that grows with nearness."""
+        keys = ops.log(self.noise(ops.shape(nearness), 1) + 1e-9) / (nearness**2 + _FAR)
+        return ops.top_k(keys, self.tiles)[1]
 
 
 class PlanTrainer(PairTrainer):
@@ -116,5 +145,5 @@ class PlanTrainer(PairTrainer):
     def compute_objective(self, batch: Batch) -> Figures:
         backbone = self.image_transformer.backbone
         captions = with_blanks(batch["captions"]) if self.is_training else batch["captions"]
-        scores = backbone.plan_likelihood(backbone.plans(batch["images"]), captions[:, None])
+        scores = backbone.plan_likelihood(backbone.planner.read(batch["images"]), captions[:, None])
         return {"loss": -weighted_mean(scores[:, 0], batch)}

@@ -119,10 +119,10 @@ class GenerativeSpeech(SpeechTrainer):
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
         painter = self.image_transformer.backbone
         weights = 1 if images.weights is None else images.weights
-        if (plans := painter.plans(images.pixels)) is not None:
-            scores = painter.plan_likelihood(plans, captions)
+        if painter.planner is not None:
+            scores = painter.plan_likelihood(painter.planner.read(images.pixels), captions)
             return scores, -ops.mean(scores[:, 0] * weights) / painter.planner.length
+        coded = painter.coded(images.pixels)
         # It learns from one caption of each image, since the others would cost as much again.
-        losses = painter.losses_on(images.pixels, captions[:, 0], self.is_training)
-        scores = painter.log_likelihood(painter.vqvae.encode(images.pixels), captions)
-        return ops.stop_gradient(scores), ops.mean(losses * weights)
+        loss = ops.mean(painter.losses_on(coded, captions[:, 0], self.is_training) * weights)
+        return ops.stop_gradient(painter.log_likelihood(coded, captions)), loss

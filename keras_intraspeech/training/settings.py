@@ -20,6 +20,8 @@ class SpeechSettings:
         num_samples: Captions drawn for each image. They are each other's baseline.
         kl_weight: The pull towards the prior; 1 in the paper's bound.
         unlabeled_weight: The weight of the estimator's loss.
+        naming_weight: Of the naming loss on captions. At 0 the captioner is plain, as the paper's
+            is, and its naming heads learn nothing.
         scorer_weight: Multiplies log p(x|y) in the reward. 0 shows what the other terms do alone.
         naming_reward: Adds to the reward how well a caption's nouns pick out its image, by this
             multiple of the naming head's log-odds. With few captions that head knows shapes better
@@ -40,6 +42,7 @@ class SpeechSettings:
     num_samples: int = setting(4, 2, 1000)
     kl_weight: float = setting(0.1, 0, 1000)
     unlabeled_weight: float = setting(1.0, 0, 1000)
+    naming_weight: float = setting(1.0, 0, 1000)
     scorer_weight: float = setting(1.0, 0, 1000)
     naming_reward: float = setting(1.0, 0, 1000)
     modifier_reward: float = setting(2.0, 0, 1000)

@@ -132,9 +132,7 @@ class SpeechTrainer(LatentTrainer):
             "caption_loss": weighted_mean(
                 self.captioner.caption_loss(images.features, captions), batch
             ),
-            "naming_loss": weighted_mean(
-                self.captioner.naming_loss(images.features, captions), batch
-            ),
+            "naming_loss": weighted_mean(self._naming_loss(images.features, captions), batch),
             "scorer_loss": scorer_loss,
         }
         if "unlabeled" not in batch:
@@ -158,7 +156,7 @@ class SpeechTrainer(LatentTrainer):
         reward = ops.stop_gradient(score + options.kl_weight * (log_prior - log_speaker))
         chosen = ops.take(tokens, self.resampled(reward, options.kl_weight), axis=0)
         features = self.captioner.backbone.trunk(self.view(pixels, 2))
-        naming = self.captioner.naming_loss(features, chosen)
+        naming = self._naming_loss(features, chosen)
         loss = ops.mean(self.imitation_loss(seen, features, chosen) + naming)
         figures = {"reward": reward, "image_score": score, "prior_score": log_prior}
         return {k: ops.mean(v) for k, v in figures.items()} | {
@@ -189,6 +187,9 @@ class SpeechTrainer(LatentTrainer):
             figures["loss"] += self.options.consistency_weight * figures["consistency_loss"]
         return figures
 
+    def _naming_loss(self, features: Tensor, tokens: Tensor) -> Tensor:
+        return self.options.naming_weight * self.captioner.naming_loss(features, tokens)
+
     def _look(self, backbone: Any, pixels: Tensor) -> Viewpoint:
         features, words = backbone.trunk(pixels), content_tokens(self.preprocessor.tokenizer)
         return Viewpoint(backbone, features, backbone.word_logits(features, words))
@@ -197,7 +198,7 @@ class SpeechTrainer(LatentTrainer):
         rows, length = ops.shape(images.features)[0], self.preprocessor.sequence_length
         patches = teacher.backbone.patches(teacher.features)
         tokens = ops.stop_gradient(teacher.backbone.decoder.write(rows, length, patches))
-        losses = self.captioner.caption_loss, self.captioner.naming_loss
+        losses = self.captioner.caption_loss, self._naming_loss
         return sum(ops.mean(loss(images.features, tokens)) for loss in losses)
 
     def _rewarded_objective(

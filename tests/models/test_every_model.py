@@ -22,7 +22,7 @@ def move_logits(agent):
 def code_scores(painter):
     # Not `score`: the least change in precision can give a patch another code.
     tokens = painter.preprocessor.text(CAPTIONS)[:, None]
-    return tiny.compiled(painter.backbone.log_likelihood, CODES.astype(np.int32), tokens)[:, 0] / 24
+    return tiny.code_scores(painter.backbone, CODES, tokens) / 24
 
 
 PROBES = {

@@ -50,7 +50,7 @@ def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile, depth):
     grids = itertools.product(range(2**depth), repeat=8 // depth)
     grids = np.array(list(grids), np.int32).reshape(256, 2, -1)
     tokens = tiny.TOKENIZER.encode(["a red ball"] * 4000, 5)
-    chances = np.exp(tiny.compiled(backbone.log_likelihood, grids, tokens[:256, None]))[:, 0]
+    chances = np.exp(tiny.code_scores(backbone, grids, tokens[:256, None]))
     assert chances.sum() == pytest.approx(1, abs=1e-4)
     noise = np.float32(np.random.default_rng(0).gumbel(size=(4000, 8, 2)))
     options = np.ones((4000, 2), np.float32)
@@ -62,11 +62,12 @@ def test_scores_sum_to_one_and_are_the_chances_of_the_samples(tile, depth):
 
 
 def test_several_captions_of_an_image_score_as_each_does_alone(painter):
-    tokens = painter.preprocessor.text(CAPTIONS).reshape(2, 2, -1)
-    codes = painter.as_vqvae().encode(IMAGES[:2])
-    together = tiny.compiled(painter.backbone.log_likelihood, codes, tokens)
+    together = painter.compare(IMAGES[:2], [CAPTIONS[:2], CAPTIONS[2:]])
     alone = painter.score(IMAGES[:2].repeat(2, axis=0), CAPTIONS)
     np.testing.assert_allclose(together.ravel(), alone, rtol=1e-3)
+    for uneven in ([CAPTIONS], [CAPTIONS, CAPTIONS[1:]]):
+        with pytest.raises(ValueError, match="equally many captions for each image"):
+            painter.compare(IMAGES[:2], uneven)
 
 
 def test_training_leaves_its_vqvae_as_it_was(painter):

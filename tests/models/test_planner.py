@@ -45,7 +45,8 @@ def test_hints_move_with_their_thing_and_an_empty_plan_gives_none():
     plans = np.full((3, planner.length), PAD, np.int32)
     plans[:2, :5], plans[:2, 5], plans[2, 0] = planner._starts + [0, 4, 1, 5, 5], END, END
     plans[1, 4] += 4
-    hints, nearness = (x.reshape(3, 6, 8, -1) for x in tiny.compiled(planner.hints, plans))
+    hints = tiny.compiled(planner.hints, plans).reshape(3, 6, 8, -1)
+    nearness = tiny.compiled(planner.nearness, plans).reshape(3, 6, 8)
     np.testing.assert_allclose(hints[0, :, :-2], hints[1, :, 2:], atol=1e-6)
     assert (nearness[0, 2, 2], nearness[1, 2, 4]) == (1, 1)
     assert hints[0].any() and not hints[2].any() and not nearness[2].any()
@@ -79,6 +80,25 @@ def test_it_draws_and_ranks_by_way_of_a_plan_and_keeps_it_in_a_preset(painter, t
     np.testing.assert_allclose(again, scores, rtol=1e-5)
 
 
+def test_chosen_tiles_score_as_in_the_whole_image_if_all_before_them_are_chosen(painter):
+    backbone, coded = painter.backbone, painter.encode(IMAGES)
+    rng, count = np.random.default_rng(0), backbone.decoder.steps - 2
+    places = np.int32([rng.permutation(count) for _ in IMAGES])
+
+    def surprise(codes, plans, places=None):
+        hints = backbone.planner.hints(plans, places)
+        return backbone.decoder.surprise(codes, backbone._codebooks, hints, None, places=places)
+
+    whole, some = (tiny.compiled(surprise, *coded.values(), *more) for more in ([], [places]))
+    np.testing.assert_allclose(some, np.take_along_axis(whole, places, 1), atol=1e-3)
+
+
+def test_encoded_images_give_the_loss_of_the_images(painter):
+    trainer = kis.training.ImageTrainer(painter)
+    losses = [trainer.evaluate(x, CAPTIONS, verbose=0) for x in (IMAGES, painter.encode(IMAGES))]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+
+
 def test_the_plan_trainer_changes_only_how_plans_are_written():
     painter = tiny.model("ImageTransformer", reader=tiny.model("Captioner"))
     backbone, planner = painter.backbone, painter.backbone.planner
@@ -92,6 +112,8 @@ def test_the_plan_trainer_changes_only_how_plans_are_written():
 def test_a_missing_or_unfit_reader_is_named():
     with pytest.raises(ValueError, match="has no plans"):
         kis.training.PlanTrainer(tiny.model("ImageTransformer"))
+    with pytest.raises(ValueError, match="tiles needs an image transformer with plans"):
+        kis.training.ImageTrainer(tiny.model("ImageTransformer"), tiles=1)
     for reader in ("captioner_toyhouse", tiny.model("Captioner", image_size=(4, 8))):
         with pytest.raises(ValueError, match="reader must be a kis.Captioner"):
             tiny.model("ImageTransformer", reader=reader)

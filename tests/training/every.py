@@ -50,7 +50,7 @@ def _planned(is_speech):
     sizes = tiny.SIZES["ImageTransformer"]
     painter = kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER, vqvae, reader, **sizes)
     if not is_speech:
-        return kis.training.ImageTrainer(painter, decoys=4), _captions().labeled_only(), {}
+        return kis.training.ImageTrainer(painter, 0, 4, tiles=2), _captions().labeled_only(), {}
     options = dict(prior=tiny.model("LanguagePrior"), mirror=True, **kis.SpeechTrainer.PAPER)
     return kis.GenerativeSpeech(reader, painter, "resampling", **options), _captions(), {}
 

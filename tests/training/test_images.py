@@ -34,7 +34,7 @@ def test_with_every_code_as_a_decoy_the_loss_is_within_log_2_of_exact():
     backbone, tokens = painter.backbone, painter.preprocessor.text(captions)
     every = np.arange(backbone.decoder.codebook_size, dtype="int32")
     exact, sampled = tiny.compiled(
-        lambda x, y: [backbone.losses_on(x, y, False, decoys) for decoys in (None, every)],
+        lambda x, y: [backbone.losses_on(backbone.coded(x), y, False, d) for d in (None, every)],
         images,
         tokens,
     )

@@ -66,7 +66,8 @@ _SCORERS = {
     "no caption.",
     "baseline": "scored only the plans that the supervised captioner's naming heads read.",
 }
-_LABELS = "captions", "held_out", "held_out_share", "held_out_captions", "held_out_repeats"
+_LABELS = ["captions", "floors", "held_out", "held_out_share"]
+_LABELS += ["held_out_captions", "held_out_repeats"]
 
 
 @dataclass(frozen=True)

@@ -95,11 +95,11 @@ def score_ranking(painter: Any, rooms: int = 1, split: str = "test", houses: int
         return namings[named] / (chance * math.factorial(len(named)) * (1 + sizes[len(named)]))
 
     asked = [list(dict.fromkeys([t.own.caption, *t.views, *t.others])) for t in trials]
-    images = [t.own.image for t, texts in zip(trials, asked, strict=True) for _ in texts]
-    scores = iter(painter.score(images, [text for texts in asked for text in texts]))
+    padded = [texts + texts[:1] * (1 + 2 * RIVALS - len(texts)) for texts in asked]
+    scores = painter.compare([trial.own.image for trial in trials], padded)
     wins, rng = [], np.random.default_rng(0)
-    for (own, views, others, namings), texts in zip(trials, asked, strict=True):
-        model = {text: next(scores) for text in texts}
+    for (own, views, others, namings), texts, row in zip(trials, asked, scores, strict=True):
+        model = dict(zip(texts, row, strict=False))
         ideal = {text: (lift(namings, _named(text)), rng.random()) for text in texts}
         contests: Any = (model, views), (ideal, views), (model, others)
         wins.append(
@@ -146,17 +146,24 @@ def _named(caption: str) -> _Named:
     return frozenset(mentions(caption, KINDS, COLORS))
 
 
-def score_drawings(
-    painter: Any, captioner: Any, split: str = "test", repeats: int = 2, **options: Any
-) -> Drawing:
-    """Draws "a COLOUR KIND" for every colour and kind of toy, and lets `captioner` read each.
+def draw_every_toy(
+    painter: Any, split: str, repeats: int, **options: Any
+) -> tuple[list[tuple[str, str]], np.ndarray]:
+    """Returns each colour and kind of toy `repeats` times, and a drawing of "a COLOUR KIND".
 
     `options` are those of `ImageTransformer.generate`.
     """
     pairs = list(product(COLORS, KINDS)) * repeats
     texts = [f"{article(color)} {color} {kind}" for color, kind in pairs]
-    captions = captioner.generate(painter.generate(texts, world_seeds(split)[0], **options))
-    read = [mentions(caption, KINDS, COLORS) for caption in captions]
+    return pairs, painter.generate(texts, world_seeds(split)[0], **options)
+
+
+def score_drawings(
+    painter: Any, captioner: Any, split: str = "test", repeats: int = 2, **options: Any
+) -> Drawing:
+    """Lets `captioner` read what `draw_every_toy` draws."""
+    pairs, images = draw_every_toy(painter, split, repeats, **options)
+    read = [mentions(caption, KINDS, COLORS) for caption in captioner.generate(images)]
     hits = [
         sum(
             any(said[part] == pair[part] for said in all_said)

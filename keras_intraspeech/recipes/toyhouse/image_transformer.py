@@ -6,9 +6,9 @@ It takes 11,100 steps; the shipped run was not timed. The captioner reads the co
 for in 0.99 of that run's drawings, and the kind of toy in 0.38.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -36,7 +36,7 @@ from keras_intraspeech.recipes.settings import (
     shortened,
 )
 from keras_intraspeech.recipes.toyhouse.image_scoring import Ranking, score_drawings, score_ranking
-from keras_intraspeech.training import ImageTrainer, PlanTrainer, Trainer
+from keras_intraspeech.training import ImageTrainer
 from keras_intraspeech.training.run import CHECKPOINT
 from keras_intraspeech.worlds import SYNTHETIC
 
@@ -45,26 +45,27 @@ _HOUSES_PER_ROUND = 150_000
 _CLOSE_UPS_START = 100_000
 _SIZES = "num_layers", "hidden_dim", "num_heads", "reach", "text_dim"
 _ROOMS = (1, 1, 2, 3)
+_Pairs = Callable[[int], tuple[np.ndarray, list[str]]]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Two stages: rounds of drawing, and then rounds of matching frames to their captions.
+    """Two stages, each of some rounds.
 
     Each round has new frames. No true caption names a held-out toy or comes with one in view.
 
     Attributes:
         vqvae, narrator: Presets.
-        plans: "narrator" reads each frame's plan, and the second stage trains only the writing of
-            plans. With "none", the codes attend to the caption, and that stage has rivals.
+        plans: "narrator" reads each frame's plan. The first stage then predicts `tiles` of a frame,
+            and the second all of it. With "none", the codes attend to the caption, and the second
+            stage has rivals.
         held_out: Kinds of toy, with commas between.
         captions: Random captioned views, in each round.
         close_ups: Captioned views from near a toy, in each round. They teach the shapes.
         unlabeled: Random views that the narrator describes, in each round. Those in which it
             names a held-out toy are kept, with its words.
-        steps: Of drawing, in all.
-        decoys, rival_weight: See `ImageTrainer`. The first stage has the one, and the second the
-            other.
+        steps: Of the first stage, in all.
+        decoys, tiles, rival_weight: See `ImageTrainer`.
         num_layers, hidden_dim, num_heads, reach, text_dim: See `ImageTransformerBackbone`.
         scored_on, scored_houses, scored_drawings: Where the final figures come from. The last is
             the number of drawings of each colour and kind. Tune on "validation".
@@ -74,18 +75,19 @@ class Settings:
     narrator: str = a_preset("captioner_toyhouse")
     plans: str = choice("narrator", "none")
     held_out: str = held_out_setting()
-    rounds: int = setting(5, 1, 100)
-    captions: int = setting(10_000, 4, 80_000)
-    close_ups: int = setting(17_000, 0, 80_000)
-    unlabeled: int = setting(12_000, 0, 200_000)
-    steps: int = setting(5600)
-    batch_size: int = setting(24, 2, 4096)
+    rounds: int = setting(1, 1, 100)
+    captions: int = setting(16_000, 4, 80_000)
+    close_ups: int = setting(48_000, 0, 80_000)
+    unlabeled: int = setting(24_000, 0, 200_000)
+    steps: int = setting(4200)
+    batch_size: int = setting(96, 2, 4096)
     learning_rate: float = setting(4e-3, 0, 1)
-    weight_decay: float = setting(0.02, 0, 10)
+    weight_decay: float = setting(0.05, 0, 10)
     decoys: int = setting(128, 0, 65_536)
-    plan_rounds: int = setting(4, 1, 100)
-    plan_steps: int = setting(4600)
-    plan_rate: float = setting(2e-3, 0, 1)
+    tiles: int = setting(16, 0, 108)
+    whole_steps: int = setting(700)
+    whole_batch_size: int = setting(16, 2, 4096)
+    whole_rate: float = setting(1e-3, 0, 1)
     rival_rounds: int = setting(3, 1, 100)
     rival_steps: int = setting(2100)
     rival_rate: float = setting(1.5e-3, 0, 1)
@@ -100,13 +102,14 @@ class Settings:
     scored_drawings: int = setting(3, 1, 1000)
 
     @property
-    def late_rounds(self) -> int:
-        """The rounds of the second stage."""
-        return self.rival_rounds if self.plans == "none" else self.plan_rounds
+    def all_rounds(self) -> int:
+        """With plans, the second stage keeps the last round's frames."""
+        return self.rounds + self.rival_rounds * (self.plans == "none")
 
 
 SETTINGS = {"image_transformer_toyhouse": Settings()}
 VERSION_1 = dict(plans="none", rounds=10, unlabeled=6000, steps=9000, batch_size=32, decoys=192)
+VERSION_1 |= dict(captions=10_000, close_ups=17_000, weight_decay=0.02)
 VERSION_1 |= dict(hidden_dim=128, num_heads=2, reach=1, text_dim=64)
 
 
@@ -128,37 +131,24 @@ def build(job: Job) -> dict[str, Any]:
     """Trains the image transformer, saves it, and returns its scores."""
     settings = job.settings
     check_unfamiliar(settings, "narrator")
-    narrator = Captioner.from_preset(settings.narrator)
+    narrator, has_plans = Captioner.from_preset(settings.narrator), settings.plans == "narrator"
     painter = ImageTransformer.from_tokenizer(
         narrator.preprocessor.tokenizer,
         _vqvae(job),
-        narrator if settings.plans == "narrator" else None,
+        narrator if has_plans else None,
         **{name: getattr(settings, name) for name in _SIZES},
         intermediate_dim=2 * settings.hidden_dim,
         dtype=job.speed.dtype,
     )
     job.begin(painter)
 
-    def batches(index: int) -> Any:
-        job.tell(f"Rendering round {index + 1} of {settings.rounds + settings.late_rounds}")
+    def pairs(index: int) -> tuple[np.ndarray, list[str]]:
+        job.tell(f"Rendering round {index + 1} of {settings.all_rounds}")
         most = settings.captions + settings.close_ups + settings.unlabeled
         images, said = stack(round_frames(narrator, settings, job.seed, index), most)
-        pairs = images, shortened(said, painter.preprocessor)
-        return mix(pairs, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
+        return images, shortened(said, painter.preprocessor)
 
-    trainer: Trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
-    schedule = settings.steps, settings.learning_rate, settings.weight_decay
-    job.fit("drawing", trainer, batches, *schedule, rounds=settings.rounds)
-    late: tuple[Any, ...]
-    if settings.plans == "none":
-        stage, trainer = "rivals", ImageTrainer(painter, settings.rival_weight, seed=job.seed)
-        late = settings.rival_steps, settings.rival_rate, settings.weight_decay
-    else:
-        stage, trainer = "plans", PlanTrainer(painter, seed=job.seed)
-        late = settings.plan_steps, settings.plan_rate, settings.weight_decay
-    job.fit(
-        stage, trainer, lambda i: batches(settings.rounds + i), *late, rounds=settings.late_rounds
-    )
+    (_with_plans if has_plans else _without_plans)(job, painter, pairs)
 
     job.tell("Scoring")
     stored, reader = as_stored(painter), Captioner.from_preset("captioner_toyhouse")
@@ -173,6 +163,36 @@ def build(job: Job) -> dict[str, Any]:
     }
     job.save(painter, _SUMMARY, _sections(settings, scores))
     return {name: share.as_dict() for name, share in scores.items()}
+
+
+def _with_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
+    settings, decay = job.settings, job.settings.weight_decay
+
+    @lru_cache(1)
+    def coded(index: int) -> tuple[dict[str, np.ndarray], list[str]]:
+        images, captions = pairs(index)
+        return painter.encode(images), captions
+
+    near = ImageTrainer(painter, decoys=settings.decoys, tiles=settings.tiles, seed=job.seed)
+    size, schedule = settings.batch_size, (settings.steps, settings.learning_rate, decay)
+    job.fit("drawing", near, lambda i: near.prepare(*coded(i), size), *schedule, settings.rounds)
+    whole, last = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed), settings.rounds - 1
+    size, schedule = settings.whole_batch_size, (settings.whole_steps, settings.whole_rate, decay)
+    job.fit("whole", whole, lambda _: whole.prepare(*coded(last), size), *schedule, 1)
+
+
+def _without_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
+    settings, decay = job.settings, job.settings.weight_decay
+
+    def batches(index: int) -> Any:
+        augment = partial(jitter, zoom=0)
+        return mix(pairs(index), None, settings.batch_size, augment=augment, seed=job.seed)
+
+    trainer, rounds = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed), settings.rounds
+    job.fit("drawing", trainer, batches, settings.steps, settings.learning_rate, decay, rounds)
+    trainer = ImageTrainer(painter, settings.rival_weight, seed=job.seed)
+    schedule = settings.rival_steps, settings.rival_rate, decay, settings.rival_rounds
+    job.fit("rivals", trainer, lambda index: batches(rounds + index), *schedule)
 
 
 def _vqvae(job: Job) -> VQVAE:
@@ -190,7 +210,7 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         ("A toy is given that colour", scores["color"]),
         ("That kind is named", scores["kind"]),
     ]
-    rounds = settings.rounds + settings.late_rounds
+    rounds = settings.all_rounds
     header = ["Rooms", "Any views", "Ideal", "Views of other toys"]
     return {
         "Scores": "How often a frame is likelier under its own caption than under any of nine "

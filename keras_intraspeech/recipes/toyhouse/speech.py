@@ -54,6 +54,9 @@ class Settings(SpeechSettings, DataSettings):
             ones, which shows what the objective does with no new picture.
         late_trainer: The last stage's. "words" is `WordSpeech`, which reads `num_samples`,
             `target_rate`, `sharpness` and `exact_weight`, and "words_control" is its self-training.
+        listener_trunk: Whether the listener sees through the captioner's trunk.
+        patience: If not 0, the last stage validates on a tenth of the captions after each
+            checkpoint. It stops once so many have brought no gain, and keeps the best.
         late_repeats: Is `held_out_repeats` in the last stage.
         zoom, wear: See `kis.data.jitter`.
         late_zoom, late_shrink: The same in the last stage. By then 150 frames are known by heart.
@@ -64,6 +67,8 @@ class Settings(SpeechSettings, DataSettings):
     start_from: str = a_preset()
     unlabeled_from: str = choice("random", "captioned")
     late_trainer: str = choice("contrastive", "words", "words_control")
+    listener_trunk: str = choice("shared", "own")
+    patience: int = setting(0, 0, 1000)
     sharpness: float = setting(10.0, 0, 1000)
     exact_weight: float = setting(0.7, 0, 1000)
     late_repeats: int = setting(28, 1, 100)
@@ -89,6 +94,7 @@ _SUMMARIES = {
     "listener_toyhouse": "Scores how well a caption fits a Toyhouse frame.",
     "prior_toyhouse": "A language model of Toyhouse captions.",
 }
+_VALIDATION_SHARE = 0.1
 _OBJECTIVE = dict(PAPER, target_rate=0.05, temperature_bound=0.1)
 SETTINGS = dict.fromkeys(_SUMMARIES, with_overrides(Settings(), _OBJECTIVE))
 
@@ -105,7 +111,8 @@ def build(job: Job) -> dict[str, Any]:
     check_unfamiliar(settings, "start_from")
     check_counted(settings, "start_from")
     captioner, listener, prior = _first_models(settings.start_from, job.speed.dtype)
-    listener.backbone.trunk = captioner.backbone.trunk
+    if settings.listener_trunk == "shared":
+        listener.backbone.trunk = captioner.backbone.trunk
     if kinds := first_named(settings, "start_from"):
         captioner.backbone.forget_names(captioner.preprocessor.text(kinds)[:, 0])
     models = dict(zip(_SUMMARIES, (captioner, listener, prior), strict=True))
@@ -118,6 +125,10 @@ def build(job: Job) -> dict[str, Any]:
 
     job.tell("Drawing captioned frames")
     labels = draw_labels(env, settings, seed)
+    stopping: dict[str, Any] = {}
+    if settings.patience:
+        labels, kept_back = labels.split(_VALIDATION_SHARE)
+        stopping = dict(validation_data=kept_back, patience=settings.patience)
     labeled = labels.repeating(settings.held_out_repeats)
     size, decay = settings.batch_size, settings.weight_decay
 
@@ -158,7 +169,7 @@ def build(job: Job) -> dict[str, Any]:
         frames = labeled[0] if is_control else draw_unlabeled(env, settings, seed)
         data = batches(2, settings.late_batch_size, frames)
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
-        job.fit("semi_supervised", late(), data, steps, rate, decay)
+        job.fit("semi_supervised", late(), data, steps, rate, decay, **stopping)
 
     job.tell("Scoring")
     stored = as_stored(captioner)

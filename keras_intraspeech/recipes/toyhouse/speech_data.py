@@ -11,6 +11,7 @@ import numpy as np
 
 from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import Tokenizer
+from keras_intraspeech.data.batching import split_place
 from keras_intraspeech.data.text import STOP_WORDS
 from keras_intraspeech.evaluation.metrics import cider
 from keras_intraspeech.experience import world_seeds
@@ -40,6 +41,7 @@ class DataSettings:
     Attributes:
         held_out: Kinds of toy, with commas between; or none.
         held_out_share: Below 1, it makes them rarer; see `ToyhouseEnv`.
+        floors: "cluttered" ones show about as many things as the paper's frames do.
         captions: Captioned frames of known toys. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy.
         held_out_repeats: How often each of those is shown in a pass over the captions.
@@ -49,6 +51,7 @@ class DataSettings:
 
     held_out: str = held_out_setting(least=0)
     held_out_share: float = setting(1.0, 0, 1)
+    floors: str = choice("tidy", "cluttered")
     captions: int = setting(28_000, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(8, 1, 100)
@@ -58,7 +61,8 @@ class DataSettings:
 
     def house(self) -> ToyhouseEnv:
         """Returns the environment that all the frames come from."""
-        return house_for(self, share=self.held_out_share)
+        cluttered = self.floors == "cluttered"
+        return house_for(self, held_out_share=self.held_out_share, cluttered=cluttered)
 
 
 class Labels(NamedTuple):
@@ -72,6 +76,12 @@ class Labels(NamedTuple):
         parts = [self.known, *(part for part in self.held_out for _ in range(repeats))]
         images = np.concatenate([images for images, _ in parts])
         return images, [caption for _, captions in parts for caption in captions]
+
+    def split(self, share: float) -> tuple["Labels", Pairs]:
+        """Returns all but the last `share` of the known toys' captions, and that share."""
+        (images, captions), edge = self.known, split_place(len(self.known[1]), share)
+        kept = self._replace(known=(images[:edge], captions[:edge]))
+        return kept, (images[edge:], captions[edge:])
 
 
 def draw_labels(

@@ -64,6 +64,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         render_mode: `"rgb_array"` makes `render` return a larger first-person view.
         held_out_share: The share of the houses in which a held-out kind may stand unasked. At 1
             it is as common as any toy, and shows in 11% of random views.
+        cluttered: Whether known toys cover most of the floor. The only task is then "free".
 
     Example:
         >>> env = ToyhouseEnv()
@@ -81,6 +82,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         tasks: Iterable[type[Task]] = (),
         render_mode: str | None = None,
         held_out_share: float = 1.0,
+        cluttered: bool = False,
     ) -> None:
         if rooms is not None and rooms not in range(1, MAX_ROOMS + 1):
             raise ValueError(f"rooms must be 1, 2 or 3, not {rooms!r}.")
@@ -90,7 +92,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         self.render_mode = render_mode
         specs = catalogue(extra_objects)
         rooms = None if rooms is None else int(rooms)
-        self.setting = Setting(specs, rooms, held_out, tasks, held_out_share)
+        self.setting = Setting(specs, rooms, held_out, tasks, held_out_share, cluttered)
         self._world: World | None = None
         image = spaces.Box(0, 255, (FRAME_HEIGHT, FRAME_WIDTH, 3), np.uint8)
         self.observation_space = spaces.Dict(image=image, text=Sentence())

@@ -42,6 +42,7 @@ Rectangle = tuple[float, float, float, float]  # x0, z0, x1, z1
 
 _TOY_SPACING = 0.85
 _OPEN_RADIUS = 1.35  # No floor toy is nearer than this to the middle of its room.
+_CLUTTER_SPACING, _CLEARING = 0.5, 1.3
 _TOYS_IN_ONLY_ROOM = (8, 10)
 _TOYS_IN_EACH_ROOM = (5, 7)
 _MAX_NAMED_FURNITURE = 3
@@ -120,6 +121,24 @@ def draw_house(rng: np.random.Generator, rooms: int, kinds: Sequence[str], needs
     for toy, choice in zip(toys, rng.permutation(len(cast)), strict=True):
         toy.kind = cast[choice]
     return House(plan, doorways, things, draw_start(rng, plan, doorways, things))
+
+
+def strew(rng: np.random.Generator, house: House, kinds: Sequence[str]) -> None:
+    """Covers the floor with more toys of `kinds`, but for a clearing in a corner of each room."""
+    walls = wall_obstacles(house.rooms, house.doorways)
+    for room in house.rooms:
+        points = rng.uniform((room.x0, room.z0), (room.x1, room.z1), (300, 2)).tolist()
+        solid = np.concatenate([walls, thing_obstacles(house.things)])
+        free = [point for point in points if physics.clearance(solid, *point) > TOY_SIZE / 2]
+        roomy = [point for point in free if physics.clearance(solid, *point) > 0.5] or free
+        clearing, places = max(roomy, key=lambda point: math.dist(point, middle(room))), []
+        for x, z in free:
+            is_spaced = all(math.dist((x, z), place) > _CLUTTER_SPACING for place in places)
+            if is_spaced and math.dist((x, z), clearing) > _CLEARING:
+                places.append((x, z))
+                toy = _blank_toy(rng, room, len(house.things), x, z, None)
+                house.things.append(replace(toy, kind=pick(rng, kinds)))
+        house.pose = Pose(*clearing, physics.bearing(*clearing, 0.0, *middle(room)) % 360.0)
 
 
 def draw_start(

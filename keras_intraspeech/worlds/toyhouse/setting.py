@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_intraspeech.checks import resolve
 from keras_intraspeech.worlds.toyhouse.description import build_house
-from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick
+from keras_intraspeech.worlds.toyhouse.houses import Needs, draw_house, pick, strew
 from keras_intraspeech.worlds.toyhouse.objects import (
     AVATAR,
     FURNITURE,
@@ -43,8 +43,9 @@ class Setting:
         held_out: Iterable[str],
         tasks: Iterable[type[Task]],
         held_out_share: float,
+        cluttered: bool,
     ) -> None:
-        self.specs, self.held_out_share = specs, held_out_share
+        self.specs, self.held_out_share, self.cluttered = specs, held_out_share, cluttered
         self.renderer = Renderer(specs)
         self.rooms = rooms
         self.toys = tuple(kind for kind in specs if kind not in FURNITURE and kind != AVATAR)
@@ -66,6 +67,8 @@ class Setting:
     def draw(self, rng: np.random.Generator, options: Mapping[str, Any]) -> tuple[Task, World]:
         """Draws whatever the options of `reset` leave open."""
         cls = self.task_class(options["task"] if "task" in options else pick(rng, DEFAULT_TASKS))
+        if self.cluttered and cls.has_goal:
+            raise ValueError("A cluttered house has no way through it. Use the task 'free'.")
         present = _kinds(options.get("present", ()), (*self.toys, *FURNITURE), "present")
         given = [options.get("target"), options.get("destination")]
         if given[1] is not None and len(cls.slots) < 2:
@@ -98,7 +101,10 @@ class Setting:
             raise ValueError(f"The task {cls.name!r} needs more rooms than {rooms}.")
         stock = self._stock(rng)
         for _ in range(_MAX_HOUSES):
-            world = self.world(draw_house(rng, rooms, stock, needs))
+            house = draw_house(rng, rooms, stock, needs)
+            if self.cluttered:
+                strew(rng, house, [kind for kind in self.known if kind not in needs.unique])
+            world = self.world(house)
             if not _missing_room(task, world) and task.stage(rng, world, decoys):
                 return task, world
         raise ValueError(

@@ -21,7 +21,7 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)
-    sizes |= dict(close_ups=4, plan_rounds=1, plan_steps=1, batch_size=2)
+    sizes |= dict(close_ups=4, whole_steps=1, whole_batch_size=2, batch_size=2)
     scored = dict(scored_houses=1, scored_drawings=1)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", vqvae=codes.preset, **sizes, **scored
@@ -37,7 +37,7 @@ def test_the_image_recipes_save_what_they_scored(tmp_path, monkeypatch):
     codes = train("vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, scored_frames=2)
     assert kis.VQVAE.from_preset(codes.preset).backbone.config["outlines"]
     assert f"{codes.scores['psnr']:.1f} dB" in (codes.preset / "README.md").read_text()
-    sizes = dict(steps=0, plan_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)
+    sizes = dict(steps=0, whole_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)
     result = train(
         "image_transformer_toyhouse", tmp_path / "a", **sizes, scored_houses=1, scored_drawings=1
     )

@@ -10,10 +10,11 @@ class Puppet:
 
 
 def test_a_scorer_that_cannot_tell_captions_apart_never_wins():
-    blind = score_ranking(Puppet(score=lambda _, texts: np.zeros(len(texts))), houses=20)
+    blind = score_ranking(Puppet(compare=lambda _, texts: np.zeros(np.shape(texts))), houses=20)
     assert (blind.any_views.hits, blind.other_toys.hits) == (0, 0)
     assert 4 < blind.ideal.hits < 18
-    told = score_ranking(Puppet(score=lambda _, texts: -np.arange(len(texts))), houses=3)
+    first = Puppet(compare=lambda _, texts: -np.indices(np.shape(texts))[1])
+    told = score_ranking(first, houses=3)
     assert (told.any_views.value, told.other_toys.value) == (1, 1)
 
 

@@ -10,6 +10,7 @@ from keras_intraspeech import recipes
 from keras_intraspeech.recipes import job
 from keras_intraspeech.worlds.toyhouse import KINDS
 from keras_intraspeech.worlds.toyhouse.captions import MAX_WORDS
+from tests import tiny
 
 SPEECH = dict(
     captions=8,
@@ -69,6 +70,19 @@ def test_a_new_model_reads_and_sees_as_the_shipped_one_does(speech):
     assert ours.preprocessor.tokenizer.get_config() == shipped.preprocessor.tokenizer.get_config()
     assert ours.backbone.trunk.sizes == shipped.backbone.trunk.sizes | {"outlines": True}
     assert all(ours.backbone.config[key] == size for key, size in shipped.backbone.config.items())
+
+
+@pytest.mark.slow
+def test_a_run_on_the_papers_terms_has_a_plain_captioner_and_stops_early(tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "STEPS_PER_CHECKPOINT", 1)
+    terms = dict(floors="cluttered", naming_weight=0, listener_trunk="own", patience=1)
+    terms |= dict(held_out="", naming_steps=0, semi_supervised_steps=9, semi_supervised_rate=0)
+    train("captioner_toyhouse", tmp_path, SPEECH | terms | dict(late_batch_size=2))
+    header = json.loads(np.load(tmp_path / "run/semi_supervised/checkpoint.npz")["header"].item())
+    assert [epoch["naming_loss"] for epoch in header["epochs"]] == [0, 0]
+    models = kis.Captioner.from_preset(tmp_path)
+    models = models, kis.Listener.from_preset(tmp_path / "run/listener_toyhouse")
+    assert tiny.changed(*(model.backbone.trunk.get_weights() for model in models))
 
 
 def test_the_grammars_longest_caption_fits(speech):

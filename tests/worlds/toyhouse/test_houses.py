@@ -97,3 +97,14 @@ def test_a_toy_without_a_main_colour_has_none_to_ask_about():
     assert [entry["color"] for entry in info["objects"] if entry["kind"] == "rock"] == [None]
     with pytest.raises(ValueError, match="cannot be about 'rock'"):
         env.reset(options={"task": "ask_color", "target": "rock"})
+
+
+def test_a_cluttered_house_shows_about_twelve_things_and_sets_no_task():
+    env, shown = ToyhouseEnv(cluttered=True), []
+    for seed in range(40):
+        env.reset(seed=seed, options={"task": "free"})
+        shown += [sum(o["pixels"] > 1 for o in env.wander()[1]["objects"]) for _ in range(4)]
+        assert sum(toy.kind in env.setting.held_out for toy in env.world.toys) < 6
+    assert 11 < np.mean(shown) < 14
+    with pytest.raises(ValueError, match="Use the task 'free'"):
+        env.reset(options={"task": "lift"})
