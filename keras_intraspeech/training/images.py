@@ -8,11 +8,11 @@ import keras
 from keras import ops
 
 from keras_intraspeech.checks import check_range
-from keras_intraspeech.data.batching import Batch, Batches, MixedBatches
+from keras_intraspeech.data.batching import Batch, Batches, MixedBatches, wanted
 from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import VQVAE, ImageTransformer
-from keras_intraspeech.models.base import IMAGES
+from keras_intraspeech.models.base import CAPTIONS, IMAGES
 from keras_intraspeech.models.image_transformer import with_blanks
 from keras_intraspeech.objectives.replicas import gathered, own_rows
 from keras_intraspeech.training.step import Figures, weighted_mean
@@ -81,7 +81,8 @@ class ImageTrainer(PairTrainer):
     ) -> Batches:
         if not isinstance(x, Mapping) or "codes" not in x:
             return super().prepare(x, y, batch_size, weights, unlabeled)
-        columns = dict(x, captions=self.preprocessor.text(y), weights=weights, unlabeled=unlabeled)
+        columns = wanted({"captions": y, "weights": weights, "unlabeled": unlabeled, **x}, CAPTIONS)
+        columns["captions"] = self.preprocessor.text(columns["captions"])
         return MixedBatches(columns, batch_size or 32, seed=self.seed)
 
     def rivals(self, captions: Tensor) -> Tensor:

@@ -169,16 +169,17 @@ def _with_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
     settings, decay = job.settings, job.settings.weight_decay
 
     @lru_cache(1)
-    def coded(index: int) -> tuple[dict[str, np.ndarray], list[str]]:
+    def coded(index: int) -> dict[str, Any]:
         images, captions = pairs(index)
-        return painter.encode(images), captions
+        return {**painter.encode(images), "captions": captions}
 
-    near = ImageTrainer(painter, decoys=settings.decoys, tiles=settings.tiles, seed=job.seed)
-    size, schedule = settings.batch_size, (settings.steps, settings.learning_rate, decay)
-    job.fit("drawing", near, lambda i: near.prepare(*coded(i), size), *schedule, settings.rounds)
-    whole, last = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed), settings.rounds - 1
-    size, schedule = settings.whole_batch_size, (settings.whole_steps, settings.whole_rate, decay)
-    job.fit("whole", whole, lambda _: whole.prepare(*coded(last), size), *schedule, 1)
+    trainer = ImageTrainer(painter, decoys=settings.decoys, tiles=settings.tiles, seed=job.seed)
+    schedule = settings.steps, settings.learning_rate, decay, settings.rounds
+    job.fit("drawing", trainer, coded, *schedule, batch_size=settings.batch_size)
+    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
+    schedule, last = (settings.whole_steps, settings.whole_rate, decay, 1), settings.rounds - 1
+    size = settings.whole_batch_size
+    job.fit("whole", trainer, lambda _: coded(last), *schedule, batch_size=size)
 
 
 def _without_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
