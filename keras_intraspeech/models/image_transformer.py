@@ -27,7 +27,7 @@ from keras_intraspeech.objectives.replicas import own_rows, whole_count
 from keras_intraspeech.presets import Backbone
 from keras_intraspeech.tokens import END, PAD
 
-TEMPERATURE, GUIDANCE = 0.9, 8.0
+TEMPERATURE, GUIDANCE = 0.6, 3.0
 _MOST_REACH = 8
 _IMAGES_AT_ONCE = 64
 """Each needs a random number for every code at every place: 3.5 MB in the preset."""
@@ -188,7 +188,7 @@ class ImageTransformerBackbone(Backbone):
             memory = self._read(with_untold(captions))
             hints = gist(memory)
         else:
-            plans = self.planner.write(self._read(captions), plan_noise, temperature)
+            plans = self.planner.write(self._read(captions), plan_noise, temperature**2)
             hints, memory = self.planner.hints(with_untold(plans)), None
         codes = self.decoder.write(self._codebooks, hints, memory, choose, cache)
         return codes[: captions.shape[0]]
@@ -319,7 +319,8 @@ class ImageTransformer(SpeechModel):
         Args:
             captions: Repeat one to get several images of it.
             seed: With a caption's place in the list, decides what is drawn.
-            temperature: Below 1, likely codes are favoured; 0 takes the likeliest.
+            temperature: Below 1, likely codes are favoured; 0 takes the likeliest. A plan is drawn
+                at its square, since an unlikely plan crowds the toy or cuts it off.
             top_k: Draw each code from only this many of the likeliest.
             guidance: Multiplies the difference that the caption makes to the logits. 1 samples
                 the model as it is, and 0 ignores the caption.

@@ -169,7 +169,7 @@ def _draw(figure: Any, figures: Figures) -> None:
     }
     axes = below.subplots()
     # An arm that is also on a curve keeps that curve's colour.
-    colors = "C0", "C1", "C6", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan", "C4", "thistle"
+    colors = "C0", "C1", "gold", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan", "C6", "pink"
     bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -2,8 +2,8 @@
 
     intraspeech train image_transformer_toyhouse --out DIR
 
-It takes 11,100 steps; the shipped run was not timed. The captioner reads the colour that was asked
-for in 0.99 of that run's drawings, and the kind of toy in 0.38.
+It takes 85 minutes on one slow core. The captioner reads the colour that was asked for in 0.99 of
+the shipped run's drawings, and the kind of toy in 0.76.
 """
 
 from collections.abc import Callable, Iterator
@@ -226,7 +226,9 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f"{rounds * settings.close_ups:,} close-ups of them. It knows the "
         f"{' and the '.join(listed(settings.held_out))} only from what `{settings.narrator}` said "
         f"of {rounds * settings.unlabeled:,} "
-        f"other frames. It holds a copy of `{settings.vqvae}`.",
-        "Limits": "It knows only Toyhouse's words and pictures. Its drawings have a toy's colour "
-        "and some of its markings, but seldom its shape.",
+        f"other frames. It holds a copy of `{settings.vqvae}`"
+        f"{', and one of that narrator, which reads its plans' * (settings.plans != 'none')}.",
+        "Limits": "It knows only Toyhouse's words and pictures. Its toys are rough, and animals "
+        "and vehicles are hard to tell apart. It draws the held-out toys worst, and often leaves "
+        "out what they stand on.",
     }
