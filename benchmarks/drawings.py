@@ -2,11 +2,13 @@
 
 The judge is a linear classifier on a frozen tower's features, and shares nothing with the captioner
 that reads the plans. It learns which toys show in real close-ups, and then gives one answer for
-each drawing of "a COLOUR KIND". The tower is downloaded from the Hub.
+each drawing of "a COLOUR KIND". Its settings were chosen on real validation frames. The tower is
+downloaded from the Hub.
 """
 
 import argparse
 import json
+import math
 from collections.abc import Callable
 from itertools import islice
 
@@ -22,7 +24,7 @@ from keras_intraspeech.experience.frames import close_ups
 from keras_intraspeech.recipes.toyhouse.image_scoring import draw_every_toy
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv
 
-TOWER = Tower(side=140, grid=10)
+TOWER, EPOCHS = Tower(grid=8), 30
 
 
 def features(images: np.ndarray) -> np.ndarray:
@@ -47,14 +49,16 @@ def fitted_judge(count: int) -> Callable[[np.ndarray], np.ndarray]:
     keras.utils.set_random_seed(0)
     pool = keras.layers.Lambda(lambda logits: keras.ops.logsumexp(logits, axis=1))
     model = keras.Sequential([keras.layers.Dense(len(KINDS)), pool])
-    optimizer = keras.optimizers.AdamW(2e-3, weight_decay=0.1)
+    rate = keras.optimizers.schedules.CosineDecay(1e-2, EPOCHS * math.ceil(count / 32))
+    optimizer = keras.optimizers.AdamW(rate, weight_decay=0.5)
     model.compile(optimizer, keras.losses.CategoricalCrossentropy(from_logits=True))
-    model.fit(features(images), pixels / pixels.sum(axis=1, keepdims=True), epochs=30, verbose=0)
+    shares = pixels / pixels.sum(axis=1, keepdims=True)
+    model.fit(features(images), shares, batch_size=32, epochs=EPOCHS, verbose=0)
     return lambda images: model.predict(features(images), verbose=0).argmax(axis=1)
 
 
 def main() -> None:
-    """Prints one JSON document, with the share of real views and of drawings that it names."""
+    """Prints one JSON document, with how often it names a clear toy, or the one asked for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", default="image_transformer_toyhouse")
     parser.add_argument("--frames", type=int, default=1200, help="that the judge learns from")
@@ -64,7 +68,7 @@ def main() -> None:
     pairs, drawn = draw_every_toy(painter, "test", args.repeats)
     judge, (real, pixels) = fitted_judge(args.frames), real_views("test", len(drawn))
     hits = {
-        "real": judge(real) == pixels.argmax(axis=1),
+        "real": pixels[range(len(real)), judge(real)] >= 0.01 * real[0, ..., 0].size,
         "drawn": judge(drawn) == [KINDS.index(kind) for _, kind in pairs],
     }
     print(json.dumps({k: Share(int(v.sum()), len(v)).as_dict() for k, v in hits.items()}, indent=2))

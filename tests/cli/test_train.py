@@ -204,7 +204,7 @@ def test_finished_runs_are_shown_and_not_repeated(run, tmp_path):
 
 def test_a_study_ends_with_the_conclusions_that_its_runs_allow(run):
     published = json.loads((RESULTS / "labels.json").read_bytes())
-    kept = [each for each in published["runs"] if not each["arm"].startswith("generative")]
+    kept = [each for each in published["runs"] if not each["arm"].startswith("plans")]
     Path("part.json").write_text(json.dumps(published | {"runs": kept}))
     shown = run("study", "labels", "--merge", "part.json", "--max-minutes=0").out
     rows = [line.split() for line in shown.splitlines()]

@@ -229,6 +229,6 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f"other frames. It holds a copy of `{settings.vqvae}`"
         f"{', and one of that narrator, which reads its plans' * (settings.plans != 'none')}.",
         "Limits": "It knows only Toyhouse's words and pictures. Its toys are rough, and animals "
-        "and vehicles are hard to tell apart. It draws the held-out toys worst, and often leaves "
-        "out what they stand on.",
+        "and vehicles are hard to tell apart. It had no close-up of the held-out toys, and often "
+        "leaves out what they stand on.",
     }

@@ -131,14 +131,16 @@ def strew(rng: np.random.Generator, house: House, kinds: Sequence[str]) -> None:
         solid = np.concatenate([walls, thing_obstacles(house.things)])
         free = [point for point in points if physics.clearance(solid, *point) > TOY_SIZE / 2]
         roomy = [point for point in free if physics.clearance(solid, *point) > 0.5] or free
-        clearing, places = max(roomy, key=lambda point: math.dist(point, middle(room))), []
+        clearing = max(roomy, key=lambda point: math.dist(point, middle(room)))
+        places: list[tuple[float, float]] = []
         for x, z in free:
             is_spaced = all(math.dist((x, z), place) > _CLUTTER_SPACING for place in places)
             if is_spaced and math.dist((x, z), clearing) > _CLEARING:
                 places.append((x, z))
                 toy = _blank_toy(rng, room, len(house.things), x, z, None)
                 house.things.append(replace(toy, kind=pick(rng, kinds)))
-        house.pose = Pose(*clearing, physics.bearing(*clearing, 0.0, *middle(room)) % 360.0)
+        x, z = clearing
+        house.pose = Pose(x, z, physics.bearing(x, z, 0.0, *middle(room)) % 360.0)
 
 
 def draw_start(
