@@ -2,8 +2,8 @@
 
     intraspeech train image_transformer_toyhouse --out DIR
 
-It takes 85 minutes on one slow core. The captioner reads the colour that was asked for in 0.99 of
-the shipped run's drawings, and the kind of toy in 0.76.
+It takes an hour and a half on a slow core. The captioner reads the colour that was asked for in
+0.99 of the shipped run's drawings, and the kind of toy in 0.76.
 """
 
 from collections.abc import Callable, Iterator
