@@ -19,6 +19,7 @@ from PIL import Image
 import keras_intraspeech as kis
 from keras_intraspeech.data.towers import Tower
 from keras_intraspeech.evaluation import Share
+from keras_intraspeech.evaluation.metrics import CLEARLY_IN_VIEW
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import close_ups
 from keras_intraspeech.recipes.toyhouse.image_scoring import draw_every_toy
@@ -68,7 +69,7 @@ def main() -> None:
     pairs, drawn = draw_every_toy(painter, "test", args.repeats)
     judge, (real, pixels) = fitted_judge(args.frames), real_views("test", len(drawn))
     hits = {
-        "real": pixels[range(len(real)), judge(real)] >= 0.01 * real[0, ..., 0].size,
+        "real": pixels[range(len(real)), judge(real)] >= CLEARLY_IN_VIEW * real[0, ..., 0].size,
         "drawn": judge(drawn) == [KINDS.index(kind) for _, kind in pairs],
     }
     print(json.dumps({k: Share(int(v.sum()), len(v)).as_dict() for k, v in hits.items()}, indent=2))

@@ -52,7 +52,7 @@ class ImageTrainer(PairTrainer):
             The losses are then lower than -log p(x|y), but for those of validation. It is not
             used beside rivals.
         tiles: If not 0, a step predicts only so many tiles of each image, most of them near the
-            things in its plan. That teaches shapes several times as fast. End with some steps
+            things in its plan. A step then has time for more images. End with some steps
             of whole images, which are what it will draw.
 
     In place of images, `fit` also takes what `ImageTransformer.encode` gave for them. The frozen
