@@ -148,7 +148,7 @@ class Captioner(SpeechModel):
     of "images" and "captions", it returns the logits of each token, `[N, L, V]`.
 
     `fit(images, captions)` is supervised. With `unlabeled=` more images, or on `kis.data.mix`, it
-    also learns from those by the paper's objective, through a `ContrastiveSpeech`.
+    also learns from those by the paper's objective, through a `kis.training.WordSpeech`.
 
     Args:
         backbone: Its networks.

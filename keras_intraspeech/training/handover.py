@@ -6,15 +6,13 @@ import keras
 
 from keras_intraspeech import models
 from keras_intraspeech.data.examples import caption_batches
-from keras_intraspeech.data.towers import TowerPreprocessor
 from keras_intraspeech.models.optimizer import spared, unwrapped
 from keras_intraspeech.models.program_agent import GridModel
 from keras_intraspeech.training import images, supervised
 from keras_intraspeech.training.a2c import GridTrainer
 from keras_intraspeech.training.agent import AgentTrainer
-from keras_intraspeech.training.scorers import ContrastiveSpeech
-from keras_intraspeech.training.settings import PAPER
 from keras_intraspeech.training.trainer import Trainer
+from keras_intraspeech.training.word_speech import WordSpeech
 
 _TRAINERS: dict[type, Any] = {
     models.Captioner: supervised.CaptionTrainer,
@@ -46,7 +44,7 @@ def trainer_of(model: Any) -> Trainer:
 def fit(
     model: Any, x: Any, y: Any, batch_size: int | None = None, *args: Any, **kwargs: Any
 ) -> keras.callbacks.History:
-    """Is a model's `fit`. A captioner that is given unlabeled images gets a `ContrastiveSpeech`."""
+    """Is a model's `fit`. A captioner that is given unlabeled images gets a `WordSpeech`."""
     if isinstance(model, models.Captioner):
         more = dict(
             weights=kwargs.pop("sample_weight", None), unlabeled=kwargs.pop("unlabeled", None)
@@ -69,9 +67,7 @@ def _speech_trainer(captioner: Any) -> Trainer:
     trainer, copied = trainers.get("speech", (None, None))
     with captioner.device_scope():
         if trainer is None:
-            # Our additions were tuned on pixels, and make a captioner on a tower collapse.
-            has_tower = isinstance(captioner.preprocessor, TowerPreprocessor)
-            trainer = ContrastiveSpeech(captioner, **PAPER if has_tower else {})
+            trainer = WordSpeech(captioner)
         if copied is not optimizer:
             twin, weights = type(optimizer).from_config(optimizer.get_config()), trainer.weights
             twin.exclude_from_weight_decay([weights[i] for i in spared(optimizer, weights)])

@@ -14,7 +14,6 @@ from keras_intraspeech.models.compiled import under_xla
 from keras_intraspeech.objectives.likelihood import (
     log_likelihood,
     sequence_kl,
-    token_log_probabilities,
     written_mask,
 )
 from keras_intraspeech.objectives.replicas import gathered
@@ -30,6 +29,8 @@ _MARGIN = 0.3
 _RECORDED = 6
 _MEMORY = 0.98
 """How much of each word's record is kept at a step."""
+_FIRST_PASSES, _FIRST_STEPS = 50, 600
+"""A new captioner heeds its own captions fully after the longer of these, on the true ones."""
 
 
 class WordSpeech(LatentTrainer):
@@ -79,7 +80,7 @@ class WordSpeech(LatentTrainer):
         check_counts(_EXACT_SAMPLES, num_samples=num_samples)
         check_range(0, 1000, sharpness=sharpness, exact_weight=exact_weight)
         check_range(0, 1, target_rate=target_rate)
-        names = ["caption_loss", "listener_loss", "image_score", "prior_score"]
+        names = ["caption_loss", "listener_loss", "reward", "image_score", "prior_score"]
         super().__init__(captioner, prior, target_rate, names, seed, mirror, **kwargs)
         self.num_samples, self.sharpness, self.exact_weight = num_samples, sharpness, exact_weight
         self.self_training = self_training
@@ -89,6 +90,7 @@ class WordSpeech(LatentTrainer):
         # it added to log p(x|y), and of its log-probability under the prior. Then the sums of
         # the first two's means over its rivals, the words that the prior would allow in its place.
         self.record = self.add_weight((_RECORDED, size), "zeros", trainable=False, name="record")
+        self.slow_start = self.add_weight((), "zeros", trainable=False, name="slow_start")
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)
@@ -100,6 +102,17 @@ class WordSpeech(LatentTrainer):
             self.warm_up(
                 _ListenerFit(self.captioner, self.prior, self.listener), batches, optimizer
             )
+            if self._is_new_to(labeled := batches.labeled_only()):
+                passes = _FIRST_PASSES * (labeled.steps_per_epoch or 0)
+                self.slow_start.assign(max(passes, _FIRST_STEPS))
+
+    def _is_new_to(self, labeled: Any) -> bool:
+        """Says if the captioner guesses the true captions worse than the prior, which is blind."""
+        batch = next(labeled.in_order())[0]
+        images, captions = (ops.convert_to_tensor(batch[key]) for key in ("images", "captions"))
+        loss = self.captioner.caption_loss(self.captioner.backbone.trunk(images), captions)
+        blind = -log_likelihood(self.prior.backbone.decoder.logits(captions), captions)
+        return bool(ops.mean(loss - blind) > 0)
 
     def after_update(self, statistics: Any = None) -> None:
         super().after_update()
@@ -108,7 +121,13 @@ class WordSpeech(LatentTrainer):
 
     def compute_objective(self, batch: Batch) -> Figures:
         captioner, captions = self.captioner, batch["captions"]
-        features = captioner.backbone.trunk(self.view(batch["images"], 1))
+        # A new captioner begins as a supervised one does, on true captions of images as they are.
+        progress = (ops.cast(self.steps_taken, "float32") + 1) / (self.slow_start + 1)
+        trust = ops.power(ops.minimum(progress, 1.0), 3)
+        view = self.view(batch["images"], 1)
+        is_viewed = self.noise((ops.shape(view)[0], *[1] * (len(view.shape) - 1)), 4) < trust
+        view = ops.where(is_viewed, view, ops.cast(batch["images"], view.dtype))
+        features = captioner.backbone.trunk(view)
         figures = {"caption_loss": weighted_mean(captioner.caption_loss(features, captions), batch)}
         loss = figures["caption_loss"] + weighted_mean(
             captioner.naming_loss(features, captions), batch
@@ -122,7 +141,7 @@ class WordSpeech(LatentTrainer):
         seen = ops.stop_gradient(self.target.trunk(batch["unlabeled"]))
         features = captioner.backbone.trunk(self.view(batch["unlabeled"], 2))
         figures |= (self._copied if self.self_training else self._rewarded)(seen, features)
-        return figures | {"loss": LABELED_WEIGHT * loss + figures["loss"]}
+        return figures | {"loss": LABELED_WEIGHT * loss + trust * figures["loss"]}
 
     def _copied(self, seen: Tensor, features: Tensor) -> Figures:
         rows, length = ops.shape(seen)[0], self.preprocessor.sequence_length
@@ -156,13 +175,15 @@ class WordSpeech(LatentTrainer):
 
     def _judge(self, seen: Tensor, tokens: Tensor) -> tuple[Any, ...]:
         """Returns rewards, which samples are clear, the prior's and listener's logits, figures."""
-        expected, written = self.prior.backbone.decoder.logits(tokens), written_mask(tokens)
-        evidence = self.listener.evidence(seen, tokens)
-        log_prior = token_log_probabilities(expected, tokens)
-        told = token_log_probabilities(expected + evidence, tokens) - log_prior
-        own = ops.take_along_axis(evidence, tokens[..., None], axis=-1)[..., 0]
-
+        expected = ops.log_softmax(self.prior.backbone.decoder.logits(tokens))
+        evidence, written = self.listener.evidence(seen, tokens), written_mask(tokens)
         means = self.record[1:] / (self.record[0] + 1e-3)
+        heard = _heard(expected, evidence, expected < means[2] - _LEEWAY)
+        own, log_prior, told = (
+            ops.take_along_axis(x, tokens[..., None], axis=-1)[..., 0]
+            for x in (evidence, expected, heard - expected)
+        )
+
         usual, usually_told, usual_prior, bar, rivals_told = (
             ops.take(row, tokens) for row in ops.unstack(means, _RECORDED - 1)
         )
@@ -175,16 +196,28 @@ class WordSpeech(LatentTrainer):
         clarity = ops.square(ops.clip(usually_told, 0, 1)) * (own - bar - misplaced - _MARGIN)
         rewards = told + self.sharpness * clarity + log_prior
         log_speaker = log_likelihood(self.target.logits(seen, tokens), tokens)
-        rivals = [ops.sum(ops.softmax(expected) * means[row], axis=-1) for row in (0, 1)]
+        rivals = [ops.sum(ops.exp(expected) * means[row], axis=-1) for row in (0, 1)]
         sums = ops.stack([ops.ones_like(own), own, told, log_prior, *rivals]) * written
+        reward = ops.sum(rewards * written, axis=1) - log_speaker
         figures = {
+            "reward": ops.mean(reward),
             "image_score": ops.mean(ops.sum(told * written, axis=1)),
             "prior_score": ops.mean(ops.sum(log_prior * written, axis=1)),
             "statistics": ops.einsum("sbl,blv->sv", sums, ops.one_hot(tokens, evidence.shape[-1])),
         }
-        reward = ops.sum(rewards * written, axis=1) - log_speaker
         is_clear = ops.cast(ops.sum(clarity * written, axis=1) > 0, "float32")
-        return reward, is_clear, expected, expected + evidence, figures
+        return reward, is_clear, expected, heard, figures
+
+
+def _heard(expected: Tensor, evidence: Tensor, is_misplaced: Tensor) -> Tensor:
+    """Returns log p(word | x) from log p(word). No image raises a word that is out of place.
+
+    An empty room speaks for "in", but must not be called "i can see in the kitchen".
+    """
+    level = ops.logsumexp(ops.where(is_misplaced, -100.0, expected + evidence), -1, keepdims=True)
+    return ops.log_softmax(
+        expected + ops.where(is_misplaced, ops.minimum(evidence, level), evidence)
+    )
 
 
 def _listener_loss(
