@@ -96,11 +96,12 @@ TRIALS: dict[str, Callable[[int, str], Trial]] = {
 }
 
 
-def compared(trial: Trial) -> dict[str, dict[str, float]]:
-    """Returns the scores after the first fit, and after each kind of second one."""
+def compared(trial: Trial, is_new: bool) -> dict[str, dict[str, float]]:
+    """Returns the scores after the first fit, unless it `is_new`, and after each second one."""
     fitting: Any = dict(batch_size=BATCH_SIZE, steps_per_epoch=STEPS, verbose=0)
-    trial.captioner.fit(*trial.labeled, epochs=2, **fitting)
-    scores, start = {"start": trial.score(trial.captioner)}, trial.captioner.get_weights()
+    trial.captioner.fit(*trial.labeled, epochs=0 if is_new else 2, **fitting)
+    scores = {} if is_new else {"start": trial.score(trial.captioner)}
+    start = trial.captioner.get_weights()
     for name, unlabeled in (("supervised", None), ("unlabeled", trial.unlabeled)):
         trial.captioner.set_weights(start)
         trial.captioner.compile()
@@ -115,11 +116,12 @@ def main() -> None:
     parser.add_argument("--trials", nargs="+", choices=TRIALS, default=TRIALS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--split", choices=("test", "validation"), default="test")
+    parser.add_argument("--new", action="store_true", help="leave out the first fit")
     args = parser.parse_args()
     for name in args.trials:
         for seed in args.seeds:
             keras.utils.set_random_seed(seed)
-            scores = compared(TRIALS[name](seed, args.split))
+            scores = compared(TRIALS[name](seed, args.split), args.new)
             print(json.dumps({"trial": name, "seed": seed, **scores}), flush=True)
 
 

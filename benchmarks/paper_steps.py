@@ -17,8 +17,8 @@ from keras_intraspeech.distribution.spread import active_spread
 from keras_intraspeech.recipes import paper_size, program_agent
 from keras_intraspeech.recipes.program_agent import labeled_queries
 from keras_intraspeech.tokens import END
-from keras_intraspeech.training.episode_batches import EpisodeBatches
-from keras_intraspeech.training.lesson import LessonTrainer
+from keras_intraspeech.training.agents.episode_batches import EpisodeBatches
+from keras_intraspeech.training.agents.lesson import LessonTrainer
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 DTYPE = "mixed_bfloat16"

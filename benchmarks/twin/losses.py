@@ -11,7 +11,7 @@ from keras_intraspeech.data.text import content_tokens
 from keras_intraspeech.objectives import guidance
 from keras_intraspeech.objectives.consistency import SCALES, VIEW_NOISE
 from keras_intraspeech.tokens import START
-from keras_intraspeech.training.speech import DUAL_SPEED
+from keras_intraspeech.training.speech.rewarded import DUAL_SPEED
 
 
 def surprise(logits: Tensor, tokens: Tensor) -> Tensor:

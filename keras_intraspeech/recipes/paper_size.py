@@ -42,7 +42,7 @@ from keras_intraspeech.training import (
     PriorTrainer,
     VQVAETrainer,
 )
-from keras_intraspeech.training.settings import PAPER
+from keras_intraspeech.training.speech.settings import PAPER
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import KINDS, MOVES, vocabulary
 

@@ -32,8 +32,8 @@ from keras_intraspeech.recipes.photo_settings import (
 )
 from keras_intraspeech.recipes.settings import read_record, shortened
 from keras_intraspeech.training import ContrastiveSpeech, DropoutTrainer, NamingTrainer, Trainer
-from keras_intraspeech.training.picking import Picker
-from keras_intraspeech.training.settings import PAPER
+from keras_intraspeech.training.speech.picking import Picker
+from keras_intraspeech.training.speech.settings import PAPER
 
 _LONGEST_WORD = 30
 _PICKS_A_FILE = 4096

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_intraspeech.checks import resolve, unknown_name
 from keras_intraspeech.recipes import default_settings
-from keras_intraspeech.training import settings as speech
+from keras_intraspeech.training.speech import settings as speech
 
 Figures = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """For each arm that has run and each of its figures: `"mean"`, `"low"`, `"high"` and `"values"`.

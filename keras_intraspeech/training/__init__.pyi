@@ -1,9 +1,10 @@
-from .a2c import A2CTrainer, PerceptionTrainer
-from .agent import AgentTrainer
+from .agents.a2c import A2CTrainer, PerceptionTrainer
+from .agents.agent import AgentTrainer
 from .images import ImageTrainer, PlanTrainer, VQVAETrainer
-from .scorers import ContrastiveSpeech, GenerativeSpeech
-from .settings import SpeechSettings
-from .speech import SpeechTrainer
+from .speech.rewarded import SpeechTrainer
+from .speech.scorers import ContrastiveSpeech, GenerativeSpeech
+from .speech.settings import SpeechSettings
+from .speech.words import WordSpeech
 from .speed import Speed, choose_speed
 from .supervised import (
     DropoutTrainer,
@@ -12,7 +13,6 @@ from .supervised import (
     SentenceTrainer,
 )
 from .trainer import Trainer
-from .word_speech import WordSpeech
 
 __all__ = [
     "A2CTrainer",

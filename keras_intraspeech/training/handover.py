@@ -9,10 +9,10 @@ from keras_intraspeech.data.examples import caption_batches
 from keras_intraspeech.models.optimizer import spared, unwrapped
 from keras_intraspeech.models.program_agent import GridModel
 from keras_intraspeech.training import images, supervised
-from keras_intraspeech.training.a2c import GridTrainer
-from keras_intraspeech.training.agent import AgentTrainer
+from keras_intraspeech.training.agents.a2c import GridTrainer
+from keras_intraspeech.training.agents.agent import AgentTrainer
+from keras_intraspeech.training.speech.words import WordSpeech
 from keras_intraspeech.training.trainer import Trainer
-from keras_intraspeech.training.word_speech import WordSpeech
 
 _TRAINERS: dict[type, Any] = {
     models.Captioner: supervised.CaptionTrainer,

@@ -24,7 +24,7 @@ from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.recipes.scoring import check_plays_toyhouse
 from keras_intraspeech.tokens import PAD
 from keras_intraspeech.training import SentenceTrainer
-from keras_intraspeech.training.lesson import Examples, LessonBatches, LessonTrainer
+from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
 from keras_intraspeech.workflows.lessons import check_taught_folder, names_in, new_words
 from keras_intraspeech.worlds.toyhouse import KINDS
 

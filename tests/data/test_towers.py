@@ -46,7 +46,7 @@ def test_the_papers_trainer_runs_on_a_tower_that_sees_each_image_once(hub_tower,
     captioner = kis.Captioner.from_tokenizer(tiny.TOKENIZER, hub_tower, **tiny.TEXT)
     seen, run = [], Tower.__call__
     monkeypatch.setattr(Tower, "__call__", lambda self, x: seen.append(len(x)) or run(self, x))
-    monkeypatch.setattr("keras_intraspeech.training.speech.WARM_UP_STEPS", 2)
+    monkeypatch.setattr("keras_intraspeech.training.speech.latent.WARM_UP_STEPS", 2)
     images, captions = tiny.pictures(12)
     before = captioner.score(captioner.preprocessor.cached(images[:8]), captions[:8]).mean()
     batches = kis.data.mix((images[:8], captions[:8]), images[8:], 4)

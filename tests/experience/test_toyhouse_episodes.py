@@ -5,7 +5,7 @@ import tensorflow_datasets as tfds
 import keras_intraspeech as kis
 from keras_intraspeech.experience.seeds import SPLITS
 from keras_intraspeech.experience.toyhouse_episodes import EpisodesConfig
-from keras_intraspeech.training.episodes import read_episodes
+from keras_intraspeech.training.agents.episodes import read_episodes
 from keras_intraspeech.worlds.toyhouse import HARMLESS_MOVES, MOVES, ToyhouseEnv
 from tests import tiny
 

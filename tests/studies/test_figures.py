@@ -74,6 +74,8 @@ def test_every_arm_may_start_from_the_arm_that_it_needs(name, tmp_path):
         ours = SimpleNamespace(**settings[key] | {"start_from": str(tmp_path / start)})
         check_unfamiliar(ours, "start_from")
         check_counted(ours, "start_from")
+        with pytest.raises(ValueError, match="was trained with floors=tidy"):
+            check_counted(SimpleNamespace(**vars(ours) | {"floors": "cluttered"}), "start_from")
         ours.captions -= 1
         with pytest.raises(ValueError, match="was trained with captions="):
             check_counted(ours, "start_from")

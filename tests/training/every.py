@@ -106,7 +106,7 @@ def _validated():
 
 
 def _lesson():
-    from keras_intraspeech.training.lesson import Examples, LessonBatches, LessonTrainer
+    from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
     from tests import tiny
 
     red, blue = tiny.TOKENIZER.encode(["red", "blue"], 2)[:, 0]

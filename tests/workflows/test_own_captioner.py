@@ -11,7 +11,7 @@ from keras_intraspeech.recipes import photo_training
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.recipes.photo_settings import score_table
 from keras_intraspeech.recipes.photo_training import Stages
-from keras_intraspeech.training.picking import Picker
+from keras_intraspeech.training.speech.picking import Picker
 from tests import tiny
 
 TEXTS = {"red": "un carré écarlate", "lime": "зелёный квадрат", "blue": "蓝色的方块"}

@@ -40,7 +40,7 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     score_wording,
 )
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer, PlanTrainer
-from keras_intraspeech.training.settings import REWARDS, SpeechSettings
+from keras_intraspeech.training.speech.settings import REWARDS, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."

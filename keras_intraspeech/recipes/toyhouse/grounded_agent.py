@@ -33,7 +33,7 @@ from keras_intraspeech.recipes.scoring import (
 from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
-from keras_intraspeech.training.episodes import NarratedEpisodes
+from keras_intraspeech.training.agents.episodes import NarratedEpisodes
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import GOALS, MOVES, ToyhouseEnv, vocabulary
 

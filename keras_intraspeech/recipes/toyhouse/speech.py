@@ -36,7 +36,7 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     toyhouse_tokenizer,
 )
 from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer, Trainer, WordSpeech
-from keras_intraspeech.training.settings import PAPER, SpeechSettings
+from keras_intraspeech.training.speech.settings import PAPER, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import vocabulary
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS

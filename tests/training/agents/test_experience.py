@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.training.episode_batches import EpisodeBatches
+from keras_intraspeech.training.agents.episode_batches import EpisodeBatches
 from tests import tiny
 
 LENGTHS = [1, 5, 2, 9, 3, 4, 1]

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from keras_intraspeech.training.picking import Consensus, Picker
+from keras_intraspeech.training.speech.picking import Consensus, Picker
 
 REFERENCES = [["a dog runs"], ["a dog jumps"], ["a boat sails"], ["a boat sinks"]]
 IMAGES = np.array([[1, 0.1], [1, -0.1], [0.1, 1], [-0.1, 1]], np.float32)

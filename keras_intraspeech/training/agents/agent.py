@@ -15,8 +15,8 @@ from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.models.agent.networks import ANSWERING, CAPTIONING, merged
 from keras_intraspeech.objectives.likelihood import action_loss, log_likelihood, masked_mean
 from keras_intraspeech.objectives.replicas import gathered
-from keras_intraspeech.training.episode_batches import EpisodeBatches, Rewording
-from keras_intraspeech.training.episodes import NarratedEpisodes, narrate
+from keras_intraspeech.training.agents.episode_batches import EpisodeBatches, Rewording
+from keras_intraspeech.training.agents.episodes import NarratedEpisodes, narrate
 from keras_intraspeech.training.trainer import Trainer
 
 _FORESIGHT_FRAMES = 96

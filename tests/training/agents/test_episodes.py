@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from keras_intraspeech.training.episodes import read_episodes
+from keras_intraspeech.training.agents.episodes import read_episodes
 from tests import tiny
 
 IMAGES = tiny.pictures(3)[0]

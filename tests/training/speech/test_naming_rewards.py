@@ -2,7 +2,7 @@ import numpy as np
 from keras import ops
 
 from keras_intraspeech.data.text import content_tokens
-from keras_intraspeech.training.speech import modifier_scores, noun_scores
+from keras_intraspeech.training.speech.rewarded import modifier_scores, noun_scores
 from tests import tiny
 
 IMAGES, CAPTIONS = tiny.pictures(4)

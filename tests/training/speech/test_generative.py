@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.training.speech import Images
+from keras_intraspeech.training.speech.rewarded import Images
 from tests import tiny
 
 IMAGES, CAPTIONS = tiny.pictures(40, seed=5)

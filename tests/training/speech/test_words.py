@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
+from keras_intraspeech.training.speech.words import _heard
 from tests import tiny
 
 IMAGES, CAPTIONS = tiny.pictures(320)
@@ -58,6 +59,26 @@ def test_it_trains_and_validates_on_the_images_as_they_are():
     data = dict(unlabeled=UNSEEN, validation_data=(UNSEEN, TRUTHS), epochs=5, verbose=0)
     losses = trainer.fit(IMAGES[:16], CAPTIONS[:16], **data).history["val_caption_loss"]
     assert losses[0] > losses[-1] == pytest.approx(-captioner.score(UNSEEN, TRUTHS).mean(), 1e-4)
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_only_a_new_captioner_starts_slowly(is_new):
+    captioner = tiny.model("Captioner")
+    if not is_new:
+        captioner.set_weights(tiny.trained("Captioner").get_weights())
+    trainer = kis.training.WordSpeech(captioner, tiny.trained("LanguagePrior"))
+    trainer.compile(keras.optimizers.SGD(0.0))
+    data = dict(sample_weight=np.zeros(8), unlabeled=UNSEEN[:8], batch_size=8, verbose=0)
+    # With labels of no weight, the loss is what the unlabeled images add.
+    loss = trainer.fit(IMAGES[:8], CAPTIONS[:8], **data).history["loss"][0]
+    assert loss < 1e-5 if is_new else loss > 1e-2
+
+
+def test_no_image_raises_a_word_that_is_out_of_place():
+    prior, evidence = np.log([[0.6, 0.399, 0.001]], dtype="float32"), np.float32([[0, 1, 20]])
+    heard = np.exp(_heard(prior, evidence, np.array([[False, False, True]])))[0]
+    assert heard[2] == pytest.approx(0.001, rel=0.01)
+    assert heard[1] / heard[0] == pytest.approx(np.e * 0.399 / 0.6, rel=1e-4)
 
 
 @pytest.mark.parametrize("options", [dict(num_samples=1), dict(sharpness=-1), dict(target_rate=2)])

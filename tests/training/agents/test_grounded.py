@@ -9,8 +9,8 @@ import pytest
 import keras_intraspeech as kis
 from keras_intraspeech.tokens import END, UNKNOWN
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
-from keras_intraspeech.training.episode_batches import Rewording
-from keras_intraspeech.training.lesson import Examples, LessonBatches, LessonTrainer
+from keras_intraspeech.training.agents.episode_batches import Rewording
+from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
 from tests import tiny
 
 THINGS = {"rose": (230, 30, 30), "leaf": (30, 200, 30), "sea": (30, 30, 230), "sand": (230, 220, 9)}

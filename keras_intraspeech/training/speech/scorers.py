@@ -8,7 +8,7 @@ from keras import ops
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.models import Captioner, ImageTransformer, LanguagePrior, Listener
 from keras_intraspeech.objectives.contrastive import contrastive_loss, image_log_probability
-from keras_intraspeech.training.speech import Images, SpeechTrainer
+from keras_intraspeech.training.speech.rewarded import Images, SpeechTrainer
 from keras_intraspeech.training.supervised import ListenerTrainer
 
 

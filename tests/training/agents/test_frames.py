@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.training import episodes as module
+from keras_intraspeech.training.agents import episodes as module
 from tests import tiny
 
 

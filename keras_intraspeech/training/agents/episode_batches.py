@@ -14,7 +14,7 @@ from keras_intraspeech.data.batching import (
     split_place,
 )
 from keras_intraspeech.tokens import END, PAD, UNKNOWN
-from keras_intraspeech.training.episodes import NarratedEpisodes
+from keras_intraspeech.training.agents.episodes import NarratedEpisodes
 
 _EXTRA_TOKENS = 9
 _FILLER_CHANCE, _STRAY_CHANCE, _LOSS_CHANCE, _HOMONYM_CHANCE = 0.3, 0.25, 0.15, 0.05

@@ -17,7 +17,7 @@ from keras_intraspeech.objectives.likelihood import (
     written_mask,
 )
 from keras_intraspeech.objectives.replicas import gathered
-from keras_intraspeech.training.latent import LABELED_WEIGHT, WARM_UP_STEPS, LatentTrainer
+from keras_intraspeech.training.speech.latent import LABELED_WEIGHT, WARM_UP_STEPS, LatentTrainer
 from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.supervised import PairTrainer
 
@@ -30,7 +30,7 @@ _RECORDED = 6
 _MEMORY = 0.98
 """How much of each word's record is kept at a step."""
 _FIRST_PASSES, _FIRST_STEPS = 50, 600
-"""A new captioner heeds its own captions fully after the longer of these, on the true ones."""
+"""A slow start lasts for the longer of so many passes over the true captions, and so many steps."""
 
 
 class WordSpeech(LatentTrainer):
@@ -41,8 +41,11 @@ class WordSpeech(LatentTrainer):
     it is clear, the captioner and the listener learn it from another view of the image. The decoder
     also learns it from the image as it is.
 
+    A captioner that is new to its captions starts slowly, or it would learn its own guesses. It is
+    at first supervised, and the views and the unlabeled images come in by degrees.
+
     Args:
-        captioner: q(y|x). It is trained in place, and should have been fitted to the captions.
+        captioner: q(y|x). It is trained in place.
         prior: p(y), which stays frozen. By default one is fitted to the labeled captions.
         num_samples: Captions drawn for each image.
         sharpness: Adds to log p(x|y) this multiple of how much more evidence each word has than it
@@ -121,7 +124,6 @@ class WordSpeech(LatentTrainer):
 
     def compute_objective(self, batch: Batch) -> Figures:
         captioner, captions = self.captioner, batch["captions"]
-        # A new captioner begins as a supervised one does, on true captions of images as they are.
         progress = (ops.cast(self.steps_taken, "float32") + 1) / (self.slow_start + 1)
         trust = ops.power(ops.minimum(progress, 1.0), 3)
         view = self.view(batch["images"], 1)

@@ -15,8 +15,8 @@ from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
 from keras_intraspeech.objectives.vmpo import vmpo_loss
-from keras_intraspeech.training.latent import LABELED_WEIGHT, LatentTrainer
-from keras_intraspeech.training.settings import PAPER, SpeechSettings
+from keras_intraspeech.training.speech.latent import LABELED_WEIGHT, LatentTrainer
+from keras_intraspeech.training.speech.settings import PAPER, SpeechSettings
 from keras_intraspeech.training.step import weighted_mean
 
 

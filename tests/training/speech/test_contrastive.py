@@ -52,7 +52,7 @@ def test_a_killed_run_resumes_to_the_same_weights(unbroken, tmp_path):
     """On JAX, the process that is killed also loads and trains with TensorFlow unimportable."""
     tiny.model("Captioner").save_to_preset(tmp_path / "preset")
     command = [sys.executable, "-m", killed.__name__, tmp_path / "preset", tmp_path / "run"]
-    process = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    process = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
     assert process.returncode == -signal.SIGKILL, process.stderr
     assert "2 captions" in process.stdout
 

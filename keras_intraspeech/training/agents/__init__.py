@@ -1,0 +1,1 @@
+"""Teaching an agent: by cloning, by reward, or by a lesson about a word."""

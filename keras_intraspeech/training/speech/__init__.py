@@ -1,0 +1,1 @@
+"""Teaching a captioner from images that have no captions."""
