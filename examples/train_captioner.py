@@ -37,7 +37,7 @@ kis.training.NamingTrainer(captioner).fit(supervised, epochs=arguments.epochs)
 captioner.compile()
 captioner.fit(supervised, epochs=arguments.epochs, validation_data=validation, patience=3)
 
-# Now it also describes the unlabeled frames, and a listener rewards what lets it pick them out.
+# Now it also describes the unlabeled frames, and a listener rewards each word that it finds true.
 captioner.fit(*labeled, unlabeled=unlabeled, batch_size=32, epochs=max(1, arguments.epochs // 4))
 
 for said, truth in zip(captioner.generate(validation[0][:5]), validation[1], strict=False):

@@ -224,14 +224,15 @@ def check_counted(settings: Any, key: str) -> None:
     """Refuses to go on from the run in the setting `key` if it had more labels than this counts."""
     preset = getattr(settings, key)
     had_held_out = held_out_of(preset, listed(settings.held_out))
-    if (other := read_settings(preset).get("floors", "tidy")) != settings.floors:
+    earlier = read_settings(preset)
+    if earlier and (other := earlier.get("floors", "tidy")) != settings.floors:
         raise ValueError(
             f"{preset} was trained with floors={other}, so it had other captions than this run "
             "counts. Start from a run with the same floors."
         )
     for name in ("captions", "held_out_captions") if had_held_out else ("captions",):
         ours = getattr(settings, name)
-        if (theirs := read_settings(preset).get(name, ours)) > ours:
+        if (theirs := earlier.get(name, ours)) > ours:
             raise ValueError(
                 f"{preset} was trained with {name}={theirs}, so this run's card could not say "
                 f"{ours}. Pass --set {name}={theirs}, or more."

@@ -35,10 +35,11 @@ _LINES = {
     "supervised": "Supervised",
     "contrastive": "Contrastive",
     "generative": "Generative",
-    "ours": "Ours",
-    "control": "Ours, with no unlabeled frame",
+    "ours": "Four additions",
+    "control": "Those, with no unlabeled frame",
     "words": "Word listener",
     "plans": "Generative, of plans",
+    "words-control": "Word listener, with no unlabeled frame",
 }
 _PANELS = {
     "log_probability": "Log-probability",
@@ -129,7 +130,7 @@ def labels_needed(curve: dict[int, float], precision: float) -> float:
 
 def _conclude(figures: Figures) -> dict[str, Any]:
     def saving(
-        method: str = "ours",
+        method: str = "words",
         baseline: str = "supervised",
         figure: str = "pair_precision",
         of_seeds: str = "mean",
@@ -144,9 +145,10 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         "label_efficiency": saving(),
         "label_efficiency_range": [saving(of_seeds=end) for end in ("low", "high")],
         "label_efficiency_by_figure": {name: saving(figure=name) for name in _PANELS},
-        "label_efficiency_against_control": saving(baseline="control"),
+        "label_efficiency_against_control": saving(baseline="words-control"),
         "label_efficiency_contrastive": saving("words"),
         "label_efficiency_generative": saving("plans"),
+        "label_efficiency_additions": {n: saving("ours", n) for n in ("supervised", "control")},
         "label_efficiency_paper_scorers": {n: saving(n) for n in ("contrastive", "generative")},
     }
 
@@ -158,20 +160,21 @@ def _draw(figure: Any, figures: Figures) -> None:
     for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
         curves(axes, figures, name, _LINES, list(_SUPERVISED))
         axes.set(title=title, xlabel="Captions")
-    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=7)
+    above.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
     labels = {
         f"supervised-{COMPARED_AT}": "Supervised",
         f"contrastive-{COMPARED_AT}": "Contrastive, V-MPO",
         **{name: label for name, (label, _) in _VARIANTS.items()},
-        f"ours-{COMPARED_AT}": "+ more steps: ours",
+        f"ours-{COMPARED_AT}": "+ more steps",
         f"words-{COMPARED_AT}": "Word listener",
+        f"words-control-{COMPARED_AT}": "It, with no unlabeled frame",
         "words-self-training": "Its self-training",
         f"plans-{COMPARED_AT}": "Generative, of plans",
         "plans-self-training": "Its self-training",
     }
     axes = below.subplots()
     # An arm that is also on a curve keeps that curve's colour.
-    colors = "C0", "C1", "gold", "C8", "C9", "0.8", "0.6", "0.4", "C3", "C5", "tan", "C6", "pink"
+    colors = "C0 C1 gold C8 C9 0.8 0.6 0.4 C3 C5 C7 tan C6 pink".split()
     bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

@@ -39,13 +39,13 @@ def test_label_efficiency_is_the_saving_at_2000_captions():
     figures = {"supervised-2000": Cells(0.7), "supervised-6000": Cells(0.9)}
     assert conclude(figures)["label_efficiency"] is None
     savings = conclude(figures | {"ours-2000": Cells(0.9), "words-2000": Cells(0.8)})
-    assert savings["label_efficiency"] == pytest.approx(3)
-    assert savings["label_efficiency_contrastive"] == pytest.approx(3**0.5)
+    assert savings["label_efficiency"] == pytest.approx(3**0.5)
+    assert savings["label_efficiency_additions"]["supervised"] == pytest.approx(3)
 
 
 def test_label_efficiency_is_given_for_the_seeds_range_and_for_each_figure():
     figures = {"supervised-2000": Cells(0.7), "supervised-20000": Cells(0.9)}
-    savings = find_study("labels").conclude(figures | {"ours-2000": Cells(0.8, cider=0.75)})
+    savings = find_study("labels").conclude(figures | {"words-2000": Cells(0.8, cider=0.75)})
     assert savings["label_efficiency_range"] == pytest.approx([10**0.45, 10**0.55])
     assert savings["label_efficiency_by_figure"]["cider"] == pytest.approx(10**0.25)
 
@@ -53,10 +53,10 @@ def test_label_efficiency_is_given_for_the_seeds_range_and_for_each_figure():
 @pytest.mark.parametrize("name", ["labels", "new-word"])
 def test_a_control_differs_from_ours_only_in_its_frames(name):
     arms = find_study(name).arms
-    controls = [arm for arm in arms if arm.startswith("control")]
+    controls = [arm for arm in arms if "control-" in arm]
     assert controls
     for control in controls:
-        ours = arms[control.replace("control", "ours")]
+        ours = arms[control.replace("-control", "").replace("control", "ours")]
         assert arms[control].settings == ours.settings | {"unlabeled_from": "captioned"}
         assert arms[control].needs == ours.needs
 
