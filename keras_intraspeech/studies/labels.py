@@ -78,8 +78,8 @@ def design() -> Study:
     arms[f"words-{COMPARED_AT}"] = _further(COMPARED_AT, _WORDS)
     control = _further(COMPARED_AT, _WORDS | dict(late_trainer="words_control"))
     arms["words-self-training"] = replace(control, seeds=(0,))
-    control = _WORDS | dict(unlabeled_from="captioned")
-    arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, control)
+    settings = _WORDS | dict(unlabeled_from="captioned")
+    arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, settings)
     start = {"start_from": f"supervised-{COMPARED_AT}"}
     settings = _labels(COMPARED_AT) | _PLANS
     arms[f"plans-{COMPARED_AT}"] = Arm("captioner_toyhouse_generative", settings, start)
