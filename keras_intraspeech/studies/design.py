@@ -145,6 +145,12 @@ CODES = Arm(
 """The VQ-VAE of the generative arms that have no plans."""
 GENERATIVE: Settings = dict(drawing_steps=1500, steps=600)
 
+RESAMPLING: Settings = dict(late_batch_size=16, late_zoom=0.1, num_samples=8, target_rate=0.03)
+WORDS = RESAMPLING | dict(late_trainer="words", sharpness=10.0, exact_weight=0.7)
+PLANS = PAPER | RESAMPLING | dict(plans="baseline", estimator="resampling", kl_weight=0.5)
+"""The purely generative captioner, whose reward is the likelihood of a frame's plan."""
+PLANS |= dict(drawing_steps=1000, steps=900, learning_rate=3e-3, weight_decay=0.25)
+
 RARE: Settings = dict(held_out_share=0.33, captions=20_000, scored_frames=10_000)
 """The drum and the teddy each show in about 4% of frames, as the paper's drum does."""
 
@@ -174,3 +180,9 @@ def taught(count: int) -> Arm:
     rest = dict(weight_decay=0.06, semi_supervised_decay=0.06, unlabeled=0)
     settings = VIEWS | labels | steps | rates | rest | dict(late_repeats=labels["held_out_repeats"])
     return Arm("captioner_toyhouse", settings, {"start_from": "known-toys"})
+
+
+def taught_by_plans(count: int) -> Arm:
+    """Returns the purely generative captioner, which starts from that."""
+    settings = new_word(count) | PLANS | dict(unlabeled=30_000, weight_decay=0.1)
+    return Arm("captioner_toyhouse_generative", settings, {"start_from": f"supervised-{count}"})

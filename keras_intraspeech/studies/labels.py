@@ -13,8 +13,11 @@ from keras_intraspeech.studies.design import (
     GENERATIVE,
     OURS,
     PAPER,
+    PLANS,
+    RESAMPLING,
     REWARDS,
     VIEWS,
+    WORDS,
     Arm,
     Figures,
     Settings,
@@ -60,12 +63,7 @@ _VARIANTS: dict[str, tuple[str, Settings]] = {
     "consistency": ("+ consistency", CONSISTENCY),
     "guidance": ("+ guidance", OURS),
 }
-_WORDS: Settings = dict(late_trainer="words", semi_supervised_steps=3600, late_zoom=0.1)
-_WORDS |= dict(num_samples=8, target_rate=0.03, sharpness=10.0, exact_weight=0.7)
-_WORDS |= dict(semi_supervised_decay=0.2)
-_SHORT: Settings = dict(late_batch_size=16, late_zoom=0.1, num_samples=8, target_rate=0.03)
-_PLANS = PAPER | _SHORT | dict(plans="baseline", estimator="resampling", kl_weight=0.5)
-_PLANS |= dict(drawing_steps=1000, steps=900, learning_rate=3e-3, weight_decay=0.25)
+_WORDS = WORDS | dict(semi_supervised_steps=3600, semi_supervised_decay=0.2)
 
 
 def design() -> Study:
@@ -81,9 +79,9 @@ def design() -> Study:
     settings = _WORDS | dict(unlabeled_from="captioned")
     arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, settings)
     start = {"start_from": f"supervised-{COMPARED_AT}"}
-    settings = _labels(COMPARED_AT) | _PLANS
+    settings = _labels(COMPARED_AT) | PLANS
     arms[f"plans-{COMPARED_AT}"] = Arm("captioner_toyhouse_generative", settings, start)
-    settings = _SHORT | dict(late_trainer="words_control", semi_supervised_decay=0.25)
+    settings = RESAMPLING | dict(late_trainer="words_control", semi_supervised_decay=0.25)
     arms["plans-self-training"] = _further(COMPARED_AT, settings)
     arms["codes"] = CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}

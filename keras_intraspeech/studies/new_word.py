@@ -1,5 +1,6 @@
 """`new-word`, the paper's Figure 5: how many captions does it take to learn a rare toy's name?"""
 
+from dataclasses import replace
 from typing import Any
 
 from keras_intraspeech.studies.design import (
@@ -8,21 +9,28 @@ from keras_intraspeech.studies.design import (
     KNOWN_TOYS,
     OURS,
     PAPER,
+    WORDS,
     Arm,
     Figures,
     Settings,
     Study,
     new_word,
     taught,
+    taught_by_plans,
 )
 from keras_intraspeech.studies.plots import curves, mark_synthetic
 
 _COUNTS = (10, 50, 150, 585)
+_UNTUNED = "pear,rocket"
+"""A pair of toys on which nothing was tuned. They were drawn by lot from the other 22."""
 _LINES = {
     "supervised": "Supervised",
     "contrastive": "Contrastive",
-    "ours": "Ours",
-    "control": "Ours, with no unlabeled frame",
+    "ours": "Four additions",
+    "control": "Those, with no unlabeled frame",
+    "boosted": "Those, with a boost",
+    "words": "Word listener",
+    "plans": "Generative, of plans",
 }
 _PANELS = {
     "log_probability": "Log-likelihood",
@@ -38,6 +46,7 @@ _SCHEDULE: Settings = dict(
     late_shrink=0.3,
     late_batch_size=32,
 )
+_BOOSTED = OURS | dict(boost_tolerance=0.2)
 
 
 def design() -> Study:
@@ -47,7 +56,17 @@ def design() -> Study:
     for line, reward in (("ours", OURS), ("contrastive", PAPER)):
         arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
     arms["control-150"] = _further(150, CONTROL)
+    once = {"boosted-10": _further(10, _BOOSTED), "words-10": _further(10, WORDS)}
+    once["plans-150"] = taught_by_plans(150)
+    arms |= {name: replace(arm, seeds=(0,)) for name, arm in once.items()}
+    for name in "known-toys", "supervised-10", "ours-10", "boosted-10":
+        arms[f"untuned-{name}"] = _untuned(arms[name])
     return Study("new-word", arms, _draw)
+
+
+def _untuned(arm: Arm) -> Arm:
+    needs = {key: f"untuned-{name}" for key, name in arm.needs.items()}
+    return Arm(arm.recipe, {**arm.settings, "held_out": _UNTUNED}, needs, seeds=(0,))
 
 
 def _further(count: int, reward: Settings) -> Arm:

@@ -1,5 +1,6 @@
 """`zero-shot`, the paper's Figure 6: does speech about a toy stand in for demonstrations of it?"""
 
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -14,6 +15,7 @@ from keras_intraspeech.studies.design import (
     Study,
     new_word,
     taught,
+    taught_by_plans,
 )
 from keras_intraspeech.studies.plots import bars, mark_synthetic
 
@@ -31,13 +33,14 @@ _AGENTS: dict[str, tuple[str, Settings]] = {
     "d": ("generative-150", _SILENT | _SHOWN),
     "cm-g585": ("generative-585", {}),
     "cm-s585": ("supervised-585", {}),
+    "cm-plans150": ("plans-150", {}),
     "grounded-no-speech": ("known-toys", _GROUNDED),
     "grounded": ("generative-150", _GROUNDED),
     "grounded-d": ("generative-150", _GROUNDED | _SHOWN),
 }
 _COLUMNS = {
     "The paper's agent": {"b": "B", "c": "+C", "m": "+M", "cm": "+CM", "d": "+D"},
-    "+CM, by narrator": {"cm": "G150", "cm-g585": "G585", "cm-s585": "S585"},
+    "+CM, by narrator": {"cm": "G150", "cm-g585": "G585", "cm-s585": "S585", "cm-plans150": "P150"},
     "The grounded agent": {
         "grounded-no-speech": "No speech of it",
         "grounded": "Speech",
@@ -55,8 +58,10 @@ def design() -> Study:
         settings |= dict(unlabeled=20_000, learning_rate=2e-3, weight_decay=0.06)
         needs = {"start_from": f"supervised-{count}", "vqvae": "codes"}
         arms[f"generative-{count}"] = Arm("captioner_toyhouse_generative", settings, needs)
+    arms["plans-150"] = replace(taught_by_plans(150), seeds=(0,))
     for name, (captioner, own) in _AGENTS.items():
-        arms[name] = Arm("agent_toyhouse_paper", _SIZE | own, {"captioner": captioner})
+        needs, seeds = {"captioner": captioner}, arms[captioner].seeds
+        arms[name] = Arm("agent_toyhouse_paper", _SIZE | own, needs, seeds)
     return Study("zero-shot", arms, _draw, conclude=_conclude)
 
 
@@ -78,7 +83,7 @@ def _conclude(figures: Figures) -> dict[str, Any]:
 def _draw(figure: Any, figures: Figures) -> None:
     figure.set_size_inches(11, 5.8)
     mark_synthetic(figure)
-    panels = figure.subplots(2, 3, sharey=True, width_ratios=(4, 3, 3))
+    panels = figure.subplots(2, 3, sharey=True, width_ratios=(4, 4, 3))
     for row, task in zip(panels, _TASKS, strict=True):
         groups = {f"{task} {target}": target for target in (*_HELD_OUT, "known")}
         for axes, arms in zip(row, _COLUMNS.values(), strict=True):

@@ -24,14 +24,14 @@ def _captions(model=None):
     return kis.data.mix((images, captions), tiny.pictures(4 * ROWS, seed=1)[0], ROWS)
 
 
-def _speech(estimator, generative=False):
+def _speech(estimator, generative=False, **options):
     from tests import tiny
 
     captioner, prior = tiny.model("Captioner"), tiny.model("LanguagePrior")
     if generative:
         return kis.GenerativeSpeech(captioner, _painter(), estimator, prior), _captions(), {}
     listener = tiny.model("Listener")
-    return kis.ContrastiveSpeech(captioner, estimator, listener, prior), _captions(), {}
+    return kis.ContrastiveSpeech(captioner, estimator, listener, prior, **options), _captions(), {}
 
 
 def _words():
@@ -135,7 +135,7 @@ def _gridcraft(trainer):
 TRAINERS = {
     "vmpo": lambda: _speech("vmpo"),
     "reinforce": lambda: _speech("reinforce"),
-    "self_training": lambda: _speech("self_training"),
+    "self_training": lambda: _speech("self_training", boost_tolerance=0.2),
     "generative": lambda: _speech("vmpo", generative=True),
     "words": _words,
     "resampling": lambda: _planned(True),

@@ -14,6 +14,7 @@ from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
+from keras_intraspeech.objectives.replicas import gathered
 from keras_intraspeech.objectives.vmpo import vmpo_loss
 from keras_intraspeech.training.speech.latent import LABELED_WEIGHT, LatentTrainer
 from keras_intraspeech.training.speech.settings import PAPER, SpeechSettings
@@ -42,6 +43,13 @@ def modifier_scores(
     return -ops.stack(losses, axis=1)
 
 
+def _claims(patch_logits: Tensor) -> Tensor:
+    """Maps `[B, P, W]` to `[B, W]`, which is 1 where a word would more likely be said than not."""
+    return ops.cast(ops.logsumexp(patch_logits, axis=1) > 0, "float32")
+
+
+_BOOST_SPEED, _MOST_BOOST = 4.0, 1.5
+"""A boost is in nats. A step adds this multiple of the share of false claims that is unspent."""
 DUAL_SPEED = 10.0
 """The dual variables are `exp(DUAL_SPEED * weight)`, so that they keep up under one optimiser."""
 
@@ -108,6 +116,9 @@ class SpeechTrainer(LatentTrainer):
         self.options = options
         if estimator == "vmpo":
             self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
+        if options.boost_tolerance:
+            shape = content_tokens(self.preprocessor.tokenizer).shape
+            self.boost = self.add_weight(shape, "zeros", trainable=False, name="boost")
 
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
         """Scores K captions `[B, K, L]` for each of B images.
@@ -121,6 +132,12 @@ class SpeechTrainer(LatentTrainer):
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | self.options.trainer_options()
+
+    def after_update(self, statistics: Any = None) -> None:
+        super().after_update()
+        if statistics is not None:
+            room = ops.mean(gathered(statistics[None]), axis=0)
+            self.boost.assign(ops.clip(self.boost + _BOOST_SPEED * room, 0, _MOST_BOOST))
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.captioner.backbone, batch["captions"]
@@ -139,7 +156,20 @@ class SpeechTrainer(LatentTrainer):
             return {**labeled, "loss": sum(labeled.values())}
         objective = self._resampled_objective if resamples else self._unlabeled_objective
         figures, weight = objective(batch["unlabeled"]), LABELED_WEIGHT if resamples else 1
+        if "claims" in figures:
+            allowed = self.options.boost_tolerance * figures.pop("claims")
+            figures["statistics"] = allowed - self._false_claims(images.features, captions)
         return {**labeled, **figures, "loss": weight * sum(labeled.values()) + figures["loss"]}
+
+    def _false_claims(self, features: Tensor, captions: Tensor) -> Tensor:
+        """Returns `[W]`: the share of these images that are given a word which their captions lack.
+
+        Captions often leave out a common thing, so its word gets no boost.
+        """
+        words = content_tokens(self.preprocessor.tokenizer)
+        is_absent = ops.all(ops.not_equal(captions[..., None], words), axis=1)
+        logits = self.captioner.backbone.word_logits(features, words) + self.boost
+        return ops.mean(ops.where(is_absent, _claims(logits), 0.0), axis=0)
 
     def _resampled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
         options, judge = self.options, self._look(self.target, pixels)
@@ -173,6 +203,8 @@ class SpeechTrainer(LatentTrainer):
         own = self._look(online, view)
         images = Images(view, own.features)
         target = own if self.target_rate is None else self._look(self.target, pixels)
+        if self.options.boost_tolerance:
+            target = target._replace(word_logits=target.word_logits + self.boost)
         if self.options.estimator == "self_training":
             figures = {
                 "loss": self.options.unlabeled_weight * self._self_training_loss(images, target)
@@ -185,6 +217,8 @@ class SpeechTrainer(LatentTrainer):
             losses = consistency_loss(own.word_logits, target.word_logits)
             figures["consistency_loss"] = ops.mean(losses)
             figures["loss"] += self.options.consistency_weight * figures["consistency_loss"]
+        if self.options.boost_tolerance:
+            figures["claims"] = ops.mean(_claims(target.word_logits), axis=0)
         return figures
 
     def _naming_loss(self, features: Tensor, tokens: Tensor) -> Tensor:

@@ -34,6 +34,9 @@ class SpeechSettings:
             This weighs the loss on their naming the same things.
         guidance_weight: Of `guidance_loss`, by which the naming heads correct the samples' nouns
             and the word before the first. Self-training and resampling ignore it.
+        boost_tolerance: Above 0, the target network's odds of a rare word are raised. The boost
+            grows until its false claims of the word, on images whose captions lack it, are this
+            share of its claims on unlabeled ones. Try 0.2 for a word that has a few captions.
         target_rate: How far the target network moves towards the captioner at each step.
         temperature_bound, kl_bound: V-MPO's eps_eta and eps_alpha.
     """
@@ -48,6 +51,7 @@ class SpeechSettings:
     modifier_reward: float = setting(2.0, 0, 1000)
     consistency_weight: float = setting(2.0, 0, 1000)
     guidance_weight: float = setting(3.0, 0, 1000)
+    boost_tolerance: float = setting(0.0, 0, 1)
     target_rate: float = setting(0.1, 0, 1)
     temperature_bound: float = setting(0.8, 0, 1000)
     kl_bound: float = setting(2.0, 0, 1000)
@@ -60,6 +64,8 @@ class SpeechSettings:
         fields = dataclasses.fields(SpeechSettings)
         for field in fields[1:]:
             check_range(*field.metadata["range"], **{field.name: getattr(self, field.name)})
+        if self.boost_tolerance and (self.estimator == "resampling" or not self.consistency_weight):
+            raise ValueError("boost_tolerance must be 0 under resampling, or with no consistency.")
         return {field.name: getattr(self, field.name) for field in fields}
 
 

@@ -66,7 +66,13 @@ def test_a_scorer_that_does_not_fit_is_refused():
 
 @pytest.mark.parametrize(
     "options",
-    [dict(kl_weight=-1), dict(target_rate=7), dict(scorer_weight=None), dict(captioner="a")],
+    [
+        dict(kl_weight=-1),
+        dict(target_rate=7),
+        dict(scorer_weight=None),
+        dict(captioner="a"),
+        dict(boost_tolerance=0.2, consistency_weight=0),
+    ],
 )
 def test_a_bad_argument_is_named(options):
     models = dict(

@@ -4,6 +4,7 @@ import pytest
 from keras import ops
 
 import keras_intraspeech as kis
+from keras_intraspeech.data.text import content_tokens
 from tests import tiny
 
 COLOR_TOKENS = tiny.TOKENIZER.encode(list(tiny.COLORS), 2)[:, 0]
@@ -63,6 +64,22 @@ def test_with_no_reward_a_teacher_passes_on_its_colours(estimator):
     scores = captioner.score(images.repeat(4, axis=0), truths * 4).reshape(4, 4)
     assert scores.argmax(axis=1).tolist() == [0, 1, 2, 3]
     assert history["consistency_loss"][1] < history["consistency_loss"][0]
+
+
+def test_only_a_word_that_is_never_claimed_falsely_is_boosted():
+    captioner, (images, captions) = tiny.model("Captioner"), tiny.pictures(8)
+    head, (ball, go) = captioner.backbone.naming_head, tiny.TOKENIZER.encode(["ball", "go"], 2)
+    # Both words are claimed of every image, and every caption holds "ball".
+    bias = np.full(head.bias.shape, -20.0)
+    bias[[ball[0], go[0]]] = -1
+    head.set_weights([np.zeros(head.kernel.shape), bias])
+    trainer = ColorJudge(captioner, "vmpo", tiny.model("LanguagePrior"), boost_tolerance=0.2)
+    trainer.compile(keras.optimizers.SGD(0.0))
+    data = kis.data.mix((images, captions), images, 8)
+    losses = trainer.fit(data, steps_per_epoch=1, epochs=3, verbose=0).history["consistency_loss"]
+    expected = 1.5 * (content_tokens(tiny.TOKENIZER) == ball[0])
+    np.testing.assert_allclose(trainer.boost.numpy(), expected)
+    assert losses[1] != pytest.approx(losses[0], rel=0.01), "the teacher is not boosted"
 
 
 def test_the_target_network_follows_slowly():
