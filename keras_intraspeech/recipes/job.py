@@ -131,6 +131,7 @@ class Job:
         self.version = self._open_run()
         if self.version is None or (self._result and "scores" not in self._result):
             self._check_output(out, self._holds_own_model())
+        keras.utils.set_random_seed(seed)
 
     def run(self, build: Callable[["Job"], dict[str, Any]]) -> Result:
         """Calls a recipe's `build`, which returns the scores, unless the run has finished."""

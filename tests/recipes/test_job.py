@@ -48,6 +48,15 @@ def unreachable(own):
     pytest.fail("The recipe ran.")
 
 
+def test_the_seed_decides_the_first_weights(tmp_path):
+    def first_weights(seed):
+        job(tmp_path, seed=seed)
+        return kis.LanguagePrior.from_tokenizer(tiny.TOKENIZER).get_weights()
+
+    first, again, other = map(first_weights, (0, 0, 1))
+    assert not tiny.changed(first, again) and tiny.changed(first, other)
+
+
 def files(folder):
     return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in folder.rglob("*") if p.is_file()}
 
