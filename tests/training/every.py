@@ -24,14 +24,25 @@ def _captions(model=None):
     return kis.data.mix((images, captions), tiny.pictures(4 * ROWS, seed=1)[0], ROWS)
 
 
-def _speech(estimator, generative=False, **options):
+def _speech(estimator, generative=False):
     from tests import tiny
 
     captioner, prior = tiny.model("Captioner"), tiny.model("LanguagePrior")
     if generative:
         return kis.GenerativeSpeech(captioner, _painter(), estimator, prior), _captions(), {}
     listener = tiny.model("Listener")
-    return kis.ContrastiveSpeech(captioner, estimator, listener, prior, **options), _captions(), {}
+    return kis.ContrastiveSpeech(captioner, estimator, listener, prior), _captions(), {}
+
+
+def _boosted():
+    from tests import tiny
+
+    # It claims every word, so the boost of each that half of the captions hold grows.
+    captioner, others = tiny.model("Captioner"), map(tiny.model, ["Listener", "LanguagePrior"])
+    kernel, bias = captioner.backbone.naming_head.get_weights()
+    captioner.backbone.naming_head.set_weights([kernel, bias + 8])
+    trainer = kis.ContrastiveSpeech(captioner, "self_training", *others, boost_tolerance=0.9)
+    return trainer, _captions(), {}
 
 
 def _words():
@@ -135,7 +146,8 @@ def _gridcraft(trainer):
 TRAINERS = {
     "vmpo": lambda: _speech("vmpo"),
     "reinforce": lambda: _speech("reinforce"),
-    "self_training": lambda: _speech("self_training", boost_tolerance=0.2),
+    "self_training": lambda: _speech("self_training"),
+    "boost": _boosted,
     "generative": lambda: _speech("vmpo", generative=True),
     "words": _words,
     "resampling": lambda: _planned(True),

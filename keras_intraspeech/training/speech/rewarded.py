@@ -14,11 +14,11 @@ from keras_intraspeech.objectives.contrastive import image_log_probability
 from keras_intraspeech.objectives.guidance import guidance_loss
 from keras_intraspeech.objectives.likelihood import log_likelihood, sequence_kl
 from keras_intraspeech.objectives.reinforce import leave_one_out_advantages, reinforce_loss
-from keras_intraspeech.objectives.replicas import gathered
 from keras_intraspeech.objectives.vmpo import vmpo_loss
+from keras_intraspeech.training.speech.boost import Boost
 from keras_intraspeech.training.speech.latent import LABELED_WEIGHT, LatentTrainer
 from keras_intraspeech.training.speech.settings import PAPER, SpeechSettings
-from keras_intraspeech.training.step import weighted_mean
+from keras_intraspeech.training.step import Figures, weighted_mean
 
 
 def noun_scores(patch_logits: Tensor, words: Any, captions: Tensor, sharpness: float) -> Tensor:
@@ -43,13 +43,6 @@ def modifier_scores(
     return -ops.stack(losses, axis=1)
 
 
-def _claims(patch_logits: Tensor) -> Tensor:
-    """Maps `[B, P, W]` to `[B, W]`, which is 1 where a word would more likely be said than not."""
-    return ops.cast(ops.logsumexp(patch_logits, axis=1) > 0, "float32")
-
-
-_BOOST_SPEED, _MOST_BOOST = 4.0, 1.5
-"""A boost is in nats. A step adds this multiple of the share of false claims that is unspent."""
 DUAL_SPEED = 10.0
 """The dual variables are `exp(DUAL_SPEED * weight)`, so that they keep up under one optimiser."""
 
@@ -117,8 +110,7 @@ class SpeechTrainer(LatentTrainer):
         if estimator == "vmpo":
             self.duals = self.add_weight(name="duals", shape=(2,), initializer="zeros")
         if options.boost_tolerance:
-            shape = content_tokens(self.preprocessor.tokenizer).shape
-            self.boost = self.add_weight(shape, "zeros", trainable=False, name="boost")
+            self.boost = Boost(content_tokens(self.preprocessor.tokenizer), options.boost_tolerance)
 
     def score_captions(self, images: Images, captions: Tensor) -> tuple[Tensor, Tensor]:
         """Scores K captions `[B, K, L]` for each of B images.
@@ -136,8 +128,7 @@ class SpeechTrainer(LatentTrainer):
     def after_update(self, statistics: Any = None) -> None:
         super().after_update()
         if statistics is not None:
-            room = ops.mean(gathered(statistics[None]), axis=0)
-            self.boost.assign(ops.clip(self.boost + _BOOST_SPEED * room, 0, _MOST_BOOST))
+            self.boost.learn(statistics)
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         backbone, captions = self.captioner.backbone, batch["captions"]
@@ -154,22 +145,11 @@ class SpeechTrainer(LatentTrainer):
         }
         if "unlabeled" not in batch:
             return {**labeled, "loss": sum(labeled.values())}
-        objective = self._resampled_objective if resamples else self._unlabeled_objective
-        figures, weight = objective(batch["unlabeled"]), LABELED_WEIGHT if resamples else 1
-        if "claims" in figures:
-            allowed = self.options.boost_tolerance * figures.pop("claims")
-            figures["statistics"] = allowed - self._false_claims(images.features, captions)
+        if resamples:
+            figures, weight = self._resampled_objective(batch["unlabeled"]), LABELED_WEIGHT
+        else:
+            figures, weight = self._unlabeled_objective(batch["unlabeled"], images, captions), 1
         return {**labeled, **figures, "loss": weight * sum(labeled.values()) + figures["loss"]}
-
-    def _false_claims(self, features: Tensor, captions: Tensor) -> Tensor:
-        """Returns `[W]`: the share of these images that are given a word which their captions lack.
-
-        Captions often leave out a common thing, so its word gets no boost.
-        """
-        words = content_tokens(self.preprocessor.tokenizer)
-        is_absent = ops.all(ops.not_equal(captions[..., None], words), axis=1)
-        logits = self.captioner.backbone.word_logits(features, words) + self.boost
-        return ops.mean(ops.where(is_absent, _claims(logits), 0.0), axis=0)
 
     def _resampled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
         options, judge = self.options, self._look(self.target, pixels)
@@ -193,7 +173,7 @@ class SpeechTrainer(LatentTrainer):
             "loss": options.unlabeled_weight * loss
         }
 
-    def _unlabeled_objective(self, pixels: Tensor) -> dict[str, Tensor]:
+    def _unlabeled_objective(self, pixels: Tensor, labeled: Images, captions: Tensor) -> Figures:
         online, length = self.captioner.backbone, self.preprocessor.sequence_length
         extra = VIEW_NOISE if self.options.consistency_weight else 0
         noise = self.noise((ops.shape(pixels)[0] * self.options.num_samples, length + extra))
@@ -203,8 +183,11 @@ class SpeechTrainer(LatentTrainer):
         own = self._look(online, view)
         images = Images(view, own.features)
         target = own if self.target_rate is None else self._look(self.target, pixels)
+        boosting = {}
         if self.options.boost_tolerance:
-            target = target._replace(word_logits=target.word_logits + self.boost)
+            seen = online.word_logits(labeled.features, content_tokens(self.preprocessor.tokenizer))
+            boosting["statistics"] = self.boost.room(target.word_logits, seen, captions)
+            target = target._replace(word_logits=target.word_logits + self.boost.nats)
         if self.options.estimator == "self_training":
             figures = {
                 "loss": self.options.unlabeled_weight * self._self_training_loss(images, target)
@@ -217,9 +200,7 @@ class SpeechTrainer(LatentTrainer):
             losses = consistency_loss(own.word_logits, target.word_logits)
             figures["consistency_loss"] = ops.mean(losses)
             figures["loss"] += self.options.consistency_weight * figures["consistency_loss"]
-        if self.options.boost_tolerance:
-            figures["claims"] = ops.mean(_claims(target.word_logits), axis=0)
-        return figures
+        return figures | boosting
 
     def _naming_loss(self, features: Tensor, tokens: Tensor) -> Tensor:
         return self.options.naming_weight * self.captioner.naming_loss(features, tokens)

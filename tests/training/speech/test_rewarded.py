@@ -78,7 +78,7 @@ def test_only_a_word_that_is_never_claimed_falsely_is_boosted():
     data = kis.data.mix((images, captions), images, 8)
     losses = trainer.fit(data, steps_per_epoch=1, epochs=3, verbose=0).history["consistency_loss"]
     expected = 1.5 * (content_tokens(tiny.TOKENIZER) == ball[0])
-    np.testing.assert_allclose(trainer.boost.numpy(), expected)
+    np.testing.assert_allclose(trainer.boost.nats.numpy(), expected)
     assert losses[1] != pytest.approx(losses[0], rel=0.01), "the teacher is not boosted"
 
 
