@@ -71,9 +71,10 @@ CAVEAT = "A quick run checks the code. It is too small to learn, and most of its
 _FRAMES = dict(captions=200, held_out_captions=10, unlabeled=200, scored_frames=100)
 _LIMITS: Mapping[str, Mapping[str, int]] = {
     "captioner_toyhouse": _FRAMES
-    | dict(naming_steps=30, prior_steps=30, supervised_steps=30, semi_supervised_steps=10),
+    | dict(naming_steps=30, prior_steps=30, supervised_steps=30, semi_supervised_steps=10)
+    | dict(rehearsal_steps=10, rehearsal_frames=200),
     "captioner_toyhouse_generative": _FRAMES | dict(drawing_steps=10, steps=5),
-    "vqvae_toyhouse": dict(frames=200, steps=20, scored_frames=10),
+    "vqvae_toyhouse": dict(frames=200, steps=20, deep_steps=20, scored_frames=10),
     "agent_toyhouse_paper": dict(episodes=72, steps=10, scored_episodes=4),
     "captioner_flickr8k": dict(
         captioned_images=20,
@@ -101,8 +102,8 @@ def shrunk(study: Study) -> Study:
     """Returns a study with one seed, and with no count above its recipe's limit."""
     arms = {}
     for name, arm in study.arms.items():
-        limits = _LIMITS[arm.recipe].items()
-        sizes = {key: min(arm.settings.get(key, limit), limit) for key, limit in limits}
+        own = default_settings(arm.recipe, arm.settings)
+        sizes = {key: min(own[key], limit) for key, limit in _LIMITS[arm.recipe].items()}
         arms[name] = replace(arm, settings={**arm.settings, **sizes})
     return replace(study, arms=arms, seeds=SEEDS[:1], quick=True)
 
@@ -140,7 +141,7 @@ CONTROL: Settings = OURS | dict(unlabeled_from="captioned")
 CODES = Arm(
     "vqvae_toyhouse",
     dict(patch=8, codebook_size=512, codes_per_patch=1, outline_weight=0.1)
-    | dict(steps=4000, frames=16_000, scored_frames=500),
+    | dict(steps=4000, deep_steps=0, frames=16_000, scored_frames=500),
 )
 """The VQ-VAE of the generative arms that have no plans."""
 GENERATIVE: Settings = dict(drawing_steps=1500, steps=600)
@@ -185,4 +186,5 @@ def taught(count: int) -> Arm:
 def taught_by_plans(count: int) -> Arm:
     """Returns the purely generative captioner, which starts from that."""
     settings = new_word(count) | PLANS | dict(unlabeled=30_000, weight_decay=0.1)
-    return Arm("captioner_toyhouse_generative", settings, {"start_from": f"supervised-{count}"})
+    needs = {"start_from": f"supervised-{count}"}
+    return Arm("captioner_toyhouse_generative", settings, needs, seeds=(0,))

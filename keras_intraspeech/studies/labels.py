@@ -43,6 +43,8 @@ _LINES = {
     "words": "Word listener",
     "plans": "Generative, of plans",
     "words-control": "Word listener, with no unlabeled frame",
+    "rehearsed": "Word listener, rehearsed",
+    "rehearsed-control": "Rehearsed, with no unlabeled frame",
 }
 _PANELS = {
     "log_probability": "Log-probability",
@@ -78,6 +80,10 @@ def design() -> Study:
     arms["words-self-training"] = replace(control, seeds=(0,))
     settings = _WORDS | dict(unlabeled_from="captioned")
     arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, settings)
+    for name in ("words", "words-control"):
+        arm = arms[f"{name}-{COMPARED_AT}"]
+        rehearsed = replace(arm, settings={**arm.settings, "rehearsal_steps": 1500})
+        arms[f"{name.replace('words', 'rehearsed')}-{COMPARED_AT}"] = rehearsed
     start = {"start_from": f"supervised-{COMPARED_AT}"}
     settings = _labels(COMPARED_AT) | PLANS
     arms[f"plans-{COMPARED_AT}"] = Arm("captioner_toyhouse_generative", settings, start)
@@ -143,7 +149,8 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         "label_efficiency": saving(),
         "label_efficiency_range": [saving(of_seeds=end) for end in ("low", "high")],
         "label_efficiency_by_figure": {name: saving(figure=name) for name in _PANELS},
-        "label_efficiency_against_control": saving(baseline="words-control"),
+        "label_efficiency_rehearsed": {name: saving("rehearsed", figure=name) for name in _PANELS},
+        "label_efficiency_against_control": saving("rehearsed", "rehearsed-control"),
         "label_efficiency_contrastive": saving("words"),
         "label_efficiency_generative": saving("plans"),
         "label_efficiency_additions": {n: saving("ours", n) for n in ("supervised", "control")},
@@ -152,9 +159,9 @@ def _conclude(figures: Figures) -> dict[str, Any]:
 
 
 def _draw(figure: Any, figures: Figures) -> None:
-    figure.set_size_inches(12, 6.6)
+    figure.set_size_inches(12, 7.6)
     mark_synthetic(figure)
-    above, below = figure.subfigures(2, 1, height_ratios=(5, 4))
+    above, below = figure.subfigures(2, 1, height_ratios=(1, 1))
     for axes, (name, title) in zip(above.subplots(1, 4), _PANELS.items(), strict=True):
         curves(axes, figures, name, _LINES, list(_SUPERVISED))
         axes.set(title=title, xlabel="Captions")
@@ -167,12 +174,14 @@ def _draw(figure: Any, figures: Figures) -> None:
         f"words-{COMPARED_AT}": "Word listener",
         f"words-control-{COMPARED_AT}": "It, with no unlabeled frame",
         "words-self-training": "Its self-training",
+        f"rehearsed-{COMPARED_AT}": "Word listener, rehearsed",
+        f"rehearsed-control-{COMPARED_AT}": "That, with no unlabeled frame",
         f"plans-{COMPARED_AT}": "Generative, of plans",
         "plans-self-training": "Its self-training",
     }
     axes = below.subplots()
     # An arm that is also on a curve keeps that curve's colour.
-    colors = "C0 C1 gold C8 C9 0.8 0.6 0.4 C3 C5 C7 tan C6 pink".split()
+    colors = "C0 C1 gold khaki lightblue 0.8 0.6 0.4 C3 C5 C7 tan C8 C9 C6 pink".split()
     bars(axes, figures, {name: _PANELS[name] for name in list(_PANELS)[2:]}, labels, colors)
     axes.set_title(f"With {COMPARED_AT:,} captions")
     below.legend(*axes.get_legend_handles_labels(), loc="outside right center")

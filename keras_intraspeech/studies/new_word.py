@@ -57,8 +57,8 @@ def design() -> Study:
         arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
     arms["control-150"] = _further(150, CONTROL)
     once = {"boosted-10": _further(10, _BOOSTED), "words-10": _further(10, WORDS)}
-    once["plans-150"] = taught_by_plans(150)
     arms |= {name: replace(arm, seeds=(0,)) for name, arm in once.items()}
+    arms["plans-150"] = taught_by_plans(150)
     for name in "known-toys", "supervised-10", "ours-10", "boosted-10":
         arms[f"untuned-{name}"] = _untuned(arms[name])
     return Study("new-word", arms, _draw)

@@ -1,6 +1,5 @@
 """`zero-shot`, the paper's Figure 6: does speech about a toy stand in for demonstrations of it?"""
 
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -58,7 +57,7 @@ def design() -> Study:
         settings |= dict(unlabeled=20_000, learning_rate=2e-3, weight_decay=0.06)
         needs = {"start_from": f"supervised-{count}", "vqvae": "codes"}
         arms[f"generative-{count}"] = Arm("captioner_toyhouse_generative", settings, needs)
-    arms["plans-150"] = replace(taught_by_plans(150), seeds=(0,))
+    arms["plans-150"] = taught_by_plans(150)
     for name, (captioner, own) in _AGENTS.items():
         needs, seeds = {"captioner": captioner}, arms[captioner].seeds
         arms[name] = Arm("agent_toyhouse_paper", _SIZE | own, needs, seeds)

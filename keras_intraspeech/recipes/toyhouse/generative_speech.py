@@ -197,7 +197,7 @@ def _train_baseline(job: Job) -> Path:
 def _train_vqvae(job: Job) -> Path:
     settings = job.settings
     codes = dict(steps=settings.vqvae_steps, frames=settings.vqvae_frames, scored_frames=1)
-    sizes = dict(patch=8, codebook_size=settings.codebook_size, codes_per_patch=1)
+    sizes = dict(deep_steps=0, patch=8, codebook_size=settings.codebook_size, codes_per_patch=1)
     return job.depend("vqvae_toyhouse", **sizes, outline_weight=0.1, **codes)
 
 

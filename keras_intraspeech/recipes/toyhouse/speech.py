@@ -26,16 +26,24 @@ from keras_intraspeech.recipes.settings import (
     check_counted,
     check_unfamiliar,
     first_named,
+    shortened,
     with_overrides,
 )
 from keras_intraspeech.recipes.toyhouse.speech_data import (
     DataSettings,
+    Pairs,
     draw_labels,
     draw_unlabeled,
     score_wording,
     toyhouse_tokenizer,
 )
-from keras_intraspeech.training import ContrastiveSpeech, NamingTrainer, Trainer, WordSpeech
+from keras_intraspeech.training import (
+    ContrastiveSpeech,
+    NamingTrainer,
+    SentenceTrainer,
+    Trainer,
+    WordSpeech,
+)
 from keras_intraspeech.training.speech.settings import PAPER, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import vocabulary
@@ -54,6 +62,8 @@ class Settings(SpeechSettings, DataSettings):
             ones, which shows what the objective does with no new picture.
         late_trainer: The last stage's. "words" is `WordSpeech`, which reads `num_samples`,
             `target_rate`, `sharpness` and `exact_weight`, and "words_control" is its self-training.
+        rehearsal_steps, rehearsal_frames: If not 0, the decoder alone then learns the true captions
+            and what `WordSpeech.describe` says of so many views of the unlabeled frames.
         listener_trunk: Whether the listener sees through the captioner's trunk.
         patience: If not 0, the last stage validates on a tenth of the captions after each
             checkpoint. It stops once so many have brought no gain, and keeps the best.
@@ -76,6 +86,8 @@ class Settings(SpeechSettings, DataSettings):
     prior_steps: int = setting(1000)
     supervised_steps: int = setting(3000)
     semi_supervised_steps: int = setting(1600)
+    rehearsal_steps: int = setting(0)
+    rehearsal_frames: int = setting(32_000, 1, 300_000)
     naming_rate: float = setting(1e-2, 0, 1)
     supervised_rate: float = setting(4e-3, 0, 1)
     semi_supervised_rate: float = setting(2e-3, 0, 1)
@@ -110,6 +122,10 @@ def build(job: Job) -> dict[str, Any]:
     settings, seed, env = job.settings, job.seed, job.settings.house()
     check_unfamiliar(settings, "start_from")
     check_counted(settings, "start_from")
+    if settings.rehearsal_steps and not (
+        settings.late_trainer == "words" and settings.semi_supervised_steps and settings.unlabeled
+    ):
+        raise ValueError("rehearsal_steps needs a last stage of late_trainer=words, with frames.")
     captioner, listener, prior = _first_models(settings.start_from, job.speed.dtype)
     if settings.listener_trunk == "shared":
         listener.backbone.trunk = captioner.backbone.trunk
@@ -169,7 +185,9 @@ def build(job: Job) -> dict[str, Any]:
         frames = labeled[0] if is_control else draw_unlabeled(env, settings, seed)
         data = batches(2, settings.late_batch_size, frames)
         rate, decay = settings.semi_supervised_rate, settings.semi_supervised_decay
-        job.fit("semi_supervised", late(), data, steps, rate, decay, **stopping)
+        job.fit("semi_supervised", trainer := late(), data, steps, rate, decay, **stopping)
+        if settings.rehearsal_steps:
+            _rehearse(job, trainer, labeled, frames)
 
     job.tell("Scoring")
     stored = as_stored(captioner)
@@ -178,6 +196,18 @@ def build(job: Job) -> dict[str, Any]:
     for name, model in models.items():
         job.save(model, _SUMMARIES[name], _sections(name, settings, scores), name)
     return {name: share.as_dict() for name, share in scores.items()} | wording
+
+
+def _rehearse(job: Job, trainer: Any, labeled: Pairs, frames: np.ndarray) -> None:
+    job.tell("Choosing captions")
+    settings, rng = job.settings, np.random.default_rng(job.seed)
+    views = frames[np.arange(settings.rehearsal_frames) % len(frames)]
+    views = jitter(views, rng, settings.late_zoom, wear=settings.wear)
+    said = shortened(trainer.describe(views, job.seed), trainer.preprocessor)
+    pairs = np.concatenate([labeled[0], views]), [*labeled[1], *said]
+    data = mix(pairs, None, settings.batch_size, seed=job.seed)
+    schedule = settings.rehearsal_steps, settings.semi_supervised_rate, 0.05
+    job.fit("rehearsal", SentenceTrainer(trainer.captioner), data, *schedule)
 
 
 def _first_models(start_from: str, dtype: str) -> tuple[Captioner, Listener, LanguagePrior]:

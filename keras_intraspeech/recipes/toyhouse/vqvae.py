@@ -2,7 +2,7 @@
 
     intraspeech train vqvae_toyhouse --out DIR
 
-It takes 30 minutes on one core. The shipped run reconstructs test frames at 29.6 dB, and the
+It takes about an hour on one core. The shipped run reconstructs test frames at 29.8 dB, and the
 captioner's pair precision on those is 0.84, against 0.92 on the frames themselves.
 """
 
@@ -30,6 +30,8 @@ class Settings:
 
     Attributes:
         frames: Random views, among strangers.
+        deep_steps, deep_rate: Of a second stage, with a decoder of twice the depth. The first stage
+            finds the codes, which a shallow one does for less.
         patch: The side of the square of pixels that a patch's codes stand for.
         codebook_size, outline_weight: See `VQVAEBackbone`.
         codes_per_patch: With 2, it has that class's `shapes`.
@@ -40,6 +42,8 @@ class Settings:
     steps: int = setting(18_000)
     batch_size: int = setting(8, 1, 4096)
     learning_rate: float = setting(5e-3, 0, 1)
+    deep_steps: int = setting(8000)
+    deep_rate: float = setting(2.5e-3, 0, 1)
     patch: int = setting(4, 1, 24)
     codebook_size: int = setting(1024, 2, 65_536)
     outline_weight: float = setting(0.01, 0, 100)
@@ -49,9 +53,8 @@ class Settings:
 
 
 SETTINGS = {"vqvae_toyhouse": Settings()}
-VERSION_1 = dict(
-    frames=40_000, steps=16_000, codebook_size=2048, outline_weight=0.1, codes_per_patch=1
-)
+VERSION_1 = dict(frames=40_000, steps=16_000, deep_steps=0)
+VERSION_1 |= dict(codebook_size=2048, outline_weight=0.1, codes_per_patch=1)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -68,13 +71,31 @@ def build(job: Job) -> dict[str, Any]:
     job.begin(vqvae)
     job.tell("Drawing frames")
     frames = stack(varied_frames(world_seeds("train", "frames", job.seed)), settings.frames)
-    data = mix(frames, None, settings.batch_size, augment=partial(jitter, zoom=0), seed=job.seed)
-    job.fit("codes", VQVAETrainer(vqvae), data, settings.steps, settings.learning_rate, 0.01)
+    batches = partial(mix, frames, None, settings.batch_size, augment=partial(jitter, zoom=0))
+    schedule = settings.steps, settings.learning_rate, 0.01
+    job.fit("codes", VQVAETrainer(vqvae), batches(seed=job.seed), *schedule)
+    if settings.deep_steps:
+        job.begin(vqvae := _deepened(vqvae))
+        schedule = settings.deep_steps, settings.deep_rate, 0.01
+        job.fit("deep", VQVAETrainer(vqvae), batches(seed=job.seed + 1), *schedule)
     job.tell("Scoring")
     reader = Captioner.from_preset("captioner_toyhouse")
     scores = score_vqvae(as_stored(vqvae), reader, settings.scored_on, settings.scored_frames)
     job.save(vqvae, _SUMMARY, _sections(settings, scores))
     return {k: v if k == "psnr" else v.as_dict() for k, v in scores._asdict().items()}
+
+
+def _deepened(vqvae: VQVAE) -> VQVAE:
+    """Returns a copy with twice the decoder's blocks. It draws the same: a new block adds 0."""
+    old = vqvae.backbone
+    blocks = [2 * count for count in old.config["decoder_blocks"]]
+    deep = VQVAE.from_sizes(**old.config | dict(decoder_blocks=blocks), dtype=old.dtype_policy)
+    added = deep.backbone.decoder.convolutions[len(old.decoder.convolutions) :]
+    new = {id(weight) for layer in added for weight in layer.weights}
+    kept = (weight for weight in deep.backbone.weights if id(weight) not in new)
+    for weight, value in zip(kept, as_stored(vqvae).backbone.get_weights(), strict=True):
+        weight.assign(value)
+    return deep
 
 
 def _sections(settings: Settings, scores: Reconstruction) -> dict[str, str]:

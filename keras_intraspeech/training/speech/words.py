@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_intraspeech.checks import check_counts, check_range
@@ -10,7 +11,8 @@ from keras_intraspeech.data.batching import Batch
 from keras_intraspeech.layers import Tensor
 from keras_intraspeech.layers.words import WordListener
 from keras_intraspeech.models import Captioner, LanguagePrior
-from keras_intraspeech.models.compiled import under_xla
+from keras_intraspeech.models.base import IMAGES
+from keras_intraspeech.models.compiled import Compiled, under_xla
 from keras_intraspeech.objectives.likelihood import (
     log_likelihood,
     sequence_kl,
@@ -21,7 +23,7 @@ from keras_intraspeech.training.speech.latent import LABELED_WEIGHT, WARM_UP_STE
 from keras_intraspeech.training.step import Figures, weighted_mean
 from keras_intraspeech.training.supervised import PairTrainer
 
-_EXACT_SAMPLES = 2
+_EXACT_SAMPLES, _DESCRIBED_AT_ONCE = 2, 64
 _LEEWAY = 2.0
 """A word is out of place where the prior finds it this many nats less likely than usual."""
 _MARGIN = 0.3
@@ -94,6 +96,32 @@ class WordSpeech(LatentTrainer):
         # the first two's means over its rivals, the words that the prior would allow in its place.
         self.record = self.add_weight((_RECORDED, size), "zeros", trainable=False, name="record")
         self.slow_start = self.add_weight((), "zeros", trainable=False, name="slow_start")
+
+    def describe(self, images: Any, seed: int = 0) -> Any:
+        """Returns the best rewarded of `num_samples` captions of each image.
+
+        These are more often true than the captioner's own, and `SentenceTrainer` can teach it them.
+        """
+        if not ops.any(self.record[0] > 0):
+            raise ValueError("describe() needs a listener. Fit with unlabeled images first.")
+        rng, shape = (
+            np.random.default_rng(seed),
+            (self.num_samples, self.preprocessor.sequence_length),
+        )
+
+        def best(images: Tensor, noise: Tensor) -> Tensor:
+            seen, noise = self.target.trunk(images), ops.reshape(noise, (-1, shape[1]))
+            tokens = ops.reshape(under_xla(self.target.sample)(seen, noise), ops.shape(noise))
+            rewards = ops.reshape(under_xla(self._judge)(seen, tokens)[0], (-1, shape[0]))
+            places = ops.argmax(rewards, axis=1)[:, None, None]
+            return ops.take_along_axis(ops.reshape(tokens, (-1, *shape)), places, axis=1)[:, 0]
+
+        choose, decode = Compiled(self, best), self.preprocessor.tokenizer.decode
+
+        def run(images: np.ndarray) -> np.ndarray:
+            return choose(images, rng.random((len(images), *shape), np.float32))
+
+        return self.captioner._over(run, IMAGES, images, then=decode, size=_DESCRIBED_AT_ONCE)
 
     def before_first_step(self, batches: Any) -> None:
         super().before_first_step(batches)

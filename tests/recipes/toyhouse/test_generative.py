@@ -3,11 +3,13 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech import recipes
-from keras_intraspeech.recipes.toyhouse import image_transformer
+from keras_intraspeech.recipes.job import as_stored
+from keras_intraspeech.recipes.toyhouse import image_transformer, vqvae
 from tests import tiny
 
 
@@ -18,7 +20,9 @@ def train(name, out, max_minutes=None, **overrides):
 @pytest.mark.slow
 def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
-    codes = train("vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, scored_frames=4)
+    codes = train(
+        "vqvae_toyhouse", tmp_path / "codes", frames=4, steps=1, deep_steps=1, scored_frames=4
+    )
     assert 0 < json.loads(json.dumps(codes.scores))["psnr"] < 20
     sizes = dict(captions=4, unlabeled=4, rounds=1, steps=1, num_layers=1, hidden_dim=8)
     sizes |= dict(close_ups=4, whole_steps=1, whole_batch_size=2, batch_size=2)
@@ -31,10 +35,25 @@ def test_the_vqvae_and_then_the_image_transformer(tmp_path, monkeypatch):
     assert not tiny.changed(inside.get_weights(), kis.VQVAE.from_preset(codes.preset).get_weights())
 
 
+def test_a_deepened_vqvae_at_first_draws_the_same():
+    shallow, images = tiny.model("VQVAE", shapes=True), tiny.pictures(4)[0]
+    rng = np.random.default_rng(0)
+    shallow.set_weights(
+        [w + np.float16(rng.normal(0, 0.1, w.shape)) for w in shallow.get_weights()]
+    )
+    deep = vqvae._deepened(shallow)
+    assert deep.count_params() > shallow.count_params()
+    np.testing.assert_array_equal(
+        *(m.predict(images, verbose=0) for m in (deep, as_stored(shallow)))
+    )
+
+
 def test_the_image_recipes_save_what_they_scored(tmp_path, monkeypatch):
     monkeypatch.setattr(kis.Captioner, "generate", lambda _, images: ["a red ball"] * len(images))
     monkeypatch.setattr("keras_intraspeech.recipes.toyhouse.image_scoring.KINDS", ["ball"])
-    codes = train("vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, scored_frames=2)
+    codes = train(
+        "vqvae_toyhouse", tmp_path / "codes", frames=1, steps=0, deep_steps=0, scored_frames=2
+    )
     assert kis.VQVAE.from_preset(codes.preset).backbone.config["outlines"]
     assert f"{codes.scores['psnr']:.1f} dB" in (codes.preset / "README.md").read_text()
     sizes = dict(steps=0, whole_steps=0, num_layers=1, hidden_dim=8, vqvae=codes.preset)

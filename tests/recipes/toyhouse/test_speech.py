@@ -98,6 +98,24 @@ def test_the_word_listener_leaves_no_stale_listener(unscored, tmp_path):
     assert (out / "run/prior_toyhouse").exists() and not (out / "run/listener_toyhouse").exists()
 
 
+@pytest.mark.slow
+def test_a_rehearsal_changes_only_the_decoder(unscored, tmp_path):
+    words = SPEECH | dict(late_trainer="words", late_batch_size=2, rehearsal_frames=9)
+    plain, rehearsed = (
+        kis.Captioner.from_preset(
+            train("captioner_toyhouse", tmp_path / str(n), words | {"rehearsal_steps": n}).preset
+        ).backbone
+        for n in (0, 2)
+    )
+    assert tiny.changed(plain.decoder.get_weights(), rehearsed.decoder.get_weights())
+    assert not tiny.changed(plain.trunk.get_weights(), rehearsed.trunk.get_weights())
+
+
+def test_a_rehearsal_needs_the_word_listener(tmp_path):
+    with pytest.raises(ValueError, match="rehearsal_steps needs"):
+        train("captioner_toyhouse", tmp_path, SPEECH | {"rehearsal_steps": 1})
+
+
 def test_a_run_can_start_from_anothers_models(speech, unscored, tmp_path):
     earlier = speech[2].preset
     no_steps = {key: 0 for key in SPEECH if key.endswith("_steps")}

@@ -10,7 +10,7 @@ IMAGES, CAPTIONS = tiny.pictures(320)
 UNSEEN, TRUTHS = tiny.pictures(16, seed=2)
 
 
-def taught_without_labels(**options):
+def taught_without_labels(steps=200, **options):
     """Returns a trainer whose captioner knew the wording, and whose listener saw the labels."""
     captioner = tiny.model("Captioner")
     captioner.compile(keras.optimizers.Adam(0.01))
@@ -23,7 +23,8 @@ def taught_without_labels(**options):
     trainer.fit(IMAGES, CAPTIONS, sample_weight=np.ones(320), steps_per_epoch=1, **data)
     trainer.listener.trainable = False
     trainer.compile(keras.optimizers.Adam(0.005))
-    trainer.fit(IMAGES, CAPTIONS, sample_weight=np.zeros(320), steps_per_epoch=200, **data)
+    if steps:
+        trainer.fit(IMAGES, CAPTIONS, sample_weight=np.zeros(320), steps_per_epoch=steps, **data)
     return trainer
 
 
@@ -39,6 +40,18 @@ def accuracy(trainer):
 @pytest.mark.slow
 def test_the_reward_alone_teaches_the_colours(rewarded):
     assert accuracy(rewarded) == 1
+
+
+def test_it_describes_images_better_than_a_captioner_that_is_blind():
+    trainer = taught_without_labels(steps=0, num_samples=32)
+    said = trainer.describe(UNSEEN)
+    assert accuracy(trainer) <= 0.5 and np.mean(np.array(said) == TRUTHS) > 0.9
+    assert said == trainer.describe(list(UNSEEN)) and isinstance(trainer.describe(UNSEEN[0]), str)
+
+
+def test_it_describes_nothing_before_it_has_a_listener():
+    with pytest.raises(ValueError, match="Fit with unlabeled images first"):
+        kis.training.WordSpeech(tiny.model("Captioner")).describe(UNSEEN)
 
 
 @pytest.mark.slow
