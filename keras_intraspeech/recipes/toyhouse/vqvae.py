@@ -53,8 +53,8 @@ class Settings:
 
 
 SETTINGS = {"vqvae_toyhouse": Settings()}
-VERSION_1 = dict(frames=40_000, steps=16_000, deep_steps=0)
-VERSION_1 |= dict(codebook_size=2048, outline_weight=0.1, codes_per_patch=1)
+VERSION_1 = dict(frames=40_000, steps=16_000, deep_steps=0, outline_weight=0.1)
+VERSION_1 |= dict(codebook_size=2048, codes_per_patch=1)
 
 
 def build(job: Job) -> dict[str, Any]:
