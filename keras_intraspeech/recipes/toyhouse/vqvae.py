@@ -31,7 +31,7 @@ class Settings:
     Attributes:
         frames: Random views, among strangers.
         deep_steps, deep_rate: Of a second stage, with a decoder of twice the depth. The first stage
-            finds the codes, which a shallow one does for less.
+            has a shallow one, whose steps are quicker. The codes change in both.
         patch: The side of the square of pixels that a patch's codes stand for.
         codebook_size, outline_weight: See `VQVAEBackbone`.
         codes_per_patch: With 2, it has that class's `shapes`.
