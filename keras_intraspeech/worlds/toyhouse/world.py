@@ -23,6 +23,7 @@ from keras_intraspeech.worlds.toyhouse.scene import (
 )
 
 IN_VIEW = 2  # Pixels.
+_MOST_JUMPS = 100_000  # In a cluttered room, under 1% of poses may be free.
 _SPOT_ANGLE = 30.0
 _TOY_ROOM = 0.3  # Metres of free floor that a toy needs around its centre.
 _BY_PERSON = 0.7  # Metres from the person at which a toy that is handed over is left.
@@ -219,7 +220,7 @@ class World:
         house = self.house
         house.held = None
         self._update_obstacles()
-        for _ in range(1000):
+        for _ in range(_MOST_JUMPS):
             room = pick(rng, house.rooms)
             x, z = rng.uniform(room.x0, room.x1), rng.uniform(room.z0, room.z1)
             heading = rng.uniform(0.0, 360.0)

@@ -99,6 +99,12 @@ def test_a_toy_without_a_main_colour_has_none_to_ask_about():
         env.reset(options={"task": "ask_color", "target": "rock"})
 
 
+def test_it_can_wander_in_a_cluttered_house_whose_clearing_is_tiny():
+    env = ToyhouseEnv(held_out=(), cluttered=True)
+    env.reset(seed=2199073592460, options={"task": "free"})
+    assert len({env.wander()[0]["image"].tobytes() for _ in range(20)}) == 20
+
+
 def test_a_cluttered_house_shows_about_twelve_things_and_sets_no_task():
     env, shown = ToyhouseEnv(cluttered=True), []
     for seed in range(40):
