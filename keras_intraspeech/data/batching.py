@@ -318,7 +318,8 @@ def row_count(columns: Batch) -> int:
     """Returns the number of rows, which must be the same in every column."""
     counts = {name: len(column) for name, column in columns.items()}
     if len(set(counts.values())) > 1:
-        raise ValueError(f"There are {' but '.join(f'{n} {k}' for k, n in counts.items())}.")
+        first, *others = (f"{count} {name}" for name, count in counts.items())
+        raise ValueError(f"There are {first} but {' and '.join(others)}.")
     return max(counts.values(), default=0)
 
 

@@ -1,7 +1,7 @@
 """The image model, p(x|y)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -30,7 +30,7 @@ from keras_intraspeech.tokens import END, PAD
 TEMPERATURE, GUIDANCE = 0.6, 3.0
 _MOST_REACH = 8
 _IMAGES_AT_ONCE = 64
-"""Each needs a random number for every code at every place: 3.5 MB in the preset."""
+"""Each needs a random number for every code at every place: 7 MB in the preset."""
 _COMPARED_AT_ONCE = 8
 _ROWS_PER_BLANK = 8
 """Guidance needs p(x), so in training one caption in this many is left out."""
@@ -136,7 +136,7 @@ class ImageTransformerBackbone(Backbone):
 
         In `training` it is a stand-in with the same optimum, which gives more weight to the plan
         and to the tiles near its things. `choose` maps that nearness to the only tiles that are
-        predicted. For `decoys`, see `CodeDecoder.surprise`.
+        predicted, and the plan's own loss is then left out. For `decoys`, see `CodeDecoder`.
         """
         codes, captions = coded["codes"], with_blanks(captions) if training else captions
         patches = math.prod(codes.shape[1:])
@@ -145,7 +145,7 @@ class ImageTransformerBackbone(Backbone):
             memory = self._read(captions)
             return ops.sum(surprise(gist(memory), memory), axis=1) / patches
         plans, places, weights = coded["plans"], None, 1
-        planned = self.plan_likelihood(plans, captions[:, None])[:, 0]
+        planned = 0 if training and choose else self.plan_likelihood(plans, captions[:, None])[:, 0]
         if training:
             plans, planned = with_blanks(plans), _PLAN_WEIGHT * planned
             places = choose(self.planner.nearness(plans)) if choose else None
@@ -250,7 +250,8 @@ class ImageTransformer(SpeechModel):
             vqvae: Gives an image's codes.
             reader: A trained captioner of the same images, of which it also keeps a copy. It then
                 plans what stands where before it draws, and so learns shapes far sooner.
-            **sizes: `ImageTransformerBackbone`'s arguments.
+            **sizes: `ImageTransformerBackbone`'s arguments. `sequence_length` is the reader's by
+                default.
         """
         if not isinstance(vqvae, VQVAE):
             raise ValueError(
@@ -262,6 +263,7 @@ class ImageTransformer(SpeechModel):
             if not isinstance(reader, Captioner) or reader.preprocessor.image_spec != spec:
                 raise ValueError("reader must be a kis.Captioner with the VQ-VAE's image size.")
             own, words = reader.backbone.config, content_tokens(reader.preprocessor.tokenizer)
+            sizes.setdefault("sequence_length", reader.preprocessor.sequence_length)
             sizes["planner"] = dict(reader=dict(own), names=own.get("names") or words.tolist())
         backbone = ImageTransformerBackbone(tokenizer.vocabulary_size, vqvae=config, **sizes)
         backbone.vqvae.set_weights(vqvae.backbone.get_weights())
@@ -289,6 +291,21 @@ class ImageTransformer(SpeechModel):
         backbone, reads = self.backbone, {"codes": self.backbone.vqvae.encode}
         reads |= {} if backbone.planner is None else {"plans": backbone.planner.read}
         return {k: self._over(self._compiled(k, f), IMAGES, images) for k, f in reads.items()}
+
+    def check_encoded(self, coded: Mapping[str, Any]) -> None:
+        """Raises unless `coded` could have come from this model's `encode`."""
+        planner, decoder = self.backbone.planner, self.backbone.decoder
+        limits = {"codes": (self.backbone.vqvae.encoder.grid, decoder.codebook_size**decoder.depth)}
+        if planner is not None:
+            limits["plans"] = (planner.length,), planner.decoder.embedding.words.shape[0]
+        for name, (shape, limit) in limits.items():
+            rows = np.asarray(coded.get(name, ()))
+            is_laid_out = rows.shape[1:] == tuple(shape) and rows.dtype.kind in "iu"
+            if not is_laid_out or rows.min(initial=0) < 0 or rows.max(initial=0) >= limit:
+                raise ValueError(
+                    f'This image transformer needs "{name}" of the shape {["N", *shape]}, in whole '
+                    f"numbers below {limit:,}. Encode the images with its own encode()."
+                )
 
     def score(self, images: Any, captions: Any = None) -> np.ndarray:
         """Returns log p(an image's codes and any plan | caption). `""` is no caption."""

@@ -83,6 +83,10 @@ class Planner(keras.Layer):
         plans = ops.pad(plans, ((0, 0), (0, self.length - count)), constant_values=END)
         return ops.where(written_mask(plans) > 0, plans, PAD)
 
+    def name_token(self, word: int) -> int:
+        """Returns what stands in a plan for the name that has this token of the reader's."""
+        return int(self._starts[0]) + self._names.tolist().index(word)
+
     def log_likelihood(self, plans: Tensor, memory: Tensor) -> Tensor:
         """Returns log p(plan|y), given encoded texts `[B, L, D]`."""
         return log_likelihood(self.decoder.logits(plans, memory, gist(memory)), plans)

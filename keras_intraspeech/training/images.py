@@ -39,7 +39,29 @@ class VQVAETrainer(PairTrainer):
             quantiser.learn(own)
 
 
-class ImageTrainer(PairTrainer):
+def _is_coded(x: Any) -> bool:
+    return isinstance(x, Mapping) and "codes" in x
+
+
+class _CodedTrainer(PairTrainer):
+    """Trains an image transformer on images, or on what its `encode` gave for them."""
+
+    holds = "image_transformer", ImageTransformer
+
+    def prepare(
+        self, x: Any, y: Any, batch_size: int | None, weights: Any = None, unlabeled: Any = None
+    ) -> Batches:
+        if isinstance(x, tuple) and x and _is_coded(x[0]):
+            x, y, weights = keras.utils.unpack_x_y_sample_weight(x)
+        if not _is_coded(x):
+            return super().prepare(x, y, batch_size, weights, unlabeled)
+        self.image_transformer.check_encoded(x)
+        columns = wanted({"captions": y, "weights": weights, "unlabeled": unlabeled, **x}, CAPTIONS)
+        columns["captions"] = self.preprocessor.text(columns["captions"])
+        return MixedBatches(columns, batch_size or 32, seed=self.seed)
+
+
+class ImageTrainer(_CodedTrainer):
     """Is what `ImageTransformer.fit` hands over to. Its options make training more efficient.
 
     Args:
@@ -52,14 +74,12 @@ class ImageTrainer(PairTrainer):
             The losses are then lower than -log p(x|y), but for those of validation. It is not
             used beside rivals.
         tiles: If not 0, a step predicts only so many tiles of each image, most of them near the
-            things in its plan. A step then has time for more images. End with some steps
-            of whole images, which are what it will draw.
+            things in its plan. A step then has time for more images. It teaches only how to draw a
+            plan, so go on with `PlanTrainer`, and end with some steps of whole images.
 
     In place of images, `fit` also takes what `ImageTransformer.encode` gave for them. The frozen
     encoders then run only once.
     """
-
-    holds = "image_transformer", ImageTransformer
 
     def __init__(
         self,
@@ -76,14 +96,9 @@ class ImageTrainer(PairTrainer):
             raise ValueError("tiles needs an image transformer with plans, and no rival_weight.")
         self.rival_weight, self.decoys, self.tiles = rival_weight, decoys, tiles
 
-    def prepare(
-        self, x: Any, y: Any, batch_size: int | None, weights: Any = None, unlabeled: Any = None
-    ) -> Batches:
-        if not isinstance(x, Mapping) or "codes" not in x:
-            return super().prepare(x, y, batch_size, weights, unlabeled)
-        columns = wanted({"captions": y, "weights": weights, "unlabeled": unlabeled, **x}, CAPTIONS)
-        columns["captions"] = self.preprocessor.text(columns["captions"])
-        return MixedBatches(columns, batch_size or 32, seed=self.seed)
+    def frozen_layers(self) -> list[keras.Layer]:
+        own = self.image_transformer.backbone
+        return [own.embedding, own.encoder, own.planner.decoder] if self.tiles else []
 
     def rivals(self, captions: Tensor) -> Tensor:
         """Returns another of the batch's captions `[B, L]` for each.
@@ -129,10 +144,8 @@ class ImageTrainer(PairTrainer):
         return ops.top_k(keys, self.tiles)[1]
 
 
-class PlanTrainer(PairTrainer):
+class PlanTrainer(_CodedTrainer):
     """Trains only the part of an image transformer that writes plans, which is far quicker."""
-
-    holds = "image_transformer", ImageTransformer
 
     def __init__(self, image_transformer: ImageTransformer, **kwargs: Any) -> None:
         super().__init__(image_transformer, **kwargs)
@@ -146,5 +159,6 @@ class PlanTrainer(PairTrainer):
     def compute_objective(self, batch: Batch) -> Figures:
         backbone = self.image_transformer.backbone
         captions = with_blanks(batch["captions"]) if self.is_training else batch["captions"]
-        scores = backbone.plan_likelihood(backbone.planner.read(batch["images"]), captions[:, None])
+        plans = batch["plans"] if "plans" in batch else backbone.planner.read(batch["images"])
+        scores = backbone.plan_likelihood(plans, captions[:, None])
         return {"loss": -weighted_mean(scores[:, 0], batch)}

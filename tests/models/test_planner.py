@@ -30,7 +30,7 @@ def things(planner):
 
 def test_a_plan_lists_the_clearest_thing_first_at_the_centre_of_its_best_place():
     maps = np.full((6, 8, 2), -20.0)
-    maps[1, 1:3, 0], maps[4, 6, 1], maps[0, 0, 1] = -2.5, 2, 1
+    maps[1, 1:3, 0], maps[4, 6, 1], maps[0, 0, 1] = (-2.5, -2.4), 2, 1
     assert things(painter_with(maps)) == [[1, 3, 9, 13], [0, 0, 3, 4]]
 
 
@@ -97,16 +97,42 @@ def test_encoded_images_give_the_loss_of_the_images(painter):
     trainer = kis.training.ImageTrainer(painter)
     losses = [trainer.evaluate(x, CAPTIONS, verbose=0) for x in (IMAGES, painter.encode(IMAGES))]
     assert losses[0] == pytest.approx(losses[1], rel=1e-4)
+    pair = painter.encode(IMAGES), CAPTIONS
+    assert trainer.evaluate(pair, verbose=0) == pytest.approx(losses[1], rel=1e-4)
 
 
-def test_the_plan_trainer_changes_only_how_plans_are_written():
+def test_what_another_model_encoded_is_refused(painter):
+    codes, plans = painter.encode(IMAGES).values()
+    for name, coded in [
+        ("plans", dict(codes=codes)),
+        ("plans", dict(codes=codes, plans=plans + 10_000)),
+        ("codes", dict(codes=codes + 10_000, plans=plans)),
+        ("codes", dict(codes=codes[:, 1:], plans=plans)),
+    ]:
+        with pytest.raises(ValueError, match=f'needs "{name}" of the shape'):
+            kis.training.PlanTrainer(painter).fit(coded, CAPTIONS, verbose=0)
+
+
+def test_it_takes_texts_as_long_as_its_readers():
+    reader = tiny.model("Captioner", sequence_length=20)
+    painter = kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER, tiny.model("VQVAE"), reader)
+    assert painter.preprocessor.sequence_length == 20
+    with pytest.raises(ValueError, match="captioner's sequence_length=21. Build"):
+        kis.GenerativeSpeech(tiny.model("Captioner", sequence_length=21), painter)
+
+
+@pytest.mark.parametrize("draws", [False, True])
+def test_plans_and_tiles_each_train_only_their_own_part(draws):
     painter = tiny.model("ImageTransformer", reader=tiny.model("Captioner"))
     backbone, planner = painter.backbone, painter.backbone.planner
     parts = planner.decoder, backbone.encoder, planner.hinter, planner.reader, backbone.decoder
     before = [part.get_weights() for part in parts]
-    kis.training.PlanTrainer(painter).fit(IMAGES, CAPTIONS, verbose=0)
+    trainer = (
+        kis.training.ImageTrainer(painter, tiles=2) if draws else kis.training.PlanTrainer(painter)
+    )
+    trainer.fit(painter.encode(IMAGES), CAPTIONS, verbose=0)
     changed = [tiny.changed(a, b.get_weights()) for a, b in zip(before, parts, strict=True)]
-    assert changed == [True, True, False, False, False]
+    assert changed == [not draws, not draws, draws, False, draws]
 
 
 def test_a_missing_or_unfit_reader_is_named():

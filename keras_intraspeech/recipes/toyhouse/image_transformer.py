@@ -2,20 +2,22 @@
 
     intraspeech train image_transformer_toyhouse --out DIR
 
-It takes an hour and a half on a slow core. The captioner reads the colour that was asked for in
-0.99 of the shipped run's drawings, and the kind of toy in 0.76.
+It takes two and a quarter hours on a fast core. The shipped run's scores are in its card.
 """
 
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
+from keras_intraspeech.distribution.spread import in_any_process, in_first_process
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.frames import (
@@ -25,6 +27,7 @@ from keras_intraspeech.experience.frames import (
     stack,
     unlabeled_frames,
 )
+from keras_intraspeech.files import replacing
 from keras_intraspeech.models import VQVAE, Captioner, ImageTransformer
 from keras_intraspeech.recipes.job import Job, as_stored, table
 from keras_intraspeech.recipes.settings import (
@@ -36,29 +39,32 @@ from keras_intraspeech.recipes.settings import (
     shortened,
 )
 from keras_intraspeech.recipes.toyhouse.image_scoring import Ranking, score_drawings, score_ranking
-from keras_intraspeech.training import ImageTrainer
+from keras_intraspeech.training import ImageTrainer, PlanTrainer
 from keras_intraspeech.training.run import CHECKPOINT
 from keras_intraspeech.worlds import SYNTHETIC
+from keras_intraspeech.worlds.toyhouse import KINDS
 
 _SUMMARY = "Draws Toyhouse frames from captions, and says how likely a frame is under one."
 _HOUSES_PER_ROUND = 150_000
 _CLOSE_UPS_START = 100_000
 _SIZES = "num_layers", "hidden_dim", "num_heads", "reach", "text_dim"
 _ROOMS = (1, 1, 2, 3)
+_RENAMED = 0.15
 _Pairs = Callable[[int], tuple[np.ndarray, list[str]]]
 
 
 @dataclass(frozen=True)
 class Settings:
-    """Two stages, each of some rounds.
+    """The frames are rendered in rounds, which bounds the memory that their pixels take.
 
-    Each round has new frames. No true caption names a held-out toy or comes with one in view.
+    No true caption names a held-out toy or comes with one in view.
 
     Attributes:
         vqvae, narrator: Presets.
-        plans: "narrator" reads each frame's plan. The first stage then predicts `tiles` of a frame,
-            and the second all of it. With "none", the codes attend to the caption, and the second
-            stage has rivals.
+        plans: "narrator" reads each frame's plan. The stages then learn `tiles` of a frame, its
+            plan, all of it, and plans `with_held_out_names`. The run keeps the codes on disk.
+            With "none", the codes attend to the caption, the rounds are learned one after another,
+            and a second stage has rivals.
         held_out: Kinds of toy, with commas between.
         captions: Random captioned views, in each round.
         close_ups: Captioned views from near a toy, in each round. They teach the shapes.
@@ -75,41 +81,44 @@ class Settings:
     narrator: str = a_preset("captioner_toyhouse")
     plans: str = choice("narrator", "none")
     held_out: str = held_out_setting()
-    rounds: int = setting(1, 1, 100)
+    rounds: int = setting(6, 1, 100)
     captions: int = setting(16_000, 4, 80_000)
     close_ups: int = setting(48_000, 0, 80_000)
-    unlabeled: int = setting(24_000, 0, 200_000)
-    steps: int = setting(4200)
-    batch_size: int = setting(96, 2, 4096)
-    learning_rate: float = setting(4e-3, 0, 1)
+    unlabeled: int = setting(36_000, 0, 200_000)
+    steps: int = setting(17_400)
+    batch_size: int = setting(192, 2, 4096)
+    learning_rate: float = setting(2.5e-3, 0, 1)
     weight_decay: float = setting(0.05, 0, 10)
     decoys: int = setting(128, 0, 65_536)
-    tiles: int = setting(16, 0, 108)
-    whole_steps: int = setting(700)
+    tiles: int = setting(12, 0, 108)
+    plan_steps: int = setting(4000)
+    plan_batch_size: int = setting(64, 2, 4096)
+    whole_steps: int = setting(3000)
     whole_batch_size: int = setting(16, 2, 4096)
     whole_rate: float = setting(1e-3, 0, 1)
+    renaming_steps: int = setting(1500)
     rival_rounds: int = setting(3, 1, 100)
     rival_steps: int = setting(2100)
     rival_rate: float = setting(1.5e-3, 0, 1)
     rival_weight: float = setting(0.3, 0, 100)
     num_layers: int = setting(3, 1, 64)
-    hidden_dim: int = setting(192, 8, 4096)
+    hidden_dim: int = setting(256, 8, 4096)
     num_heads: int = setting(4, 1, 64)
     reach: int = setting(2, 1, 8)
-    text_dim: int = setting(96, 8, 4096)
+    text_dim: int = setting(128, 8, 4096)
     scored_on: str = choice("test", "validation")
     scored_houses: int = setting(400, 1, 100_000)
     scored_drawings: int = setting(3, 1, 1000)
 
     @property
     def all_rounds(self) -> int:
-        """With plans, the second stage keeps the last round's frames."""
+        """Rivals have rounds of their own."""
         return self.rounds + self.rival_rounds * (self.plans == "none")
 
 
 SETTINGS = {"image_transformer_toyhouse": Settings()}
 VERSION_1 = dict(plans="none", rounds=10, unlabeled=6000, steps=9000, batch_size=32, decoys=192)
-VERSION_1 |= dict(captions=10_000, close_ups=17_000, weight_decay=0.02)
+VERSION_1 |= dict(captions=10_000, close_ups=17_000, learning_rate=4e-3, weight_decay=0.02)
 VERSION_1 |= dict(hidden_dim=128, num_heads=2, reach=1, text_dim=64)
 
 
@@ -119,7 +128,8 @@ def round_frames(narrator: Captioner, settings: Settings, seed: int, index: int)
     houses, others = (world_seeds("train", name, seed)[start:] for name in ("captions", "frames"))
     images = stack(unlabeled_frames(env, others), settings.unlabeled)[0]
     said = narrator.sample(images, np.random.default_rng([seed, index])) if len(images) else []
-    narrated = (Frame(image, [], caption) for image, caption in zip(images, said, strict=True))
+    # What a narrator says that a toy stands on is mostly a guess.
+    narrated = (Frame(x, [], y.partition(" on ")[0]) for x, y in zip(images, said, strict=True))
     yield from (frame for frame in narrated if {*env.setting.held_out} & {*frame.caption.split()})
     for part, rooms in enumerate(_ROOMS):
         frames = captioned_frames(house_for(settings, rooms), houses[part :: len(_ROOMS)])
@@ -168,18 +178,70 @@ def build(job: Job) -> dict[str, Any]:
 def _with_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
     settings, decay = job.settings, job.settings.weight_decay
 
-    @lru_cache(1)
-    def coded(index: int) -> dict[str, Any]:
-        images, captions = pairs(index)
-        return {**painter.encode(images), "captions": captions}
+    @cache
+    def coded(_: int) -> dict[str, np.ndarray]:
+        paths = (_coded_round(job, painter, pairs, index) for index in range(settings.rounds))
+        parts = [dict(np.load(path)) for path in paths]
+        return {key: np.concatenate([part.pop(key) for part in parts]) for key in list(parts[0])}
 
     trainer = ImageTrainer(painter, decoys=settings.decoys, tiles=settings.tiles, seed=job.seed)
-    schedule = settings.steps, settings.learning_rate, decay, settings.rounds
+    schedule = settings.steps, settings.learning_rate, decay, 1
     job.fit("drawing", trainer, coded, *schedule, batch_size=settings.batch_size)
-    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed)
-    schedule, last = (settings.whole_steps, settings.whole_rate, decay, 1), settings.rounds - 1
-    size = settings.whole_batch_size
-    job.fit("whole", trainer, lambda _: coded(last), *schedule, batch_size=size)
+    schedule, size = (
+        (settings.plan_steps, settings.learning_rate, decay, 1),
+        settings.plan_batch_size,
+    )
+    job.fit("plans", PlanTrainer(painter, seed=job.seed), coded, *schedule, batch_size=size)
+    trainer = ImageTrainer(painter, decoys=settings.decoys, seed=job.seed + 1)
+    schedule = settings.whole_steps, settings.whole_rate, decay, 1
+    job.fit("whole", trainer, coded, *schedule, batch_size=settings.whole_batch_size)
+
+    def renamed(_: int) -> dict[str, np.ndarray]:
+        return with_held_out_names(painter, coded(0), listed(settings.held_out), job.seed)
+
+    schedule = settings.renaming_steps, settings.whole_rate, decay, 1
+    job.fit(
+        "renaming", PlanTrainer(painter, seed=job.seed + 1), renamed, *schedule, batch_size=size
+    )
+
+
+def with_held_out_names(
+    painter: ImageTransformer, coded: dict[str, np.ndarray], held_out: list[str], seed: int
+) -> dict[str, np.ndarray]:
+    """Returns the true pairs, in some of whose captions and plans a toy has a held-out name.
+
+    From narrated frames alone, it would plan those toys at the frame's edge and never on a table.
+    """
+    planner, rng = painter.backbone.planner, np.random.default_rng(seed)
+    assert planner is not None
+    words = painter.preprocessor.text(KINDS)[:, 0].tolist()
+    tokens = dict(zip(KINDS, map(planner.name_token, words), strict=True))
+    is_true = [not {*held_out} & {*caption.split()} for caption in coded["captions"]]
+    kept = {name: column[is_true] for name, column in coded.items()}
+    captions = kept["captions"].tolist()
+    for row, plan in enumerate(kept["plans"]):
+        said = captions[row].split()
+        if (toys := [word for word in said if word in KINDS]) and rng.random() < _RENAMED:
+            old, new = toys[0], held_out[rng.integers(len(held_out))]
+            captions[row] = " ".join(new if word == old else word for word in said)
+            plan[plan == tokens[old]] = tokens[new]
+    return {**kept, "captions": np.array(captions)}
+
+
+def _coded_round(job: Job, painter: ImageTransformer, pairs: _Pairs, index: int) -> Path:
+    """Returns the file of a round's codes, plans and captions. Each codebook has its own."""
+    codebook = zlib.crc32(painter.backbone.vqvae.quantiser.get_weights()[0].tobytes())
+    path = job.folder / "codes" / f"{codebook:08x}-{index}.npz"
+
+    def store() -> None:
+        images, captions = pairs(index)
+        columns: Any = {**painter.encode(images), "captions": captions}
+        with replacing(path) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **columns)
+
+    if in_any_process(not path.exists()):
+        in_first_process(store)
+    return path
 
 
 def _without_plans(job: Job, painter: ImageTransformer, pairs: _Pairs) -> None:
@@ -228,7 +290,6 @@ def _sections(settings: Settings, scores: dict[str, Share]) -> dict[str, str]:
         f"of {rounds * settings.unlabeled:,} "
         f"other frames. It holds a copy of `{settings.vqvae}`"
         f"{', and one of that narrator, which reads its plans' * (settings.plans != 'none')}.",
-        "Limits": "It knows only Toyhouse's words and pictures. Its toys are rough, and animals "
-        "and vehicles are hard to tell apart. It had no close-up of the held-out toys, and often "
-        "leaves out what they stand on.",
+        "Limits": "It knows only Toyhouse's words and pictures. Its animals and its furniture are "
+        "rough, and it had no close-up of the held-out toys.",
     }

@@ -2,14 +2,16 @@
 
     intraspeech train vqvae_toyhouse --out DIR
 
-It takes about an hour on one core. The shipped run reconstructs test frames at 29.8 dB, and the
-captioner's pair precision on those is 0.84, against 0.92 on the frames themselves.
+It takes 20 minutes on a fast core. The shipped run reconstructs test frames at 30.2 dB, and the
+captioner's pair precision on those is 0.85, against 0.92 on the frames themselves.
 """
 
 import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
@@ -30,10 +32,10 @@ class Settings:
 
     Attributes:
         frames: Random views, among strangers.
-        deep_steps, deep_rate: Of a second stage, with a decoder of twice the depth. The first stage
-            has a shallow one, whose steps are quicker. The codes change in both.
+        deep_steps, deep_rate: Of a second stage, with twice the codes and a decoder of twice the
+            depth. The steps of the first are quicker. The codes change in both.
         patch: The side of the square of pixels that a patch's codes stand for.
-        codebook_size, outline_weight: See `VQVAEBackbone`.
+        codebook_size, outline_weight: The first stage's; see `VQVAEBackbone`.
         codes_per_patch: With 2, it has that class's `shapes`.
         scored_on, scored_frames: Where the final figures come from. Tune on "validation".
     """
@@ -42,7 +44,7 @@ class Settings:
     steps: int = setting(18_000)
     batch_size: int = setting(8, 1, 4096)
     learning_rate: float = setting(5e-3, 0, 1)
-    deep_steps: int = setting(8000)
+    deep_steps: int = setting(6000)
     deep_rate: float = setting(2.5e-3, 0, 1)
     patch: int = setting(4, 1, 24)
     codebook_size: int = setting(1024, 2, 65_536)
@@ -75,7 +77,7 @@ def build(job: Job) -> dict[str, Any]:
     schedule = settings.steps, settings.learning_rate, 0.01
     job.fit("codes", VQVAETrainer(vqvae), batches(seed=job.seed), *schedule)
     if settings.deep_steps:
-        job.begin(vqvae := _deepened(vqvae))
+        job.begin(vqvae := _grown(vqvae))
         schedule = settings.deep_steps, settings.deep_rate, 0.01
         job.fit("deep", VQVAETrainer(vqvae), batches(seed=job.seed + 1), *schedule)
     job.tell("Scoring")
@@ -85,16 +87,20 @@ def build(job: Job) -> dict[str, Any]:
     return {k: v if k == "psnr" else v.as_dict() for k, v in scores._asdict().items()}
 
 
-def _deepened(vqvae: VQVAE) -> VQVAE:
-    """Returns a copy with twice the decoder's blocks. It draws the same: a new block adds 0."""
+def _grown(vqvae: VQVAE) -> VQVAE:
+    """Returns a copy with twice the codes and twice the decoder's blocks, which draws the same.
+
+    A new block adds 0. A new code repeats an old one, until one of the two is moved for disuse.
+    """
     old = vqvae.backbone
     blocks = [2 * count for count in old.config["decoder_blocks"]]
-    deep = VQVAE.from_sizes(**old.config | dict(decoder_blocks=blocks), dtype=old.dtype_policy)
+    sizes = dict(decoder_blocks=blocks, codebook_size=2 * old.config["codebook_size"])
+    deep = VQVAE.from_sizes(**old.config | sizes, dtype=old.dtype_policy)
     added = deep.backbone.decoder.convolutions[len(old.decoder.convolutions) :]
     new = {id(weight) for layer in added for weight in layer.weights}
     kept = (weight for weight in deep.backbone.weights if id(weight) not in new)
     for weight, value in zip(kept, as_stored(vqvae).backbone.get_weights(), strict=True):
-        weight.assign(value)
+        weight.assign(np.resize(value, weight.shape))
     return deep
 
 

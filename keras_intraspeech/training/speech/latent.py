@@ -58,13 +58,16 @@ class LatentTrainer(CaptionTrainer):
             sizes |= dict(sequence_length=ours.sequence_length, dtype=self.captioner.dtype_policy)
             return cls.from_tokenizer(ours.tokenizer, **sizes)
         theirs = model.preprocessor
-        if (theirs.tokenizer.proto, theirs.sequence_length) != (
-            ours.tokenizer.proto,
-            ours.sequence_length,
-        ) or (theirs.image_size is not None and theirs.image_spec != ours.image_spec):
+        differences = {
+            "tokenizer": theirs.tokenizer.proto != ours.tokenizer.proto,
+            f"sequence_length={ours.sequence_length}": theirs.sequence_length
+            != ours.sequence_length,
+            "image size": theirs.image_size is not None and theirs.image_spec != ours.image_spec,
+        }
+        if wrong := " and ".join(filter(differences.get, differences)):
             raise ValueError(
-                f"The {cls.__name__} must have the captioner's tokenizer, sequence length and "
-                f"image size. Build one with {cls.__name__}.from_tokenizer()."
+                f"The {cls.__name__} must have the captioner's {wrong}. Build one so, with "
+                f"{cls.__name__}.from_tokenizer()."
             )
         return model
 
