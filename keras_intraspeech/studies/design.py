@@ -144,7 +144,8 @@ CODES = Arm(
     | dict(steps=4000, deep_steps=0, frames=16_000, scored_frames=500),
 )
 """The VQ-VAE of the generative arms that have no plans."""
-GENERATIVE: Settings = dict(drawing_steps=1500, steps=600)
+GENERATIVE: Settings = dict(plans="none", drawing_steps=1500, steps=600)
+GENERATIVE |= dict(late_batch_size=0, late_zoom=0.25, learning_rate=2.5e-3, weight_decay=0.4)
 
 RESAMPLING: Settings = dict(late_batch_size=16, late_zoom=0.1, num_samples=8, target_rate=0.03)
 WORDS = RESAMPLING | dict(late_trainer="words", sharpness=10.0, exact_weight=0.7)

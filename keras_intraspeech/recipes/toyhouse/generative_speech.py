@@ -1,13 +1,13 @@
-"""A captioner from 2,000 captions, by the paper's generative reward and our naming rewards.
+"""A captioner from 2,000 captions, by the generative reward alone.
 
     intraspeech train captioner_toyhouse_generative --out DIR
 
-It takes 13,500 steps in all; the shipped run was not timed. On test frames that run has a pair
-precision of 0.797, against 0.705 for its supervised baseline.
+It takes ten minutes on a fast core. On test frames the shipped run has a pair precision of 0.785,
+against 0.689 for its supervised baseline.
 
-Its `run` folder keeps the supervised captioner that it starts from, which is its baseline, and the
-image transformer that rewarded it. That has a coarse VQ-VAE of its own, with 108 codes an image:
-each step scores every sampled caption, and with 432 codes it takes twice as long.
+Its `run` folder keeps the supervised captioner that it starts from, which is its baseline. With
+`plans=none` it also keeps the image transformer. That has a coarse VQ-VAE of its own, with 108
+codes an image: each step scores every sampled caption, and with 432 codes it takes twice as long.
 """
 
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ from keras_intraspeech.recipes.toyhouse.speech_data import (
     score_wording,
 )
 from keras_intraspeech.training import GenerativeSpeech, ImageTrainer, PlanTrainer
-from keras_intraspeech.training.speech.settings import REWARDS, SpeechSettings
+from keras_intraspeech.training.speech.settings import PAPER, REWARDS, SpeechSettings
 from keras_intraspeech.worlds import SYNTHETIC
 
 _SUMMARY = "Describes Toyhouse frames, trained on few captions by generative semi-supervision."
@@ -72,7 +72,7 @@ _LABELS += ["held_out_captions", "held_out_repeats"]
 
 @dataclass(frozen=True)
 class Settings(SpeechSettings, DataSettings):
-    """A VQ-VAE, a supervised captioner, an image transformer on its words, then those two together.
+    """A supervised captioner, an image transformer, and then the first rewarded by the second.
 
     No part of it sees another label than those that `DataSettings` counts.
 
@@ -82,6 +82,7 @@ class Settings(SpeechSettings, DataSettings):
         baseline_length: Multiplies the steps of that training.
         plans: With "baseline", the image transformer writes plans that the supervised captioner
             reads. A caption then changes the likelihood of the plan alone, so no VQ-VAE is used.
+            With "none", the reward is the likelihood of the frame's codes, as in the paper.
         vqvae: A VQ-VAE's preset. By default one is trained, and sees no caption.
         codebook_size, vqvae_steps, vqvae_frames: Of that training.
         late_batch_size, late_zoom: As in the recipe `captioner_toyhouse`. 0 is `batch_size`.
@@ -89,26 +90,29 @@ class Settings(SpeechSettings, DataSettings):
 
     start_from: str = a_preset()
     baseline_length: float = setting(1.0, 0, 100)
-    plans: str = choice("none", "baseline")
+    plans: str = choice("baseline", "none")
     vqvae: str = a_preset()
     codebook_size: int = setting(512, 2, 65_536)
     vqvae_steps: int = setting(4000)
     vqvae_frames: int = setting(16_000, 1, 300_000)
     unlabeled: int = setting(45_000, 1, 300_000)
-    drawing_steps: int = setting(3000)
+    drawing_steps: int = setting(1000)
     rival_weight: float = setting(1.0, 0, 100)
-    steps: int = setting(1400)
+    steps: int = setting(900)
     batch_size: int = setting(32, 2, 4096)
-    late_batch_size: int = setting(0, 0, 4096)
-    late_zoom: float = setting(0.25, 0, 0.9)
-    learning_rate: float = setting(2.5e-3, 0, 1)
-    weight_decay: float = setting(0.4, 0, 10)
+    late_batch_size: int = setting(16, 0, 4096)
+    late_zoom: float = setting(0.1, 0, 0.9)
+    learning_rate: float = setting(3e-3, 0, 1)
+    weight_decay: float = setting(0.25, 0, 10)
 
 
-_OWN = dict(REWARDS, kl_weight=0.2, unlabeled_weight=2, modifier_reward=0.5, target_rate=0.5)
-_OWN |= dict(temperature_bound=0.4, kl_bound=0.3)
+_OWN = dict(PAPER, estimator="resampling", num_samples=8, kl_weight=0.5, target_rate=0.03)
 _OWN |= dict(captions=2000, held_out_captions=0, scored_frames=10_000)
 SETTINGS = {"captioner_toyhouse_generative": with_overrides(Settings(), _OWN)}
+VERSION_1 = dict(REWARDS, estimator="vmpo", num_samples=4, kl_weight=0.2, target_rate=0.5)
+VERSION_1 |= dict(unlabeled_weight=2, naming_reward=1, modifier_reward=0.5)
+VERSION_1 |= dict(plans="none", drawing_steps=3000, steps=1400, late_batch_size=0, late_zoom=0.25)
+VERSION_1 |= dict(learning_rate=2.5e-3, weight_decay=0.4)
 
 
 def build(job: Job) -> dict[str, Any]:
@@ -215,16 +219,16 @@ def _sections(settings: Settings, scores: dict[str, dict[str, Share]]) -> dict[s
     rows.append(("right pairs in a caption", *(f"{count:.3f}" for count in right)))
     unnamed = "" if settings.held_out_captions else " or the ".join(listed(settings.held_out))
     wordless = unnamed and f" It has no word for the {unnamed}, and calls them other toys."
+    is_helped = settings.naming_reward or settings.modifier_reward
+    helped = " The reward also had our naming rewards, which the paper's lacks." * bool(is_helped)
     return {
         "Scores": f"{table(['Figure', 'This captioner', 'Supervised'], rows)}\n\nGreedy captions "
         f"of {settings.scored_frames:,} random {settings.scored_on} frames, with 95% intervals. "
         "The supervised "
         f"captioner had the same labels, and this one started from it. {SYNTHETIC}",
         "Training": f"{settings.captions:,} captioned frames and {settings.unlabeled:,} without "
-        f"captions. Its image transformer saw no other label, and {_SCORERS[settings.plans]} "
-        f"`naming_reward` is {settings.naming_reward:g} and `modifier_reward` is "
-        f"{settings.modifier_reward:g}: above 0, the reward includes the naming head's judgement, "
-        "which the paper's does not. The project's `docs/results.md` shows what each reward adds.",
+        f"captions. Its image transformer saw no other label, and {_SCORERS[settings.plans]}"
+        f"{helped}",
         "Limits": "It shows what few captions can do: `captioner_toyhouse` has had many more, and "
         f"is more often right.{wordless} It knows only Toyhouse's exact renderings.",
     }
