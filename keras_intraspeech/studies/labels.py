@@ -66,6 +66,12 @@ _VARIANTS: dict[str, tuple[str, Settings]] = {
     "guidance": ("+ guidance", OURS),
 }
 _WORDS = WORDS | dict(semi_supervised_steps=3600, semi_supervised_decay=0.2)
+_REHEARSAL: Settings = dict(rehearsal_steps=1500)
+_PLAIN_COUNTS = 6000, 18_000
+_PLAIN = PAPER | dict(floors="cluttered", naming_weight=0, listener_trunk="own", patience=5)
+"""The paper's terms: no naming loss, a listener of its own, and one stage that stops early."""
+_PLAIN |= VIEWS | dict(naming_steps=0, supervised_steps=0, semi_supervised_steps=6000)
+_PLAIN |= dict(semi_supervised_rate=3e-3, semi_supervised_decay=0.2)
 
 
 def design() -> Study:
@@ -76,14 +82,13 @@ def design() -> Study:
     arms |= {name: _further(COMPARED_AT, own) for name, (_, own) in _VARIANTS.items()}
     arms |= {f"control-{n}": _further(n, CONTROL | _LONG) for n in _FEW if n >= COMPARED_AT}
     arms[f"words-{COMPARED_AT}"] = _further(COMPARED_AT, _WORDS)
-    control = _further(COMPARED_AT, _WORDS | dict(late_trainer="words_control"))
-    arms["words-self-training"] = replace(control, seeds=(0,))
-    settings = _WORDS | dict(unlabeled_from="captioned")
-    arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, settings)
-    for name in ("words", "words-control"):
-        arm = arms[f"{name}-{COMPARED_AT}"]
-        rehearsed = replace(arm, settings={**arm.settings, "rehearsal_steps": 1500})
-        arms[f"{name.replace('words', 'rehearsed')}-{COMPARED_AT}"] = rehearsed
+    copying = _further(COMPARED_AT, _WORDS | dict(late_trainer="words_control"))
+    arms["words-self-training"] = replace(copying, seeds=(0,))
+    control = _WORDS | dict(unlabeled_from="captioned")
+    arms[f"words-control-{COMPARED_AT}"] = _further(COMPARED_AT, control)
+    arms[f"rehearsed-{COMPARED_AT}"] = _further(COMPARED_AT, _WORDS | _REHEARSAL)
+    arms[f"rehearsed-control-{COMPARED_AT}"] = _further(COMPARED_AT, control | _REHEARSAL)
+    arms["rehearsed-control-6000"] = replace(_further(6000, control | _REHEARSAL), seeds=(0,))
     start = {"start_from": f"supervised-{COMPARED_AT}"}
     settings = _labels(COMPARED_AT) | PLANS
     arms[f"plans-{COMPARED_AT}"] = Arm("captioner_toyhouse_generative", settings, start)
@@ -91,6 +96,9 @@ def design() -> Study:
     arms["plans-self-training"] = _further(COMPARED_AT, settings)
     arms["codes"] = CODES
     arms |= {f"generative-{count}": _generative(count) for count in _FEW}
+    for count in _PLAIN_COUNTS:
+        arms[f"plain-supervised-{count}"] = _plain(count, unlabeled=0)
+    arms["plain-contrastive-6000"] = _plain(6000)
     return Study("labels", arms, _draw, conclude=_conclude)
 
 
@@ -110,6 +118,10 @@ def _supervised(count: int) -> Arm:
 def _further(count: int, own: Settings) -> Arm:
     settings = _labels(count) | FURTHER | _BRIEF | own
     return Arm("captioner_toyhouse", settings, {"start_from": f"supervised-{count}"})
+
+
+def _plain(count: int, **own: Any) -> Arm:
+    return Arm("captioner_toyhouse", _labels(count) | _PLAIN | own, seeds=(0,))
 
 
 def _generative(count: int) -> Arm:
@@ -138,12 +150,16 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         baseline: str = "supervised",
         figure: str = "pair_precision",
         of_seeds: str = "mean",
+        at: int = COMPARED_AT,
     ) -> float | None:
-        arms = {n: f"{baseline}-{n}" for n in _SUPERVISED if f"{baseline}-{n}" in figures}
-        if len(arms) < 2 or (arm := f"{method}-{COMPARED_AT}") not in figures:
+        counts = *_SUPERVISED, *_PLAIN_COUNTS
+        arms = {n: f"{baseline}-{n}" for n in counts if f"{baseline}-{n}" in figures}
+        if len(arms) < 2 or (arm := f"{method}-{at}") not in figures:
             return None
         curve = {count: figures[name][figure]["mean"] for count, name in arms.items()}
-        return labels_needed(curve, figures[arm][figure][of_seeds]) / COMPARED_AT
+        # A loss cannot be read off a curve that begins here.
+        is_lost = (score := figures[arm][figure][of_seeds]) < curve.get(at, 0) and at == min(curve)
+        return None if is_lost else labels_needed(curve, score) / at
 
     return {
         "label_efficiency": saving(),
@@ -153,6 +169,7 @@ def _conclude(figures: Figures) -> dict[str, Any]:
         "label_efficiency_against_control": saving("rehearsed", "rehearsed-control"),
         "label_efficiency_contrastive": saving("words"),
         "label_efficiency_generative": saving("plans"),
+        "label_efficiency_plain": saving("plain-contrastive", "plain-supervised", at=6000),
         "label_efficiency_additions": {n: saving("ours", n) for n in ("supervised", "control")},
         "label_efficiency_paper_scorers": {n: saving(n) for n in ("contrastive", "generative")},
     }

@@ -46,7 +46,14 @@ _SCHEDULE: Settings = dict(
     late_shrink=0.3,
     late_batch_size=32,
 )
-_BOOSTED = OURS | dict(boost_tolerance=0.2)
+_ONCE: dict[str, Settings] = {
+    "boosted": OURS | dict(boost_tolerance=0.2),
+    "words": WORDS | dict(late_batch_size=32, late_zoom=0.25),
+    "no-rewards": OURS | dict(naming_reward=0, modifier_reward=0),
+    "no-consistency": OURS | dict(consistency_weight=0),
+    "no-guidance": OURS | dict(guidance_weight=0),
+}
+"""The arms that have one seed, and only 10 captions."""
 
 
 def design() -> Study:
@@ -56,8 +63,7 @@ def design() -> Study:
     for line, reward in (("ours", OURS), ("contrastive", PAPER)):
         arms |= {f"{line}-{count}": _further(count, reward) for count in _COUNTS}
     arms["control-150"] = _further(150, CONTROL)
-    once = {"boosted-10": _further(10, _BOOSTED), "words-10": _further(10, WORDS)}
-    arms |= {name: replace(arm, seeds=(0,)) for name, arm in once.items()}
+    arms |= {f"{name}-10": replace(_further(10, own), seeds=(0,)) for name, own in _ONCE.items()}
     arms["plans-150"] = taught_by_plans(150)
     for name in "known-toys", "supervised-10", "ours-10", "boosted-10":
         arms[f"untuned-{name}"] = _untuned(arms[name])
