@@ -318,8 +318,11 @@ def row_count(columns: Batch) -> int:
     """Returns the number of rows, which must be the same in every column."""
     counts = {name: len(column) for name, column in columns.items()}
     if len(set(counts.values())) > 1:
-        first, *others = (f"{count} {name}" for name, count in counts.items())
-        raise ValueError(f"There are {first} but {' and '.join(others)}.")
+        groups = (
+            " and ".join(f"{count} {name}" for name in counts if counts[name] == count)
+            for count in dict.fromkeys(counts.values())
+        )
+        raise ValueError(f"There are {' but '.join(groups)}.")
     return max(counts.values(), default=0)
 
 

@@ -117,7 +117,7 @@ def test_it_takes_texts_as_long_as_its_readers():
     reader = tiny.model("Captioner", sequence_length=20)
     painter = kis.ImageTransformer.from_tokenizer(tiny.TOKENIZER, tiny.model("VQVAE"), reader)
     assert painter.preprocessor.sequence_length == 20
-    with pytest.raises(ValueError, match="captioner's sequence_length=21. Build"):
+    with pytest.raises(ValueError, match="captioner's sequence length of 21. Build"):
         kis.GenerativeSpeech(tiny.model("Captioner", sequence_length=21), painter)
 
 

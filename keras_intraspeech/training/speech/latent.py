@@ -60,7 +60,7 @@ class LatentTrainer(CaptionTrainer):
         theirs = model.preprocessor
         differences = {
             "tokenizer": theirs.tokenizer.proto != ours.tokenizer.proto,
-            f"sequence_length={ours.sequence_length}": theirs.sequence_length
+            f"sequence length of {ours.sequence_length}": theirs.sequence_length
             != ours.sequence_length,
             "image size": theirs.image_size is not None and theirs.image_spec != ours.image_spec,
         }
