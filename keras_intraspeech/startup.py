@@ -12,6 +12,7 @@ from typing import Any
 
 _MODELS = "Agent Captioner EndToEndAgent ImageTransformer LanguagePrior Listener ProgramAgent VQVAE"
 _BACKBONES = "Agent Captioner EndToEnd Grounded ImageTransformer Listener Prior ProgramAgent VQVAE"
+_BACKBONES += " Stepwise"
 _LOG_LINE = re.compile(
     rb"(?m)^(WARNING: All log messages before absl|[IWE]\d{4} \d\d:|[\d-]{10} [\d:.]+ [IWE] ).*\n"
 )

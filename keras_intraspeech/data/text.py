@@ -1,7 +1,8 @@
 """Text in its plain form, and the words that name no thing. Importing this loads no Keras."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,12 @@ def words_of(text: str) -> list[str]:
     """Returns a text's words in lower case, without punctuation or symbols."""
     letters = plain_texts([text])[0]
     return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
+
+
+def singular(word: str, stems: Collection[str]) -> str:
+    """Returns the one of `stems` whose English plural a word is, or else the word."""
+    forms = word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)
+    return next((form for form in forms if form != word and form in stems), word)
 
 
 def plain_texts(texts: Iterable[str]) -> list[str]:

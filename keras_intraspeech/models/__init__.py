@@ -3,6 +3,7 @@
 from keras_intraspeech.models.agent import Agent
 from keras_intraspeech.models.agent.grounded import GroundedBackbone
 from keras_intraspeech.models.agent.networks import AgentBackbone
+from keras_intraspeech.models.agent.stepwise import StepwiseBackbone
 from keras_intraspeech.models.captioner import Captioner, CaptionerBackbone
 from keras_intraspeech.models.image_transformer import ImageTransformer, ImageTransformerBackbone
 from keras_intraspeech.models.listener import Listener, ListenerBackbone
@@ -32,5 +33,6 @@ __all__ = [
     "PriorBackbone",
     "ProgramAgent",
     "ProgramAgentBackbone",
+    "StepwiseBackbone",
     "VQVAEBackbone",
 ]

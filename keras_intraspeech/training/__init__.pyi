@@ -1,5 +1,6 @@
 from .agents.a2c import A2CTrainer, PerceptionTrainer
 from .agents.agent import AgentTrainer
+from .agents.restating import RestatingTrainer
 from .images import ImageTrainer, PlanTrainer, VQVAETrainer
 from .speech.rewarded import SpeechTrainer
 from .speech.scorers import ContrastiveSpeech, GenerativeSpeech
@@ -25,6 +26,7 @@ __all__ = [
     "PerceptionTrainer",
     "PlanTrainer",
     "PriorTrainer",
+    "RestatingTrainer",
     "SentenceTrainer",
     "SpeechSettings",
     "SpeechTrainer",

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from keras_intraspeech.data.text import words_of
+from keras_intraspeech.data.text import singular, words_of
 from keras_intraspeech.files import check_output
 from keras_intraspeech.presets import check_destination, is_preset
 from keras_intraspeech.worlds.toyhouse import COLORS
@@ -168,8 +168,7 @@ def _counts(uses: list[list[_Use]], stems: Collection[str]) -> Counter[str]:
 
 
 def _singular(word: str, stems: Collection[str], is_one: bool = False) -> str:
-    forms = word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)
-    return word if is_one else next((f for f in forms if f != word and f in stems), word)
+    return word if is_one else singular(word, stems)
 
 
 def _checked(chosen: Iterable[str], known: Collection[str]) -> set[str]:

@@ -9,13 +9,15 @@ from keras import ops
 
 from keras_intraspeech.data.preprocessor import Preprocessor
 from keras_intraspeech.layers import Tensor
-from keras_intraspeech.models.agent.grounded import GroundedBackbone
+from keras_intraspeech.models.agent.grounded import LEVELS, GroundedBackbone
+from keras_intraspeech.models.agent.monologue import Monologue
 from keras_intraspeech.models.agent.networks import (
     ANSWERING,
     CAPTIONING,
     AgentBackbone,
     AgentNetworks,
 )
+from keras_intraspeech.models.agent.stepwise import StepwiseBackbone
 from keras_intraspeech.models.base import IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.models.captioner import Captioner
 
@@ -56,7 +58,8 @@ class Agent(SpeechModel):
         """
         tokenizer, speech = captioner.preprocessor.tokenizer, captioner.backbone.config
         sizes.setdefault("names", speech.get("names", ()))
-        backbone = GroundedBackbone(tokenizer.vocabulary_size, speech=speech, **sizes)
+        design = StepwiseBackbone if "words" in sizes else GroundedBackbone
+        backbone = design(tokenizer.vocabulary_size, speech=speech, **sizes)
         backbone.speech.set_weights(captioner.backbone.get_weights())
         length = backbone.config["sequence_length"]
         return cls(backbone, Preprocessor(tokenizer, length, speech["image_size"], False))
@@ -65,6 +68,11 @@ class Agent(SpeechModel):
     def is_grounded(self) -> bool:
         """Whether it has the grounded design."""
         return isinstance(self.backbone, GroundedBackbone)
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether it is a grounded agent that restates orders in steps, and remembers places."""
+        return isinstance(self.backbone, StepwiseBackbone)
 
     @property
     def names(self) -> list[str]:
@@ -134,24 +142,29 @@ class Agent(SpeechModel):
                 f"This state does not fit {len(texts)} observations. "
                 f"Start from initial_state({len(texts)})."
             )
-        tokens = self.preprocessor.text(texts)
-        logits, gate, features, core, state = self._compiled("act", self._act)(
-            frames, tokens, state
-        )
-        moves = (logits - penalties).argmax(axis=-1)
-        actions = [{"move": int(move), "text": ""} for move in moves]
-        if speak and len(speakers := np.flatnonzero(gate > 0)):
-            answers = self._speak(features[speakers], core[speakers], ANSWERING)
-            for index, text in zip(speakers, answers, strict=True):
-                actions[index]["text"] = text
+        if self.is_stepwise:
+            actions, tried, state = Monologue(self).act(frames, texts, state, penalties)
+            features, logits, core = np.float32(tried.frames) / LEVELS, tried.logits, tried.core
+            texts = [action.pop("step") for action in actions]
+        else:
+            run = self._compiled("act", self._act)
+            logits, gate, features, core, state = run(frames, self.preprocessor.text(texts), state)
+            moves = (logits - penalties).argmax(axis=-1)
+            actions = [{"move": int(move), "text": ""} for move in moves]
+            state = self.backbone.after_moves(state, moves)
+            if speak and len(speakers := np.flatnonzero(gate > 0)):
+                answers = self._speak(features[speakers], core[speakers], ANSWERING)
+                for index, text in zip(speakers, answers, strict=True):
+                    actions[index]["text"] = text
         if details:
+            tokens = self.preprocessor.text(texts)
             thoughts = self._speak(features, core, CAPTIONING)
             maps = [None] * len(actions)
             if self.is_grounded:
                 maps = self._compiled("match_map", self._match_map)(features, tokens)
             for action, row, thought, found in zip(actions, logits, thoughts, maps, strict=True):
                 action.update(logits=row, inner_speech=thought, match_map=found)
-        return actions, self.backbone.after_moves(state, moves)
+        return actions, state
 
     def features(self, images: Any) -> np.ndarray:
         """Returns what the agent sees in images or paths, compactly, as `[N, P, D]`."""

@@ -22,7 +22,7 @@ from keras_intraspeech.models.agent.networks import CAPTIONING, AgentNetworks, m
 from keras_intraspeech.models.captioner import CaptionerBackbone
 from keras_intraspeech.objectives.replicas import gathered
 
-_LEVELS = 16
+LEVELS = 16
 """Cached features are int8, with this many steps to a unit."""
 _CANDIDATES = 4
 """Maps are worked out for only this many of a text's words, those most likely to refer."""
@@ -48,6 +48,9 @@ class GroundedBackbone(AgentNetworks):
         scene_dim: Channels in the policy's view of the scenery and the maps.
         memory_dim: The width of the LSTM and of the layers around it.
     """
+
+    more_inputs = 0
+    """The width of what a subclass adds to each step's summary."""
 
     def __init__(
         self,
@@ -81,7 +84,7 @@ class GroundedBackbone(AgentNetworks):
         )
         rows, columns = self.trunk.grid
         maps, outlook_dim = slots * MAP_CHANNELS, 3 * scene_dim // 2
-        self.reader = InstructionReader(vocabulary_size, text_dim, slots, num_heads, dtype=policy)
+        self.reader = self._new_reader()
         self.modifiers = add_table(self, "modifier_words", vocabulary_size, _MODIFIER_DIM, 4.0)
         self.scenery = Linear(self.trunk.output_dim + 12, scene_dim - maps, dtype=policy)
         self.nearby = Convolution(scene_dim, scene_dim, 1, True, dtype=policy)
@@ -90,7 +93,7 @@ class GroundedBackbone(AgentNetworks):
         self.overview = Linear(outlook_dim, memory_dim // 2, dtype=policy)
         self.overview_norm = Norm(memory_dim // 2, dtype=policy)
         gist_dim = maps * (rows + columns + 1) + slots * _MODIFIER_DIM + text_dim + num_moves
-        seen_dim = memory_dim // 2 + slots * scene_dim
+        seen_dim = memory_dim // 2 + slots * scene_dim + self.more_inputs
         self.summariser = Linear(gist_dim + seen_dim, memory_dim, activation="relu", dtype=policy)
         self.emphasis = Linear(text_dim, memory_dim, kernel_initializer="zeros", dtype=policy)
         self.memory = EpisodeMemory(memory_dim + text_dim, memory_dim, 1, dtype=policy)
@@ -126,11 +129,11 @@ class GroundedBackbone(AgentNetworks):
         return ops.concatenate([self.trunk(images), pixels], axis=-1)
 
     def compress(self, features: Tensor) -> Tensor:
-        return ops.cast(ops.clip(ops.round(features * _LEVELS), -127, 127), "int8")
+        return ops.cast(ops.clip(ops.round(features * LEVELS), -127, 127), "int8")
 
     def expand(self, frames: Tensor) -> Tensor:
         is_compressed = keras.backend.standardize_dtype(frames.dtype) == "int8"
-        return super().expand(frames) * (1 / _LEVELS) if is_compressed else super().expand(frames)
+        return super().expand(frames) * (1 / LEVELS) if is_compressed else super().expand(frames)
 
     def follow(self, features: Tensor, batch: dict[str, Tensor]) -> Tensor:
         if "texts" in batch:
@@ -189,6 +192,10 @@ class GroundedBackbone(AgentNetworks):
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         return self.match_map(self.perceive(inputs["images"]), inputs["tokens"])
 
+    def _new_reader(self) -> Any:
+        sizes = map(self.config.get, ("vocabulary_size", "text_dim", "slots", "num_heads"))
+        return InstructionReader(*sizes, dtype=self.dtype_policy)
+
     def _sight(self, features: Tensor) -> Tensor:
         return features[..., : self.trunk.output_dim]
 
@@ -219,7 +226,7 @@ class GroundedBackbone(AgentNetworks):
         return ops.reshape(mixed, (-1, maps.shape[1], MAP_CHANNELS, self.config["slots"]))
 
     def _summarise(
-        self, features: Tensor, maps: Tensor, request: Tensor, previous_moves: Tensor
+        self, features: Tensor, maps: Tensor, request: Tensor, previous_moves: Tensor, *more: Tensor
     ) -> Tensor:
         grid, dtype = self.trunk.grid, self.compute_dtype
         focus = ops.square(ops.stop_gradient(ops.swapaxes(maps[:, :, 0], 1, 2)))
@@ -244,7 +251,7 @@ class GroundedBackbone(AgentNetworks):
             request,
             3 * ops.one_hot(previous_moves + 1, self.config["num_moves"] + 1, dtype=dtype)[:, 1:],
         ]
-        summary = self.summariser(ops.concatenate(parts, axis=-1))
+        summary = self.summariser(ops.concatenate([*parts, *more], axis=-1))
         return ops.concatenate([summary * ops.sigmoid(self.emphasis(request)), request], axis=-1)
 
 

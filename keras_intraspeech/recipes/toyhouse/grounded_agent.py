@@ -19,8 +19,9 @@ from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.distribution.spread import in_first_process
 from keras_intraspeech.evaluation import Share
-from keras_intraspeech.experience import world_seeds
+from keras_intraspeech.experience import guiding, world_seeds
 from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
+from keras_intraspeech.experience.guiding import guided_episodes
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.job import Job, as_stored, table
@@ -31,6 +32,7 @@ from keras_intraspeech.recipes.scoring import (
     score_swapped_nouns,
 )
 from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
+from keras_intraspeech.recipes.toyhouse import stepwise_agent
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import NarratedEpisodes
@@ -46,6 +48,9 @@ class Settings:
     """Speech learns names and then sentences. It is frozen while the policy learns.
 
     Attributes:
+        design: "stepwise" restates each order in steps, and keeps a diary. "grounded" does neither.
+        people: Whether the restater also learns from the wordings that people wrote for "alfred".
+        orders, restating_steps: The restater's examples, and the steps of its training.
         held_out: Kinds of toy, with commas between.
         captions: Captioned frames of known toys, among strangers. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy. With the others they make the
@@ -59,6 +64,10 @@ class Settings:
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
+    design: str = choice("stepwise", "grounded")
+    people: str = choice("alfred", "none")
+    orders: int = setting(250_000, 1, 2_000_000)
+    restating_steps: int = setting(5000)
     held_out: str = held_out_setting()
     captions: int = setting(77_700, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
@@ -79,26 +88,29 @@ class Settings:
 
 
 SETTINGS = {"agent_toyhouse": Settings()}
+VERSION_1 = dict(design="grounded", rounds=12, steps=6000, batch_size=8)
 
 
 def labeled_frames(settings: Settings, seed: int) -> tuple[np.ndarray, list[str]]:
     """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
     env = house_for(settings)
-    known = varied_frames(world_seeds("train", "captions", seed), env.setting.held_out, True)
+    seeds, places = world_seeds("train", "captions", seed), settings.design == "stepwise"
+    known = varied_frames(seeds, env.setting.held_out, True, places)
     return draw_labels(env, settings, seed, known).repeating(settings.held_out_repeats)
 
 
-def new_captioner(dtype: str = "float32") -> Captioner:
+def new_captioner(dtype: str = "float32", design: str = "grounded") -> Captioner:
     """Returns an untrained captioner with a token for each word of the captions and the tasks."""
     trunk: dict[str, Any] = dict(channels=(32, 48, 96), blocks=(0, 1, 1), outlines=True)
-    return Captioner.from_tokenizer(toyhouse_tokenizer(vocabulary()), **trunk, dtype=dtype)
+    words = *vocabulary(), *stepwise_agent.WORDS * (design == "stepwise")
+    return Captioner.from_tokenizer(toyhouse_tokenizer(words), **trunk, dtype=dtype)
 
 
 def train_speech(job: Job, captioner: Captioner) -> list[int]:
     """Trains a captioner in place, and returns the tokens that its captions used as names."""
     job.tell("Drawing captioned frames")
     settings, labeled = job.settings, labeled_frames(job.settings, job.seed)
-    twin = new_captioner(job.speed.dtype)
+    twin = new_captioner(job.speed.dtype, settings.design)
     twin.backbone.set_weights(captioner.backbone.get_weights())
     try:
         data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
@@ -116,14 +128,23 @@ def round_episodes(
     """Yields every episode that a round adds."""
     seeds = world_seeds("train", "episodes", seed)[index * _HOUSES_PER_ROUND :]
     held_out = listed(settings.held_out)
-    return coached_episodes(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
+    collect = guided_episodes if agent.is_stepwise else coached_episodes
+    return collect(agent, seeds, settings.round_frames, plays=index > 0, held_out=held_out)
 
 
 def build(job: Job) -> dict[str, Any]:
     """Trains the agent, saves it, and returns its scores."""
-    agent = Agent.from_captioner(new_captioner(), num_moves=len(MOVES), dtype=job.speed.small_dtype)
+    settings, dtype = job.settings, job.speed.small_dtype
+    captioner = new_captioner(design=settings.design)
+    if settings.design == "stepwise":
+        written = stepwise_agent.peoples_wordings(False) if settings.people == "alfred" else {}
+        agent = stepwise_agent.new_agent(captioner, written, dtype)
+    else:
+        agent = Agent.from_captioner(captioner, num_moves=len(MOVES), dtype=dtype)
     job.begin(agent)
     agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
+    if agent.is_stepwise:
+        stepwise_agent.train_restater(job, agent, written)
     train_policy(job, agent)
     job.tell("Scoring")
     scores = measure(as_stored(agent), job.settings)
@@ -139,7 +160,7 @@ def train_policy(job: Job, agent: Agent) -> None:
         agent,
         foresight_weight=settings.foresight_weight,
         reference_weight=settings.reference_weight,
-        unroll_length=MAX_STEPS,
+        unroll_length=guiding.MAX_STEPS if agent.is_stepwise else MAX_STEPS,
         seed=job.seed,
     )
     kept: dict[int, NarratedEpisodes] = {}

@@ -101,7 +101,8 @@ class AgentTrainer(Trainer):
         self.foresight_frames = _FORESIGHT_FRAMES if foresight_weight else 0
 
     def frozen_layers(self) -> list[keras.Layer]:
-        return [] if self.captioner is None else [self.captioner]
+        restater = [self.agent.backbone.restater] if self.agent.is_stepwise else []
+        return restater if self.captioner is None else [*restater, self.captioner]
 
     def settings(self) -> dict[str, Any]:
         weights = {f"{name}_weight": weight for name, weight in self.term_weights.items()}
@@ -136,7 +137,7 @@ class AgentTrainer(Trainer):
             self.word_dropout,
             self.seed,
             self.foresight_frames,
-            self._rewording(episodes) if self.agent.is_grounded else None,
+            self._rewording(episodes) if self.agent.is_grounded and not self.agent.is_stepwise else None,
             weights,
         )
 

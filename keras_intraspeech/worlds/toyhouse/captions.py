@@ -18,6 +18,7 @@ MAX_WORDS = 13
 NOTICEABLE = 25  # Pixels.
 NEXT_TO = 1.15  # Metres between centres.
 NEAR = 1.7
+DOORWAY = "doorway"
 PLAIN_WORDS = frozenset(
     [*COLORS, *"brown gray grey see sees look looks looking holding carrying picked room".split()]
 )
@@ -78,6 +79,18 @@ def describe(
     while len((caption := _sentence(world, rng, named)).split()) > MAX_WORDS:
         pass
     return caption
+
+
+def describe_place(world: World, rng: np.random.Generator) -> str:
+    """Now and then captions a doorway that is ahead, or the room. Otherwise it returns ""."""
+    rooms = [room.name for room in world.house.rooms]
+    here, luck = rooms.index(world.room()), rng.random()
+    for way in world.house.doorways:
+        distance, angle = world.locate(way.x, way.z)
+        if here in way.rooms and distance > 0.6 and abs(angle) < 33 and luck > 0.6:
+            beyond = f" to the {rooms[sum(way.rooms) - here]}" * (luck > 0.75)
+            return f"{pick(rng, _OPENERS)} a {DOORWAY}{beyond}".strip()
+    return f"{pick(rng, _ROOM_OPENERS)} {rooms[here]}" * (luck < 0.08)
 
 
 def _notice(world: World, rng: np.random.Generator, things: Sequence[Thing]) -> Thing:

@@ -47,6 +47,9 @@ class Memory:
 class Expert:
     """Skills that return the index of the next move. Only `observe` changes anything."""
 
+    noticed = SEEN
+    """The pixels from which it remembers a thing."""
+
     def __init__(self, world: World, memory: Memory | None = None) -> None:
         self.world = world
         self.memory = memory or Memory()
@@ -54,7 +57,7 @@ class Expert:
     def observe(self) -> None:
         """Takes in the current frame, whoever chose the move that led to it."""
         memory, pose = self.memory, self.world.house.pose
-        shown = np.flatnonzero(self.world.view.pixels >= SEEN).tolist()
+        shown = np.flatnonzero(self.world.view.pixels >= self.noticed).tolist()
         memory.seen = sorted({*memory.seen, *shown})
         ahead, here = int(pose.heading * _SECTORS / 360.0), self._here()
         if self._can_survey(here):

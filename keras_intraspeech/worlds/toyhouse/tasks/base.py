@@ -46,6 +46,14 @@ class Task:
     def __init__(self, *arguments: str) -> None:
         self.arguments = arguments
         self.memory: dict[str, Any] = {}
+        self._things: Sequence[Thing] = ()
+
+    @classmethod
+    def about(cls, *things: Any) -> Self:
+        """Makes a task about these very things, of whose kinds the house may hold more."""
+        task = cls(*(thing.kind for thing in things))
+        task._things = things
+        return task
 
     @classmethod
     def draw(
@@ -119,7 +127,7 @@ class Task:
 
     def thing(self, world: World, index: int = 0) -> Thing:
         """The one thing that an argument names."""
-        return world.find(self.arguments[index])[0]
+        return self._things[index] if self._things else world.find(self.arguments[index])[0]
 
     def instruction(self, rng: np.random.Generator, held_out: bool = False) -> str:
         """One of the wordings, filled in."""

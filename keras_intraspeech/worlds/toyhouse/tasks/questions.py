@@ -15,8 +15,8 @@ from keras_intraspeech.worlds.toyhouse.scene import Thing
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, Task, action, words
 from keras_intraspeech.worlds.toyhouse.world import Event, World
 
-_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
-_SPELLINGS = {"none": "zero", **{str(value): word for value, word in enumerate(_NUMBERS)}}
+NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve".split()
+_SPELLINGS = {"none": "zero", **{str(value): word for value, word in enumerate(NUMBERS)}}
 
 
 class AskColor(Task):
@@ -120,7 +120,7 @@ class AskWhere(Task):
 
     def stage(self, rng: np.random.Generator, world: World, decoys: Sequence[str]) -> bool:
         # Every answer has a toy before one is drawn, so the look of the house says nothing.
-        places = [[t for t in world.toys if _place(world, t) == name] for name in self.answers]
+        places = [[t for t in world.toys if place_of(world, t) == name] for name in self.answers]
         if not all(places):
             return False
         kinds = dict.fromkeys([*self.arguments, *decoys])
@@ -131,7 +131,7 @@ class AskWhere(Task):
 
     def obstacle(self, world: World) -> str | None:
         toy = self.thing(world)
-        if toy is world.held or _place(world, toy) in self.answers:
+        if toy is world.held or place_of(world, toy) in self.answers:
             return None
         return f"the {toy.kind} stands on another toy, which is not among the answers"
 
@@ -139,12 +139,12 @@ class AskWhere(Task):
         return self.thing(world) is world.held
 
     def stratum(self, world: World) -> Hashable:
-        return _place(world, self.thing(world))
+        return place_of(world, self.thing(world))
 
     def expert(self, world: World, skills: Expert) -> Action:
         toy = self.thing(world)
         move = skills.empty_hands() or skills.look_at(toy)
-        return action(physics.STOP, _place(world, toy)) if move is None else action(move)
+        return action(physics.STOP, place_of(world, toy)) if move is None else action(move)
 
     def check(self, world: World, event: Event) -> bool | None:
         toy = self.thing(world)
@@ -152,10 +152,11 @@ class AskWhere(Task):
             return False
         if not event.text:
             return None
-        return toy is not world.held and self.named_answer(event.text) == _place(world, toy)
+        return toy is not world.held and self.named_answer(event.text) == place_of(world, toy)
 
 
-def _place(world: World, toy: Thing) -> str:
+def place_of(world: World, toy: Thing) -> str:
+    """What a toy stands on."""
     support = world.under(toy)
     return support.kind if support else "floor"
 
@@ -250,7 +251,7 @@ class AskCount(Tally):
     """The expert looks everywhere, then says how many it saw. Digits and "none" also answer."""
 
     name = "ask_count"
-    answers = tuple(_NUMBERS[:4])
+    answers = tuple(NUMBERS[:4])
     wordings = (
         "how many {0} toys are there",
         "how many {0} toys are here",
@@ -306,5 +307,5 @@ class AskCount(Tally):
 
     def named_answer(self, text: str) -> str | None:
         said = {_SPELLINGS.get(word, word) for word in words(text)}
-        numbers = {word for word in said if word in _NUMBERS or word.isdigit()}
+        numbers = {word for word in said if word in NUMBERS or word.isdigit()}
         return numbers.pop() if len(numbers) == 1 else None

@@ -1,0 +1,150 @@
+"""An expert for single steps, which remembers the house from one to the next.
+
+Its search is a routine that an agent can copy from its view and its own past: a full turn in each
+room, and then on round to the right until the next doorway is ahead.
+"""
+
+from keras_intraspeech.worlds.toyhouse import physics
+from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
+from keras_intraspeech.worlds.toyhouse.objects import ROOM_NAMES
+from keras_intraspeech.worlds.toyhouse.orders import steps
+from keras_intraspeech.worlds.toyhouse.orders.steps import Step
+from keras_intraspeech.worlds.toyhouse.scene import Thing
+from keras_intraspeech.worlds.toyhouse.tasks import HandMe, PutNear, PutOn, TakeToRoom
+from keras_intraspeech.worlds.toyhouse.tasks.base import Action, action
+from keras_intraspeech.worlds.toyhouse.tasks.errands import Delivery
+from keras_intraspeech.worlds.toyhouse.tasks.questions import NUMBERS, place_of
+from keras_intraspeech.worlds.toyhouse.world import Event, World
+
+DONE, NOT_FOUND, EMPTY_HANDED, HELD = "done", "nowhere", "empty", "hands"
+MOST_COUNTED = 5
+ANSWERS = DONE, NOT_FOUND, EMPTY_HANDED, HELD, "yes", "no", *NUMBERS[: MOST_COUNTED + 1]
+"""All that it says, but for the names of colours, places and rooms."""
+_MIDDLE = 1.1  # Metres from a room's middle at which it begins to turn.
+_DOORWAY_AHEAD = 25.0  # Degrees.
+_TASKS: dict[str, type[Delivery]] = {
+    steps.PUT_ON: PutOn,
+    steps.PUT_NEAR: PutNear,
+    steps.HAND: HandMe,
+}
+
+
+class Guide(Expert):
+    """Call `begin` for each step, and `follow` after each move."""
+
+    noticed = 45
+
+    def begin(self, step: Step) -> None:
+        """Starts a step. It searches afresh, but goes straight to what it has seen."""
+        self.step, self._event, self._bound_for = step, Event("turn_right"), None
+        self.memory = Memory(self.memory.seen, doorways=self.memory.doorways)
+        stacks = step.verb == steps.PUT_ON and any(t in self.world.toys for t in self.things())
+        self.world.stackable = self.world.held if stacks else None
+        self.follow(self._event)
+
+    def follow(self, event: Event) -> None:
+        """Takes in a move, whoever chose it."""
+        self.observe()
+        self._event, here = event, self._here()
+        if self._bound_for is not None:
+            left, room = self._bound_for
+            if here == left or (here == room and self._is_surveyed(room) and not self._is_central()):
+                return
+        self._bound_for = None
+        for room, route in self._routes(here).items() if self._is_surveyed(here) else ():
+            if route and not self._is_surveyed(room):
+                if abs(self.world.locate(route[0].x, route[0].z)[1]) <= _DOORWAY_AHEAD:
+                    self._bound_for = here, sum(route[0].rooms) - here
+
+    def survey(self) -> int | None:
+        here = self._here()
+        if all(map(self._is_surveyed, self._routes(here))):
+            return None
+        if self._bound_for is not None:
+            here = self._bound_for[1]
+        elif self._is_surveyed(here) or self._is_central():
+            return physics.TURN_RIGHT
+        elif self._can_survey(here) and self._event.move == "turn_right":
+            return physics.TURN_RIGHT
+        return self.walk_to(*self._viewpoints[here]) or physics.TURN_RIGHT
+
+    def advice(self) -> Action:
+        """What it would do now. Whatever it says ends the step."""
+        advice = self._advice()
+        return action(physics.STOP, advice) if isinstance(advice, str) else action(advice)
+
+    def _advice(self) -> int | str:
+        world, verb, things = self.world, self.step.verb, self.things()
+        if verb in (*steps.DELIVERIES, steps.PUT_DOWN) and world.held is None:
+            return DONE if self._event.released else EMPTY_HANDED
+        if verb == steps.PUT_DOWN:
+            return self.empty_hands() or DONE
+        if verb == steps.COUNT:
+            return self.survey() or NUMBERS[min(len(things), MOST_COUNTED)]
+        if self.step.name in ROOM_NAMES:
+            return self._to_room(self.step.name)
+        if verb == steps.LIFT and world.held not in things and (move := self.empty_hands()):
+            return move
+        if not (seen := list(filter(self.has_seen, things))):
+            if move := self.survey():
+                return move
+            if not things:
+                return "no" if verb == steps.ANY else NOT_FOUND
+            # It was faint or hidden. To give up would teach the agent to ignore faint signs.
+            self.memory.seen.append(things[0].id)
+        thing = min(seen or things[:1], key=lambda t: world.locate(*world.position(t)[::2])[0])
+        if verb in _TASKS:
+            return _TASKS[verb].about(world.held, thing).deliver(world, self)
+        return self._at(thing)
+
+    def _at(self, thing: Thing) -> int | str:
+        world, verb, is_toy = self.world, self.step.verb, thing in self.world.toys
+        if verb in (steps.GO, steps.LIFT):
+            if thing is world.held:
+                return DONE
+            if move := self.approach(thing) if is_toy else self._beside(thing):
+                return move
+            if verb == steps.LIFT:
+                return physics.GRAB
+            return DONE if self._event.move == "stop" else physics.STOP
+        if thing is not world.held:
+            is_elsewhere = verb == steps.ROOM and world.room(thing) != world.room()
+            if is_toy and (move := (self.approach if is_elsewhere else self.look_at)(thing)):
+                return move
+            if not is_toy and (move := self._beside(thing, 2.6)):
+                return move
+        place = HELD if thing is world.held else place_of(world, thing)
+        answers = {steps.COLOR: thing.color, steps.PLACE: place, steps.ROOM: world.room(thing)}
+        return answers.get(verb, "yes")
+
+    def _beside(self, piece: Thing, metres: float = 1.5) -> int | None:
+        distance, angle = self.world.locate(piece.x, piece.z)
+        if distance <= metres and abs(angle) <= 22 and self.world.room(piece) == self.world.room():
+            return None
+        return self.face(piece.x, piece.z)
+
+    def _to_room(self, name: str) -> int | str:
+        house = self.world.house
+        seen = {self._here(), *(r for i in self.memory.doorways for r in house.doorways[i].rooms)}
+        if name not in (house.rooms[room].name for room in seen):
+            if move := self.survey():
+                return move
+            if name not in (room.name for room in house.rooms):
+                return NOT_FOUND
+        if self.step.verb == steps.PUT_IN:
+            return TakeToRoom("", name).deliver(self.world, self)
+        if self.world.room() == name and self._can_survey(self._here()):
+            return DONE
+        return self.enter(name) or DONE
+
+    def things(self) -> list[Thing]:
+        """Those that the step could be about. A destination must have room."""
+        world, things = self.world, self.step.things(self.world)
+        if self.step.verb in _TASKS and world.held:
+            tasks = (_TASKS[self.step.verb].about(world.held, thing) for thing in things)
+            pairs = zip(things, tasks, strict=True)
+            return [t for t, task in pairs if t is not world.held and not task.obstacle(world)]
+        return things
+
+    def _is_central(self) -> bool:
+        return self.world.locate(*self._viewpoints[self._here()])[0] <= _MIDDLE
