@@ -14,7 +14,7 @@ import keras_intraspeech as kis
 from benchmarks.program_sets import blind_floor, missions
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.toyhouse_runs import REPEAT_PENALTY, run_in_houses
+from keras_intraspeech.experience.toyhouse_runs import run_in_houses
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 
@@ -25,7 +25,6 @@ def main() -> None:
     parser.add_argument("--programs", type=int, default=300)
     parser.add_argument("--split", default="test", choices=("test", "validation"))
     parser.add_argument("--objects")
-    parser.add_argument("--repeat-penalty", type=float, default=REPEAT_PENALTY)
     args = parser.parse_args()
     agent, seeds = kis.Agent.from_preset(args.preset), world_seeds(args.split)[: args.programs]
     make_env, report = partial(ToyhouseEnv, extra_objects=args.objects), {}
@@ -33,7 +32,7 @@ def main() -> None:
     sets = {"taught": taught} if taught else {"known": (), "held_out": HELD_OUT}
     for name, subjects in sets.items():
         drawn = list(missions(env, subjects, seeds))
-        runs = run_in_houses(agent, drawn, make_env, repeat_penalty=args.repeat_penalty)
+        runs = run_in_houses(agent, drawn, make_env)
         alone = [run.success for run in runs if len(run.start["rooms"]) == 1]
         both = [r.success for r in runs if {*subjects} <= {o["kind"] for o in r.start["objects"]}]
         failed = [run.execution for run in runs if not run.success]

@@ -60,6 +60,12 @@ def in_toyhouse(asked: Asked, folder: Path | None) -> None:
     }
     wanted = [resolve(name, (*env.setting.tasks, _ALL), "task") for name in asked.task or ()]
     tasks = [name for name in dict.fromkeys(wanted) if name != _ALL]
+    if asked.instruction and (len(wanted) != 1 or not tasks or asked.wordings):
+        raise ValueError("--instruction needs one --task to judge it by, and no --wordings.")
+    if not target and any("{target}" not in text for text in asked.instruction or ()):
+        raise ValueError(
+            "Write {target} in --instruction, or say with --target which toy it is about."
+        )
     scoring.check_tasks(env, [(name, target) for name in tasks], **options)
     agent, own = asked.preset, tuple(DEFAULT_TASKS)
     if folder is not None:
@@ -68,7 +74,7 @@ def in_toyhouse(asked: Asked, folder: Path | None) -> None:
         own = tuple(scoring.trained_tasks(agent))
     if _ALL in wanted or not tasks:
         tasks = _playable(env, GOALS if wanted else own, target, options)
-    score = partial(scoring.score_agent, agent, env)
+    score = partial(scoring.score_agent, agent, env, instructions=asked.instruction or ())
     _play(asked, score, tasks, target, kis.worlds.SYNTHETIC, **options)
 
 
@@ -183,6 +189,9 @@ def evaluate(
     wordings: Annotated[
         str | None, option("W", "'train' (the default), or 'held_out' for unseen ones.")
     ] = None,
+    instruction: Annotated[
+        list[str] | None, option("TEXT", "Repeatable; your own wording, as 'grab the {target}'.")
+    ] = None,
     objects: Objects = None,
     episodes: Annotated[
         int | None, option("N", f"For each task; by default {EPISODES}.", min=1, max=MAX_EPISODES)
@@ -231,7 +240,9 @@ def evaluate(
         _only(asked, "Without --captions, a captioner", "world target objects rooms frames")
         of_frames(asked, folder)
     else:
-        in_houses = "world task target episodes destination present wordings objects rooms"
+        in_houses = (
+            "world task target episodes destination present wordings instruction objects rooms"
+        )
         _only(asked, "Without --captions, an agent in Toyhouse", in_houses)
         in_toyhouse(asked, folder)
 

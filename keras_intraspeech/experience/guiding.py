@@ -139,7 +139,9 @@ class _Visits:
             return Step(verb, name) if len(rooms) > 1 or rng.random() < 0.05 else None
         landmarks = {steps.PUT_ON: 0.55, steps.LIFT: 0, steps.PUT_NEAR: 0, steps.PLACE: 0}
         names = FURNITURE if rng.random() < landmarks.get(verb, _LANDMARK) else known
-        if verb == steps.HAND or (verb in (steps.GO, steps.ROOM, steps.ANY) and rng.random() < 0.03):
+        if verb == steps.HAND or (
+            verb in (steps.GO, steps.ROOM, steps.ANY) and rng.random() < 0.03
+        ):
             step = Step(verb, AVATAR)
         else:
             step = self._about(verb, names)
@@ -159,17 +161,23 @@ class _Visits:
         if rng.random() < absent or not any(counts.values()):
             name = pick(rng, [name for name in names if not counts[name]] or names)
             is_colored = rng.random() < 0.3
-            return Step(verb, pick(rng, names), pick(rng, COLORS)) if is_colored else Step(verb, name)
+            return (
+                Step(verb, pick(rng, names), pick(rng, COLORS)) if is_colored else Step(verb, name)
+            )
         if verb == steps.LIFT and world.held and world.held.kind in names and rng.random() < 0.5:
             name = world.held.kind
         else:
             count = pick(rng, sorted({*counts.values()} - {0}))
             count = count if verb == steps.COUNT or rng.random() < 0.5 else 1
-            name = pick(rng, [n for n in names if counts[n] == count] or [n for n in names if counts[n]])
+            name = pick(
+                rng, [n for n in names if counts[n] == count] or [n for n in names if counts[n]]
+            )
         chance = 0.2 if verb == steps.COUNT or counts[name] == 1 else 0.75
         if rng.random() > chance:
             return Step(verb, name)
-        return Step(verb, name, pick(rng, world.find(name)).color, counts[name] > 1 and rng.random() < 0.12)
+        return Step(
+            verb, name, pick(rng, world.find(name)).color, counts[name] > 1 and rng.random() < 0.12
+        )
 
     def _draw(self, shares: dict[Any, Any]) -> Any:
         chances = np.array(list(shares.values())) / sum(shares.values())

@@ -65,7 +65,9 @@ class Numbering:
     def __init__(self, words: Sequence[str]) -> None:
         self.own = {word: token for token, word in enumerate(words, _FIRST_WORD)}
 
-    def blanks(self, heard: Sequence[str], rng: np.random.Generator | None = None) -> dict[str, int]:
+    def blanks(
+        self, heard: Sequence[str], rng: np.random.Generator | None = None
+    ) -> dict[str, int]:
         """Gives a token to each strange word of a text: in turn, or at random for training."""
         tokens = UNKNOWN + 1 + (rng.permutation(_BLANKS) if rng else np.arange(_BLANKS))
         strange = [word for word in dict.fromkeys(heard) if word not in self.own]

@@ -1,6 +1,7 @@
 """Scores of captioners and agents, in houses and rooms that no recipe trains on."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -35,6 +36,7 @@ from keras_intraspeech.worlds.toyhouse import (
 )
 from keras_intraspeech.worlds.toyhouse.houses import pick
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
+from keras_intraspeech.worlds.toyhouse.tasks.questions import place_of
 
 BASELINES = ("expert", "random")
 METHOD = (
@@ -123,6 +125,7 @@ def score_agent(
     destination: str | None = None,
     wordings: str = "train",
     present: Sequence[str] = (),
+    instructions: Sequence[str] = (),
     seed: int = 0,
     on_episode: Callable[[Outcome], None] | None = None,
 ) -> dict[tuple[str, str | None], TaskScore]:
@@ -138,6 +141,7 @@ def score_agent(
         destination: The second thing named, which every task must then have. By default, drawn.
         wordings: "train", or "held_out" for those that are kept out of training.
         present: More kinds that every house must hold.
+        instructions: Texts that take turns in place of the wordings; see `filled`.
         on_episode: Called as each episode ends.
 
     Returns:
@@ -148,13 +152,16 @@ def score_agent(
     cells = list(dict.fromkeys((task, target) for task in tasks for target in targets))
     shared: dict[str, Any] = {"destination": destination, "wordings": wordings, "present": present}
     check_tasks(env, cells, **shared)
-    if hasattr(agent, "with_words"):
+    if hasattr(agent, "with_words") and not agent.is_stepwise:
         agent = _hearing_whole(agent, env, {task for task, _ in cells}, [*targets, destination])
 
     def episode(
         task: str, target: str | None, seed: int, house: ToyhouseEnv
     ) -> Game[tuple[Outcome, float]]:
         observation, _ = house.reset(seed=seed, options={"task": task, "target": target, **shared})
+        if instructions:
+            text = filled(instructions[seed % len(instructions)], house)
+            observation, _ = house.instruct(house.task, instruction=text)
         floor = house.chance_floor()
         return Judge(on_episode)(seed, (yield from until_it_ends(house, observation))), floor
 
@@ -164,6 +171,22 @@ def score_agent(
         outcomes, floors = map(list, zip(*results, strict=True))
         scores[task, target] = TaskScore(outcomes, fmean(floors), _right_of_two(env, outcomes))
     return scores
+
+
+def filled(text: str, env: ToyhouseEnv) -> str:
+    """Fills in the present task's `{target}` and `{destination}`, and the target's `{color}` and
+    `{support}`."""
+    values = dict(target=env.task.target, destination=env.task.destination)
+    for toy in env.world.find(env.task.target or "")[:1]:
+        values |= dict(color=toy.color, support=place_of(env.world, toy))
+
+    def value(match: re.Match[str]) -> str:
+        if not (found := values.get(match[1])):
+            fields = ", ".join(f"{{{name}}}" for name in values if values[name])
+            raise ValueError(f"The task {env.task.name!r} has no {match[0]}. It has {fields}.")
+        return found
+
+    return re.sub(r"{(\w*)}", value, text)
 
 
 def score_swapped_nouns(

@@ -20,6 +20,7 @@ from keras_intraspeech.models.agent.networks import (
 from keras_intraspeech.models.agent.stepwise import StepwiseBackbone
 from keras_intraspeech.models.base import IMAGES, PAIRS, SpeechModel
 from keras_intraspeech.models.captioner import Captioner
+from keras_intraspeech.models.compiled import BATCH_SIZES
 
 
 @keras.saving.register_keras_serializable(package="keras_intraspeech")
@@ -39,6 +40,8 @@ class Agent(SpeechModel):
 
     backbone_cls = AgentNetworks
     needs = PAIRS
+    remembers = True
+    """False cuts what a stepwise agent says of places, which shows what that speech is worth."""
 
     @classmethod
     def from_tokenizer(cls, tokenizer: Any, **sizes: Any) -> Self:
@@ -97,7 +100,6 @@ class Agent(SpeechModel):
         observations: Sequence[Mapping[str, Any]],
         state: np.ndarray,
         details: bool = False,
-        penalties: Any = 0.0,
     ) -> tuple[list[dict[str, Any]], np.ndarray]:
         """Takes the likeliest action in each of several episodes.
 
@@ -108,8 +110,8 @@ class Agent(SpeechModel):
             details: Adds the moves' `"logits"`, and the `"inner_speech"` with which the agent
                 describes the frame to itself. That is gibberish if it never learned to caption.
                 `"match_map"` is `[slots, rows, columns]`, from 0 to 1: where it sees the first
-                thing that the text names, and the second. The paper's design gives None.
-            penalties: `[N, moves]`, taken from the logits before a move is chosen.
+                thing that the text names, and the second. The paper's design gives None. A stepwise
+                agent adds its present `"step"`, and its maps are of that thing and of the way out.
 
         Returns:
             A `{"move": int, "text": str}` for each episode, and the next state.
@@ -119,9 +121,7 @@ class Agent(SpeechModel):
         if not all(isinstance(o, Mapping) and {"image", "text"} <= set(o) for o in observations):
             raise ValueError('Each observation must be a dict with "image" and "text".')
         images = self.preprocessor.images([o["image"] for o in observations])
-        return self.act_on(
-            images, [o["text"] for o in observations], state, details, penalties=penalties
-        )
+        return self.act_on(images, [o["text"] for o in observations], state, details)
 
     def act_on(
         self,
@@ -130,7 +130,6 @@ class Agent(SpeechModel):
         state: np.ndarray,
         details: bool = False,
         speak: bool = True,
-        penalties: Any = 0.0,
     ) -> tuple[list[dict[str, Any]], np.ndarray]:
         """Is `act` for pixels of the agent's own size, or for what `features` gave.
 
@@ -143,13 +142,14 @@ class Agent(SpeechModel):
                 f"Start from initial_state({len(texts)})."
             )
         if self.is_stepwise:
-            actions, tried, state = Monologue(self).act(frames, texts, state, penalties)
+            actions, tried, state = Monologue(self, self.remembers).act(frames, texts, state)
             features, logits, core = np.float32(tried.frames) / LEVELS, tried.logits, tried.core
-            texts = [action.pop("step") for action in actions]
+            texts = [action["step"].partition(" is ")[0] for action in actions]
+            actions = actions if details else [{k: a[k] for k in ("move", "text")} for a in actions]
         else:
             run = self._compiled("act", self._act)
             logits, gate, features, core, state = run(frames, self.preprocessor.text(texts), state)
-            moves = (logits - penalties).argmax(axis=-1)
+            moves = logits.argmax(axis=-1)
             actions = [{"move": int(move), "text": ""} for move in moves]
             state = self.backbone.after_moves(state, moves)
             if speak and len(speakers := np.flatnonzero(gate > 0)):
@@ -171,6 +171,23 @@ class Agent(SpeechModel):
         backbone = self.backbone
         run = self._compiled("features", lambda x: backbone.compress(backbone.perceive(x)))
         return self._over(run, IMAGES, images)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        if not self.is_stepwise:
+            return super().predict(x, *args, **kwargs)
+        logits = []
+        for batch in self._batches(x, None, PAIRS, BATCH_SIZES[2]):
+            images, texts = self.preprocessor.images(batch["images"]), list(batch["captions"])
+            logits.append(
+                Monologue(self).act(images, texts, self.initial_state(len(texts)))[1].logits
+            )
+        return np.concatenate(logits)
+
+    def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Tensor:
+        # A stepwise agent reads words, and no graph holds those.
+        if self.is_stepwise:
+            return ops.convert_to_tensor(self.predict(inputs))
+        return super().__call__(inputs, *args, **kwargs)
 
     def call(self, inputs: dict[str, Tensor]) -> Tensor:
         state = ops.zeros((ops.shape(inputs["images"])[0], *self.backbone.state_shape))

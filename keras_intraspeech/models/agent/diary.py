@@ -93,20 +93,26 @@ class Diary:
 
         remarks = records["remarks"]
         is_wanted = remarks["name"] == wanted[:, :1, None]
-        rows, pages, places = np.nonzero((is_wanted | (remarks["name"] == exit)) & (remarks["weight"] > 0))
+        rows, pages, places = np.nonzero(
+            (is_wanted | (remarks["name"] == exit)) & (remarks["weight"] > 0)
+        )
         found, (_, modifier, negated) = remarks[rows, pages, places], wanted[rows].T
         x, z, weight = found["x"], found["z"], found["weight"]
         nearest = np.minimum(found["nearest"], np.hypot(x - pose[rows, 0], z - pose[rows, 1]))
         remarks["nearest"][rows, pages, places] = nearest
         fits = (modifier == 0) | ((found["modifier"] == modifier) != negated)
-        own, exits = weight * (is_wanted[rows, pages, places] & fits), weight * (found["name"] == exit)
+        own, exits = (
+            weight * (is_wanted[rows, pages, places] & fits),
+            weight * (found["name"] == exit),
+        )
         latest = own * np.exp(-_FADING * _later(records, rows, pages, own))
         unvisited = np.clip(nearest - _VISITED + 0.5, 0, 1)
         weights = [exits, exits * unvisited, 2 * latest, 2 * latest * unvisited]
         maps[3:] = _polar(pose, rows, x, z, [*weights, own * is_fresh[rows, pages]])
 
         total, east, north = (
-            np.bincount(rows, latest * each, len(records)) for each in (1, x - pose[rows, 0], z - pose[rows, 1])
+            np.bincount(rows, latest * each, len(records))
+            for each in (1, x - pose[rows, 0], z - pose[rows, 1])
         )
         angle, sure = np.arctan2(east, north) - pose[:, 2], np.minimum(total, 1)
         distance = np.log1p(np.hypot(east, north) / (total + 1e-3))

@@ -71,7 +71,9 @@ class Monologue:
         for text, steps in zip(texts, earlier, strict=True):
             heard = hear(text, names, numbering.own, self.config["synonyms"])
             check_length(text, len(heard))
-            before = f" {THEN} ".join(steps[-EARLIER_STEPS:]).split()[len(heard) + 2 - HEARD_LENGTH :]
+            before = f" {THEN} ".join(steps[-EARLIER_STEPS:]).split()[
+                len(heard) + 2 - HEARD_LENGTH :
+            ]
             line = [*before, AFTER, *(word for word, _ in heard)]
             notes.append((blanks := numbering.blanks(line), dict(heard)))
             tokens.append(numbering.encode(line, blanks, HEARD_LENGTH))
@@ -124,11 +126,13 @@ class Monologue:
         recalled = self.diary.recall(records, sought, self.config["exit"])
         frames, moves = backbone.with_recall(features, recalled), np.int32(records["move"]) - 1
         memory = np.ascontiguousarray(records["memory"])
-        *results, records["memory"] = compiled(("decide", key), decide)(frames, tokens, moves, memory)
+        *results, records["memory"] = compiled(("decide", key), decide)(
+            frames, tokens, moves, memory
+        )
         return Attempt(frames, *results, remarks)
 
     def act(
-        self, frames: np.ndarray, texts: Sequence[str], state: np.ndarray, penalties: Any
+        self, frames: np.ndarray, texts: Sequence[str], state: np.ndarray
     ) -> tuple[list[dict[str, Any]], Attempt, np.ndarray]:
         """Returns the actions, the last attempt of each row, and the next state."""
         records = self.records(state := state.copy())
@@ -140,19 +144,25 @@ class Monologue:
             for row in rows:
                 steps[row] = "".join(plans[row][int(records["at"][row]) :][:1])
             own = records[rows]
-            tried = self.attempt(frames[rows], [steps[r].partition(f" {IS} ")[0] for r in rows], own)
+            tried = self.attempt(
+                frames[rows], [steps[r].partition(f" {IS} ")[0] for r in rows], own
+            )
             records[rows], last = own, last or tried
             for whole, part in zip(last, tried, strict=True):
                 whole[rows] = part
             is_moving[rows] = [bool(steps[row]) for row in rows]
             ended = rows[is_moving[rows] & (tried.gate > 0)]
-            words = self.agent._speak(last.frames[ended], last.core[ended], ANSWERING) if len(ended) else []
+            words = (
+                self.agent._speak(last.frames[ended], last.core[ended], ANSWERING)
+                if len(ended)
+                else []
+            )
             for row, word in zip(ended, words, strict=True):
                 replies[row] = self._conclude(records[row], plans[row], word, last.remarks[row])
             self.begin(records, ended)
             is_moving[ended] = False
             rows = np.array([row for row in ended if not replies[row]], int)
-        moves = np.where(is_moving, (last.logits - penalties).argmax(axis=1), self.config["rest"])
+        moves = np.where(is_moving, last.logits.argmax(axis=1), self.config["rest"])
         actions = [
             {"move": int(move), "text": reply, "step": step}
             for move, reply, step in zip(moves, replies, steps, strict=True)
@@ -167,7 +177,9 @@ class Monologue:
         self.begin(records, new)
         if rows := [row for row in new if texts[row].strip()]:
             earlier = [self._steps(records[row]) for row in rows]
-            for row, plan in zip(rows, self.restate([texts[r] for r in rows], earlier), strict=True):
+            for row, plan in zip(
+                rows, self.restate([texts[r] for r in rows], earlier), strict=True
+            ):
                 if isinstance(plan, str) or not plan:
                     replies[row] = plan or DONE
                 else:
@@ -180,7 +192,10 @@ class Monologue:
         step, _, expected = plan[at := int(record["at"])].partition(f" {IS} ")
         record["at"] = SAID_LENGTH if word in FAILURES else at + 1
         tokens = self.agent.preprocessor.text([step])[0]
-        name, has_modifier = tokens[np.argmax(tokens == END) - 1], np.isin(tokens, self.config["modifiers"]).any()
+        name, has_modifier = (
+            tokens[np.argmax(tokens == END) - 1],
+            np.isin(tokens, self.config["modifiers"]).any(),
+        )
         *start, last = step.split()
         if word in FAILURES:
             negated = self.config["negation"] in tokens
@@ -188,7 +203,9 @@ class Monologue:
         seen = remarks[(remarks[:, 0] == name) & (remarks[:, 2] > 0)]
         if len(seen) and not has_modifier and name not in self.config["landmarks"]:
             # It says which one it took, so that it can be told "not that one".
-            (modifier,) = self.tokenizer.decode(seen[np.argmin(abs(seen[:, 4])), None, 1:2].astype(int))
+            (modifier,) = self.tokenizer.decode(
+                seen[np.argmin(abs(seen[:, 4])), None, 1:2].astype(int)
+            )
             plan[at] = plan[at].replace(step, " ".join([*start, modifier, last]))
             self._keep(record, plan)
         if word == DONE:
@@ -200,4 +217,6 @@ class Monologue:
         return text.split(f" {THEN} ") if text else []
 
     def _keep(self, record: Any, plan: list[str]) -> None:
-        record["plan"] = self.tokenizer.encode([f" {THEN} ".join(plan)], len(record["plan"]), truncate=True)[0]
+        record["plan"] = self.tokenizer.encode(
+            [f" {THEN} ".join(plan)], len(record["plan"]), truncate=True
+        )[0]

@@ -113,7 +113,9 @@ class StepwiseBackbone(GroundedBackbone):
     def with_recall(self, frames: np.ndarray, recalled: np.ndarray) -> np.ndarray:
         """Adds what `Diary.recall` gave to the features that `compress` did."""
         rows = np.zeros((len(frames), self._recall_rows, self._width), np.int8)
-        rows.reshape(len(frames), -1)[:, : diary.RECALL_DIM] = np.clip(np.rint(16 * recalled), -127, 127)
+        rows.reshape(len(frames), -1)[:, : diary.RECALL_DIM] = np.clip(
+            np.rint(16 * recalled), -127, 127
+        )
         return np.concatenate([frames, rows], axis=1)
 
     def sought(self, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -162,7 +164,9 @@ class StepwiseBackbone(GroundedBackbone):
         maps = self._maps(patches, words, ops.eye(2)[None])
         colors, head = np.array(self.config["modifiers"], np.int32), self.speech.modifier_head
         kernel = ops.pad(ops.take(head.kernel, colors, axis=1), ((0, 12), (0, 0)))
-        logits = ops.matmul(ops.reshape(patches, (-1, self._width)), ops.cast(kernel, patches.dtype))
+        logits = ops.matmul(
+            ops.reshape(patches, (-1, self._width)), ops.cast(kernel, patches.dtype)
+        )
         odds = ops.softmax(ops.cast(logits, "float32") + ops.take(head.bias, colors))
         fits = ops.not_equal(ops.equal(modifier[:, None], colors), negated[:, None])
         fits = ops.cast(ops.logical_or(fits, ops.equal(modifier, 0)[:, None]), "float32")
@@ -171,7 +175,9 @@ class StepwiseBackbone(GroundedBackbone):
         return ops.reshape(maps * shares[:, :, None], (-1, patches.shape[1], MAP_CHANNELS, 2))
 
     def _summary(self, features: Tensor, steps: Tensor, previous_moves: Tensor) -> Tensor:
-        is_last = ops.logical_and(ops.equal(ops.roll(steps, -1, 1), END), self._among(steps, "names"))
+        is_last = ops.logical_and(
+            ops.equal(ops.roll(steps, -1, 1), END), self._among(steps, "names")
+        )
         is_hidden = ops.logical_and(is_last, ops.logical_not(self._among(steps, "landmarks")))
         heard = ops.where(is_hidden, UNKNOWN, steps)
         is_read = ops.logical_not(self._among(steps, "modifiers"))

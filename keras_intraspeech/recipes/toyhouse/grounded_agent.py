@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -18,26 +17,19 @@ import numpy as np
 from keras_intraspeech.checks import choice, setting
 from keras_intraspeech.data import jitter, mix
 from keras_intraspeech.distribution.spread import in_first_process
-from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import guiding, world_seeds
 from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
 from keras_intraspeech.experience.guiding import guided_episodes
 from keras_intraspeech.experience.variety import varied_frames
 from keras_intraspeech.models import Agent, Captioner
-from keras_intraspeech.recipes.job import Job, as_stored, table
-from keras_intraspeech.recipes.scoring import (
-    TaskScore,
-    score_agent,
-    score_chains,
-    score_swapped_nouns,
-)
+from keras_intraspeech.recipes.job import Job, as_stored
 from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
 from keras_intraspeech.recipes.toyhouse import stepwise_agent
+from keras_intraspeech.recipes.toyhouse.agent_card import measure, sections
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import NarratedEpisodes
-from keras_intraspeech.worlds import SYNTHETIC
-from keras_intraspeech.worlds.toyhouse import GOALS, MOVES, ToyhouseEnv, vocabulary
+from keras_intraspeech.worlds.toyhouse import MOVES, vocabulary
 
 _SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
 _HOUSES_PER_ROUND = 100_000
@@ -187,76 +179,3 @@ def train_policy(job: Job, agent: Agent) -> None:
     for index in range(settings.rounds):
         file(index).unlink(missing_ok=True)
     agent.backbone.speech.trainable = True
-
-
-def measure(agent: Agent, settings: Any) -> dict[str, Any]:
-    """Returns every figure of the card, as JSON-able data."""
-    env, episodes, split = house_for(settings), settings.scored_episodes, settings.scored_on
-    held_out = env.setting.held_out
-
-    def column(
-        env: ToyhouseEnv = env, tasks: Any = GOALS, target: str | None = None, **options: Any
-    ) -> dict[str, Any]:
-        scores = score_agent(agent, env, tasks, [target], episodes, split, **options)
-        return {task: _figures(score) for (task, _), score in scores.items()}
-
-    swapped = score_swapped_nouns(agent, env, episodes, split)[None]
-    chains = score_chains(agent, env, episodes, 3, split)
-    return {
-        "known": column(),
-        **{kind: column(target=kind) for kind in held_out},
-        "new wordings": column(wordings="held_out"),
-        "three rooms": column(house_for(settings, 3)),
-        "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in held_out},
-        "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
-        "chains": {f"Order {n}": share.as_dict() for n, share in enumerate(chains, 1)},
-    }
-
-
-def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
-    """Returns the card's sections."""
-    held_out = listed(settings.held_out)
-    columns = ("known", *held_out, "new wordings", "three rooms")
-    rows = [
-        (f"`{task}`", f"{known['chance_floor']:.2f}", *(_share(scores[c][task]) for c in columns))
-        for task, known in scores["known"].items()
-    ]
-    means = {c: fmean(cell["value"] for cell in scores[c].values()) for c in columns}
-    rows.append(("Mean", "", *(f"{mean:.3f}" for mean in means.values())))
-    choices = [cell["right_of_two"] for kind in held_out for cell in scores[kind].values()]
-    choices = [_share(share) for share in choices if share]
-    right = Share(sum(share.hits for share in choices), sum(share.total for share in choices))
-    others = [
-        ("The right one of the held-out toys, when one is lifted or stopped at", right),
-        *(
-            (f"`{task}` with the {kind} as its destination", _share(cell))
-            for kind, cells in scores["destinations"].items()
-            for task, cell in cells.items()
-        ),
-        ("The noun swapped: the toy now named is lifted", _share(scores["swapped"]["named"])),
-        ("The noun swapped: the original toy is lifted", _share(scores["swapped"]["original"])),
-        *((f"{order} in one house", _share(s)) for order, s in scores["chains"].items()),
-    ]
-    return {
-        "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
-        f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. The "
-        "last two columns are about known toys. A house for a held-out toy holds them all; in "
-        "`ask_exists` and `ask_count` the number of the one asked about varies, and the other "
-        f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
-        "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
-        f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
-        f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
-        f"names a held-out toy, and nothing is done to one.",
-        "Limits": "It reads only the first two names of an order, and no other property: it cannot "
-        'be sent for "the red ball" among several. It forgets the house when a new order comes. In '
-        "training, which words are names was marked from the captions and a stop list.",
-    }
-
-
-def _figures(score: TaskScore) -> dict[str, Any]:
-    right = score.right_of_two and score.right_of_two.as_dict()
-    return {**score.success.as_dict(), "chance_floor": score.chance_floor, "right_of_two": right}
-
-
-def _share(figures: dict[str, Any]) -> Share:
-    return Share(round(figures["value"] * figures["count"]), figures["count"])

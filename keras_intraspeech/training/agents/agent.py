@@ -101,8 +101,9 @@ class AgentTrainer(Trainer):
         self.foresight_frames = _FORESIGHT_FRAMES if foresight_weight else 0
 
     def frozen_layers(self) -> list[keras.Layer]:
-        restater = [self.agent.backbone.restater] if self.agent.is_stepwise else []
-        return restater if self.captioner is None else [*restater, self.captioner]
+        backbone = self.agent.backbone
+        own = [backbone.restater, backbone.speech] if self.agent.is_stepwise else []
+        return own if self.captioner is None else [*own, self.captioner]
 
     def settings(self) -> dict[str, Any]:
         weights = {f"{name}_weight": weight for name, weight in self.term_weights.items()}
@@ -137,7 +138,9 @@ class AgentTrainer(Trainer):
             self.word_dropout,
             self.seed,
             self.foresight_frames,
-            self._rewording(episodes) if self.agent.is_grounded and not self.agent.is_stepwise else None,
+            self._rewording(episodes)
+            if self.agent.is_grounded and not self.agent.is_stepwise
+            else None,
             weights,
         )
 

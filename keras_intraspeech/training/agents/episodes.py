@@ -7,15 +7,16 @@ import weakref
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, takewhile
+from itertools import accumulate, pairwise, takewhile
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from keras_intraspeech.data.streams import is_endless
 from keras_intraspeech.files import replacing
 from keras_intraspeech.models import Agent, Captioner
+from keras_intraspeech.models.agent.monologue import IS, Monologue
 from keras_intraspeech.tokens import END
 
 _STEPS_AT_ONCE = 256
@@ -233,10 +234,11 @@ def narrate(
     rng = np.random.default_rng(seed)
     text, num_moves = agent.preprocessor.text, agent.backbone.config["num_moves"]
     frames, parts = SpooledFrames(), list[NarratedEpisodes]()
-    for group in _groups(read_episodes(episodes, num_moves)):
+    read = read_episodes(episodes, num_moves)
+    for group in _groups(_in_steps(read, agent) if agent.is_stepwise else read):
         images = [image for episode in group for image in episode.images]
         ready = [episode.features for episode in group if episode.features is not None]
-        if agent.backbone.trunk.trainable:
+        if agent.backbone.trunk.trainable and not agent.is_stepwise:
             frames.extend(agent.preprocessor.images(images))
         elif len(ready) == len(group):
             frames.extend(np.concatenate(ready))
@@ -257,6 +259,27 @@ def narrate(
     if not parts:
         raise ValueError("There is no episode with an action to learn from.")
     return replace(NarratedEpisodes.join(parts), frames=frames)
+
+
+def _in_steps(episodes: Iterable[Episode], agent: Agent) -> Iterator[Episode]:
+    """Lets a stepwise agent watch each episode, and cuts it where it takes a step to be done."""
+    for episode in episodes:
+        if episode.features is not None:
+            yield episode
+            continue
+        mind, state, steps, frames = Monologue(agent), agent.initial_state(1), list[str](), []
+        images, made = agent.preprocessor.images(episode.images), [*episode.previous_moves[1:], 0]
+        for image, text, move in zip(images, episode.instructions, made, strict=True):
+            (action,), tried, state = mind.act(image[None], [text], state)
+            if not (steps or action["step"]):
+                raise ValueError(f"Of {text!r}, this agent says: {action['text'] or 'nothing'}.")
+            steps.append(action["step"].partition(f" {IS} ")[0] or steps[-1])
+            frames.append(tried.frames[0])
+            state = agent.backbone.after_moves(state, [move])
+        whole = episode._replace(instructions=steps, features=np.stack(frames))
+        starts = [0, *(i for i in range(1, len(steps)) if steps[i] != steps[i - 1]), len(steps)]
+        for start, stop in pairwise(starts):
+            yield Episode(*(column[start:stop] for column in cast(Any, whole)))
 
 
 def _groups(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:

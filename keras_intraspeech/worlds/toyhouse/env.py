@@ -119,7 +119,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
 
     def instruct(
         self,
-        task: str | type[Task] | None = None,
+        task: str | type[Task] | Task | None = None,
         *arguments: str | None,
         instruction: str | None = None,
         wordings: str = "train",
@@ -127,7 +127,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         """Starts a new task in the same house, with a fresh step limit.
 
         Args:
-            task: Its name or class. By default, one of `possible_tasks()`.
+            task: Its name or class, or one that is made already. By default, one of `possible_tasks()`.
             *arguments: What it is about. Any left out or `None` are drawn from the known kinds.
             instruction: Text to show instead of one of the task's wordings.
             wordings: `"train"`, or `"held_out"` for the wordings that are kept out of training.
@@ -135,6 +135,8 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         Raises:
             ValueError: If the task is impossible in the house as it is. The present one goes on.
         """
+        if isinstance(task, Task):
+            return self._begin(self.world, task, instruction, wordings)
         if task is None:
             if arguments:
                 raise ValueError(f"The arguments {arguments} need a task.")

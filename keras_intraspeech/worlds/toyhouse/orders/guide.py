@@ -14,7 +14,7 @@ from keras_intraspeech.worlds.toyhouse.tasks import HandMe, PutNear, PutOn, Take
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, action
 from keras_intraspeech.worlds.toyhouse.tasks.errands import Delivery
 from keras_intraspeech.worlds.toyhouse.tasks.questions import NUMBERS, place_of
-from keras_intraspeech.worlds.toyhouse.world import Event, World
+from keras_intraspeech.worlds.toyhouse.world import Event
 
 DONE, NOT_FOUND, EMPTY_HANDED, HELD = "done", "nowhere", "empty", "hands"
 MOST_COUNTED = 5
@@ -48,7 +48,9 @@ class Guide(Expert):
         self._event, here = event, self._here()
         if self._bound_for is not None:
             left, room = self._bound_for
-            if here == left or (here == room and self._is_surveyed(room) and not self._is_central()):
+            if here == left or (
+                here == room and self._is_surveyed(room) and not self._is_central()
+            ):
                 return
         self._bound_for = None
         for room, route in self._routes(here).items() if self._is_surveyed(here) else ():

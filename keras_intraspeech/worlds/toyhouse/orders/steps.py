@@ -1,6 +1,7 @@
 """The short sentences in which an agent restates an order."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from keras_intraspeech.worlds.toyhouse.scene import Thing
 from keras_intraspeech.worlds.toyhouse.world import World
@@ -30,9 +31,22 @@ class Step:
     negated: bool = False
     expected: str = ""
 
+    @classmethod
+    def read(cls, text: str) -> Self:
+        """Undoes `str`."""
+        text, _, expected = text.partition(" is ")
+        if not (verb := next((v for v in VERBS if f"{text} ".startswith(f"{v} ")), "")):
+            raise ValueError(f"{text!r} begins with none of: {', '.join(VERBS)}.")
+        negation, color, name = ["", "", "", *text.removeprefix(verb).split()][-3:]
+        return cls(verb, name, color, bool(negation), expected)
+
+    @property
+    def phrase(self) -> str:
+        """What it is about."""
+        return " ".join(filter(None, ("not" * self.negated, self.color, self.name)))
+
     def __str__(self) -> str:
-        words = self.verb, "not" * self.negated, self.color, self.name
-        return " ".join(filter(None, (*words, self.expected and f"is {self.expected}")))
+        return f"{self.verb} {self.phrase}".strip() + f" is {self.expected}" * bool(self.expected)
 
     def things(self, world: World) -> list[Thing]:
         """All those that it could be about."""

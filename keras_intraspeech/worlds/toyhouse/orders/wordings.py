@@ -114,7 +114,9 @@ class _Writer:
         if count == 1 and self._chance(0.2):
             self.pronoun_chance = 0
             later, more = self._clause()
-            forms = "before you {1} [,] {0}|{1} after you {0}|after you {0} , {1}|{0} before you {1}"
+            forms = (
+                "before you {1} [,] {0}|{1} after you {0}|after you {0} , {1}|{0} before you {1}"
+            )
             forms += "|{1} , but first {0}|{0} first , then {1}|once you {0} , {1}"
             return self._pick(forms.split("|")).format(text, later), meant + more
         for _ in range(count):
@@ -148,7 +150,11 @@ class _Writer:
             [
                 (f"<walk> to {both}", steps.GO, []),
                 (f"<give> me {both}", steps.LIFT, [Step(steps.HAND, AVATAR)]),
-                (f"<set> {both} on {self._phrase(base)}", steps.LIFT, [replace(base, verb="put on")]),
+                (
+                    f"<set> {both} on {self._phrase(base)}",
+                    steps.LIFT,
+                    [replace(base, verb="put on")],
+                ),
             ]
         )
         return text, [s for thing in (first, second) for s in (replace(thing, verb=verb), *then)]
@@ -183,7 +189,9 @@ class _Writer:
         second, meant = self._meaning(task, thing)
         if not thing.name and len(meant) == 1 and task != "put_down":
             return self._clause(task)
-        return self._worded(task).format(phrase, second), [s for s in meant if s.name or s.verb[0] == "p"]
+        return self._worded(task).format(phrase, second), [
+            s for s in meant if s.name or s.verb[0] == "p"
+        ]
 
     def _meaning(self, task: str, thing: Step) -> tuple[str, list[Step]]:
         """Returns the second thing that a clause names, and its steps."""
@@ -206,8 +214,8 @@ class _Writer:
         if task == "hand_me":
             return "", [lift, Step(steps.HAND, AVATAR)]
         if task == "carry":
-            task = self._pick(["put_on", "put_near", "take_to_room", "take_to_room"])
-            base = self._thing(dict(put_on=FURNITURE, take_to_room=ROOM_NAMES).get(task, ()))
+            names = self._pick([(), FURNITURE, ROOM_NAMES, ROOM_NAMES])
+            task, base = "take_to_room" if names == ROOM_NAMES else "put_on", self._thing(names)
         else:
             is_piece = self._chance(0.6 if task == "put_on" else 0.1)
             base = self._thing(ROOM_NAMES if task == "take_to_room" else FURNITURE * is_piece)
@@ -219,9 +227,7 @@ class _Writer:
         wording = re.sub(r"[.()\[\]|<>]", " ", self._pick(self.written[task]).lower())
         color = self._pick(COLORS) if "{color}" in wording else ""
         self.subject = thing = Step("", self._thing().name, color)
-        # Carrying a toy "to" another does not say that it goes on top.
-        is_toy = " on" in wording.partition("{toy}")[2] and self._chance(0.25)
-        place = self._thing(() if is_toy else FURNITURE).name
+        place = self._thing(FURNITURE * self._chance(0.7)).name
         support = self._pick([name for name in (*FURNITURE, "floor") if name != place])
         text = wording.format(toy=thing.name, color=color, support=support, place=place)
         if task == "put_on":
