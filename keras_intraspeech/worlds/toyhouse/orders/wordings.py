@@ -267,6 +267,8 @@ class _Writer:
             return self._pick((match[1] or match[2] or "").split("|"))
 
         def rule(match: re.Match[str]) -> str:
+            if match[1] == "name":
+                return self._thing().name
             return self._odd() if match[1] == "odd" else f"({_RULES[match[1]]})"
 
         while "(" in text or "[" in text or "<" in text:
