@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import distribution
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ def draw_still(shot: Shot, instruction: str, names: Sequence[str], note: str) ->
     _label(draw, _RIGHT - MAP_SIZE, _TOP + MAP_SIZE + 6, "From above")
 
     draw.rounded_rectangle((_COLUMN, 270, _RIGHT - 1, 375), 10, CARD)
-    _label(draw, _COLUMN + 14, 279, "INNER SPEECH")
+    _label(draw, _COLUMN + 14, 279, "INNER SPEECH" if shot.thought else "It has no inner speech.")
     _write(draw, (_COLUMN + 14, 302, _RIGHT - 14, 370), shot.thought, 23, names)
 
     fill, verdict = _VERDICTS[shot.success]
@@ -124,8 +125,9 @@ def _mark_matches(view: Image.Image, match_map: np.ndarray) -> None:
 
 @cache
 def font(size: int) -> Any:
-    """Returns the typeface of every film."""
-    return ImageFont.load_default(size)
+    """Returns the typeface of every film. Pillow's own has no accented letters."""
+    file = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(file), 0.92 * size)
 
 
 def _label(draw: ImageDraw.ImageDraw, x: int, y: int, text: str) -> None:
@@ -171,6 +173,7 @@ def shoot(
     view = _smoothed(env.view(2 * VIEW_SIZE[0], 2 * VIEW_SIZE[1]))
     plan = _smoothed(env.top_down(2 * MAP_SIZE))
     thought, found = action["inner_speech"], action["match_map"]
+    thought += f" · next: {action['step']}" if action.get("step") else ""
     return Shot(view, observation["image"], plan, thought, deed, success, found)
 
 

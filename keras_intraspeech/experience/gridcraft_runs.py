@@ -219,7 +219,7 @@ def run_missions(agent: Any, missions: Sequence[Mission], filmed: int = 0) -> li
             asked = np.array(list(map(query_numbers, queries.values())), np.int32)
             answers = agent.perceive({**worlds[rows].observe(), "query": asked})
             for row, answer in zip(rows, answers, strict=True):
-                runs[row].reply(answer)
+                runs[row].answer(answer, truths[row][-1](queries[row]))
         if not (calls := waiting(Call)):
             break
         film(rows := list(calls))

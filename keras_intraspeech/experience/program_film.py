@@ -18,7 +18,7 @@ _STEP_MS, _LINE_MS, _VERDICT_MS = 250, 800, 3000
 def program_gif(program: Program, run: ProgramRun) -> bytes:
     """Returns a looping GIF of a parsed program's filmed run. A long one skips frames evenly."""
     frames = film.evenly(run.frames, MOST_FRAMES)
-    stills = [_still(program, run, frame) for frame in frames]
+    stills = [program_still(program, run, frame) for frame in frames]
     # A palette for each still would flicker.
     samples = [*stills[:: 1 + len(stills) // 12], stills[-1]]
     sheet = np.concatenate([np.asarray(still)[::3, ::3] for still in samples])
@@ -29,7 +29,8 @@ def program_gif(program: Program, run: ProgramRun) -> bytes:
     return film.as_gif(stills, durations)
 
 
-def _still(program: Program, run: ProgramRun, frame: Snapshot) -> Image.Image:
+def program_still(program: Program, run: ProgramRun, frame: Snapshot) -> Image.Image:
+    """Draws one of a run's frames."""
     still, trace = Image.new("RGB", _SIZE, PAPER), run.execution.trace
     draw, foot = ImageDraw.Draw(still), _SIZE[1] - 48
     still.paste(Image.fromarray(frame.picture), (_MARGIN, (foot - len(frame.picture)) // 2))

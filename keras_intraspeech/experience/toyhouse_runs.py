@@ -67,7 +67,7 @@ def _ask(env: ToyhouseEnv, run: ProgramRun, query: Query, film: Callable[[], Any
     end = yield from until_it_ends(env, observation, lambda action: film() or action["text"] != "")
     answer = question.named_answer(said := end.action["text"])
     holds = query.holds(question.answers.index(answer)) if answer in question.answers else None
-    run.reply(holds, f'it said "{said}"' if said else "out of time")
+    run.answer(holds, truth(kinds_in(env), query), f'it said "{said}"' if said else "out of time")
 
 
 def _order(

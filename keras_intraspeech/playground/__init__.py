@@ -8,11 +8,18 @@ from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from keras_intraspeech.playground import tabs
+from keras_intraspeech.playground.program_tab import program_tab
+from keras_intraspeech.playground.talk_tab import talk_tab
 from keras_intraspeech.playground.visitor import Visitor
 
 HOST = "127.0.0.1"
 _HOUR = 3600
 _OWN_CONTENT = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'"
+_STYLE = """
+.gradio-container { overflow: clip !important }
+#order-bar { position: sticky; top: 0; z-index: 9; flex-wrap: nowrap; gap: 6px; padding: 6px 0;
+  background: var(--body-background-fill) }
+"""
 
 
 def build_page() -> gr.Blocks:
@@ -27,13 +34,13 @@ def build_page() -> gr.Blocks:
         # Gradio frees a state only if it has been written.
         page.load(lambda own: own, visitor, visitor, api_visibility="private")
         with gr.Tab("Talk to the agent"):
-            tabs.talk_tab(page, visitor)
+            talk_tab(page, visitor)
         with gr.Tab("Teach a word"):
             tabs.teach_tab(page, visitor)
         with gr.Tab("Caption and imagine"):
             tabs.pictures_tab()
         with gr.Tab("Run a program"):
-            tabs.programs_tab(visitor)
+            program_tab(visitor)
     return page
 
 
@@ -60,7 +67,12 @@ def start_playground(port: int | None = None) -> tuple[gr.Blocks, str]:
         quiet=True,
         max_file_size="50mb",
         footer_links=[],
-        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
+            body_text_color_subdued="*neutral_600",
+            input_placeholder_color="*neutral_500",
+            input_placeholder_color_dark="*neutral_400",
+        ),
+        css=_STYLE,
         app_kwargs={"middleware": middleware},
     )
     return page, address

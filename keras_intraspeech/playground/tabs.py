@@ -1,8 +1,6 @@
-"""The four tabs of the page: their components, and what their events do."""
+"""The tabs for teaching a word, and for captioning and imagining."""
 
 import shutil
-import time
-from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
 from math import ceil
@@ -17,34 +15,22 @@ from PIL import Image
 from keras_intraspeech.data import read_image
 from keras_intraspeech.data.sheets import contact_sheet
 from keras_intraspeech.data.text import doubts_about, read_prompt
-from keras_intraspeech.experience import evaluate, gridcraft_runs, toyhouse_programs, world_seeds
-from keras_intraspeech.experience.film import Shot, draw_still, film_episode, make_gif
+from keras_intraspeech.experience import evaluate, world_seeds
+from keras_intraspeech.experience.film import film_episode, make_gif
 from keras_intraspeech.experience.frames import lesson_frames, stack, unlabeled_frames
-from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
-from keras_intraspeech.experience.program_film import program_gif
-from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-from keras_intraspeech.models import Agent, Captioner, ImageTransformer, ProgramAgent
+from keras_intraspeech.models import Agent, Captioner, ImageTransformer
 from keras_intraspeech.playground.visitor import (
     AGENTS,
-    FIGURE_7,
-    Conversation,
     Visitor,
-    is_loaded,
     shared,
 )
-from keras_intraspeech.programs import parse
+from keras_intraspeech.playground.widgets import Changes, message_box, picture_box, wire
 from keras_intraspeech.workflows.teaching import STEPS, teach
 from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.objects import TOY_SIZE, decode_objects
 from keras_intraspeech.worlds.toyhouse.scene import House, Pose, Room, Thing
 
-Changes = Iterator[dict[Any, Any]]
-"""What a handler yields: new values, by component."""
-
-_SECONDS_A_STEP = 0.15
-_CONTROLS = ("turn_left", "forward", "turn_right", "backward", "grab", "put_down")
-_LOG_LINES = 12
 _MUSHROOM = """{"name": "mushroom", "parts": [
   {"shape": "cylinder", "center": [0, 0.3, 0],
    "size": [0.3, 0.6, 0.3], "color": [235, 230, 215]},
@@ -57,76 +43,6 @@ _CAPTIONERS = {
     "Aerial images": "captioner_aerial",
 }
 _SAMPLES, _PREVIEW = 8, 400
-_PROGRAMS = {
-    "Gridcraft": "while env[Iron] > 0:\n    mine(Iron)\nif is_there[River]:\n    mine(Wood)\n"
-    "    build_bridge()\ngoto(1, 1)",
-    "Toyhouse": "if is_there[drum]:\n    put_on(drum, table)\nelse:\n    go(ball)\nhand_me(teddy)",
-}
-_WORLDS = 1000
-
-
-def talk_tab(page: gr.Blocks, visitor: gr.State) -> None:
-    """Lays out the tab for giving the agent orders, and taking the controls."""
-    with gr.Row():
-        with gr.Column(scale=2):
-            view = picture_box(format="png", elem_id="view")
-            with gr.Row():
-                controls = {
-                    move: gr.Button(move.replace("_", " ").capitalize(), size="sm", min_width=80)
-                    for move in _CONTROLS
-                }
-            log = message_box("Conversation", "conversation")
-        with gr.Column(scale=1):
-            order = gr.Textbox(label="An order or a question", placeholder="lift the teddy")
-            with gr.Row():
-                send = gr.Button("Send", variant="primary", min_width=80)
-                stop, renew = (gr.Button(name, min_width=120) for name in ("Stop", "New house"))
-            message = message_box("In this house", "house-message")
-            info = "The paper's two know only go, lift and colours."
-            who = gr.Radio(list(AGENTS), value="Ours", label="Agent", info=info)
-            gr.Markdown("**The paper's Figure 7**")
-            exchanges = [gr.Button(text, size="sm") for text in FIGURE_7]
-
-    def shown(house: Conversation, shot: Shot, name: str) -> dict[Any, Any]:
-        toys = sorted({toy.kind for toy in house.env.world.toys})
-        rooms = " and a ".join(room.name for room in house.env.world.house.rooms)
-        return {
-            view: draw_still(shot, house.order, house.names, AGENTS[name]),
-            log: "\n".join(house.log[-_LOG_LINES:]),
-            message: f"A {rooms}, with: {', '.join(toys)}.",
-        }
-
-    def look(own: Visitor, name: str) -> Changes:
-        house = own.house
-        house.stop()
-        if not is_loaded(AGENTS[name]):
-            yield {message: "Loading the agent..."}
-        yield shown(house, house.look(shared(Agent, AGENTS[name])), name)
-
-    def start_over(own: Visitor, name: str) -> Changes:
-        own.house.stop()
-        own.house = Conversation(own.house.number + 1)
-        yield from look(own, name)
-
-    def move(which: str, own: Visitor, name: str) -> Changes:
-        own.house.move(which)
-        yield from look(own, name)
-
-    def obey(own: Visitor, name: str, text: str) -> Changes:
-        house, due = own.house, time.monotonic()
-        for shot in house.obey(shared(Agent, AGENTS[name]), text):
-            time.sleep(max(0, due - time.monotonic()))
-            due = time.monotonic() + _SECONDS_A_STEP
-            yield shown(house, shot, name)
-
-    on = partial(wire, outputs=[view, log], message=message, trigger_mode="multiple")
-    on([page.load, who.input, stop.click], look, [visitor, who])
-    on([renew.click], start_over, [visitor, who])
-    on([send.click, order.submit], obey, [visitor, who, order])
-    for button in exchanges:
-        on([button.click], obey, [visitor, who, button])
-    for which, button in controls.items():
-        on([button.click], partial(move, which), [visitor, who])
 
 
 def house_with(text: str) -> tuple[ToyhouseEnv, Any]:
@@ -264,74 +180,3 @@ def pictures_tab() -> None:
 
     wire([upload.change, kind.input], describe, [upload, kind], [seen], caption)
     wire([draw.click, text.submit], imagine, [text], [sheet], remark)
-
-
-def programs_tab(visitor: gr.State) -> None:
-    """Lays out the tab for running a program in either world."""
-    with gr.Row():
-        with gr.Column(scale=1):
-            world = gr.Radio(list(_PROGRAMS), value="Gridcraft", label="World")
-            texts = [
-                gr.Textbox(text, label=f"{name} program", lines=9, visible=name == "Gridcraft")
-                for name, text in _PROGRAMS.items()
-            ]
-            seed = gr.Slider(0, _WORLDS - 1, 0, step=1, label="Which world")
-            go = gr.Button("Run", variant="primary")
-        with gr.Column(scale=2):
-            film = picture_box(elem_id="film")
-            trace = message_box("Trace", "trace")
-
-    def choose(name: str) -> Changes:
-        yield {box: gr.update(visible=n == name) for n, box in zip(_PROGRAMS, texts, strict=True)}
-
-    def run(own: Visitor, name: str, number: int, crafting: str, tidying: str) -> Changes:
-        yield {trace: "Running...", film: None}
-        house = world_seeds("test")[int(number)]
-        if name == "Gridcraft":
-            program = parse(crafting, VOCABULARY)
-            agent = shared(ProgramAgent, "program_agent_gridcraft")
-            missions = [gridcraft_runs.draw_mission(program, house)]
-            (ran,) = gridcraft_runs.run_missions(agent, missions, 1)
-        else:
-            make_env = partial(ToyhouseEnv, extra_objects=own.objects)
-            agent = shared(Agent, AGENTS["Ours"]) if own.pupil is None else own.pupil
-            program = parse(tidying, toyhouse_programs.vocabulary(env := make_env(), agent.names))
-            mission = toyhouse_programs.draw_mission(program, env, house)
-            (ran,) = run_in_houses(agent, [mission], make_env, 1)
-        (gif := own.file("program.gif")).write_bytes(program_gif(program, ran))
-        lines = ["Line {line}: {text} {outcome}".format(**step) for step in ran.as_dict()["trace"]]
-        yield {film: str(gif), trace: "\n".join([ran.verdict, *lines])}
-
-    wire([world.input], choose, [world], texts, trace)
-    wire([go.click], run, [visitor, world, seed, *texts], [film], trace)
-
-
-def message_box(label: str, name: str) -> gr.Textbox:
-    """Returns a place for messages. A text box shows any text as it is, and never as markup."""
-    return gr.Textbox(label=label, interactive=False, elem_id=name, max_lines=12)
-
-
-def picture_box(label: str | None = None, **options: Any) -> gr.Image:
-    """Returns a place for a picture, which can be downloaded and not changed."""
-    options = {"label": label, "show_label": label is not None, **options}
-    return gr.Image(interactive=False, buttons=["download"], **options)
-
-
-def wire(
-    events: Sequence[Any],
-    handler: Callable[..., Changes],
-    inputs: Sequence[Any],
-    outputs: Sequence[Any],
-    message: gr.Textbox,
-    **options: Any,
-) -> Any:
-    """Runs `handler` on each event, and shows a `ValueError` or an `OSError` in `message`."""
-
-    def guarded(*values: Any) -> Changes:
-        try:
-            yield from handler(*values)
-        except (ValueError, OSError) as error:
-            yield {message: str(error)}
-
-    options = {"show_progress": "hidden", "concurrency_limit": 4, **options}
-    return gr.on(events, guarded, inputs, [*outputs, message], api_visibility="private", **options)

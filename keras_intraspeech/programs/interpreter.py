@@ -150,6 +150,7 @@ class ProgramRun:
         success: The checker's verdict on those.
         remarks: More about some steps of the trace, by their places: why one failed, or what
             the agent said.
+        misread: The place in the trace of the first condition that it answered wrongly.
         frames: Kept only if they were asked for.
     """
 
@@ -160,6 +161,13 @@ class ProgramRun:
     success: bool = False
     remarks: dict[int, str] = field(default_factory=dict)
     frames: list[Snapshot] = field(default_factory=list)
+    misread: int | None = None
+
+    def answer(self, answer: bool | None, truth: bool, remark: str = "") -> None:
+        """Hands the interpreter an answer. The `truth` only words the verdict."""
+        if self.misread is None and answer is not None and answer != truth:
+            self.misread = len(self.execution.trace)
+        self.reply(answer, remark)
 
     def reply(self, outcome: bool | None, remark: str = "") -> None:
         """Hands the interpreter an answer or a subtask's success."""
@@ -186,6 +194,8 @@ class ProgramRun:
         run = self.execution
         if self.success:
             return "Completed"
+        if self.misread is not None:
+            return f"Not completed: line {run.trace[self.misread].node.line} was answered wrongly"
         if run.status == "out_of_budget":
             return f"Not completed: stopped at its budget of {BUDGET:,} lines"
         if run.status == "failed":

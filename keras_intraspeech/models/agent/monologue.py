@@ -64,6 +64,10 @@ class Monologue:
         """Returns a view of a state, with one record for each row."""
         return state.view(self.backbone.record_type)[:, 0]
 
+    def plans(self, state: np.ndarray) -> list[list[str]]:
+        """Returns the steps of each row's last order."""
+        return list(map(self._steps, self.records(state)))
+
     def restate(self, texts: Sequence[str], earlier: Sequence[list[str]]) -> list[list[str] | str]:
         """Returns the steps of each order, or else what the agent says to refuse it."""
         names, words = self.agent.names, self.config["words"]
@@ -137,7 +141,7 @@ class Monologue:
         """Returns the actions, the last attempt of each row, and the next state."""
         records = self.records(state := state.copy())
         replies = self._listen(texts, records)
-        plans = [self._steps(record) for record in records]
+        plans = self.plans(state)
         is_moving, rows, last = np.zeros(len(texts), bool), np.arange(len(texts)), None
         steps = [""] * len(texts)
         while len(rows) or last is None:
