@@ -1,15 +1,27 @@
 """Stand-ins for an agent, which need no Keras."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from keras_intraspeech.worlds.toyhouse import MOVES
 
 
 class Fidget:
-    """Makes random moves, grabbing among them, as a coached agent."""
+    """Makes random moves, grabbing among them, as a coached agent or as a `Monologue`."""
 
-    def __init__(self):
-        self.backbone, self.rng = self, np.random.default_rng(0)
+    def __init__(self, is_stepwise=False):
+        self.backbone, self.rng, self.is_stepwise = self, np.random.default_rng(0), is_stepwise
+
+    def records(self, state):
+        return state
+
+    def begin(self, records, rows):
+        pass
+
+    def attempt(self, images, steps, records):
+        logits = self.rng.random((len(images), len(MOVES)))
+        return SimpleNamespace(frames=self.features(images), logits=logits)
 
     def initial_state(self, count):
         return np.zeros((count, 1))

@@ -25,12 +25,14 @@ from keras_intraspeech.worlds.toyhouse.orders.steps import Step
 MAX_STEPS = 128
 _PLAYERS, _HOUSES_PER_CAST = 64, 8
 _ROOMS = {1: 0.5, 2: 0.15, 3: 0.35}
-_EMPTY_HANDED = {steps.GO: 3, steps.LIFT: 10, steps.COLOR: 2, steps.PLACE: 4, steps.ROOM: 1.5}
-_EMPTY_HANDED |= {steps.ANY: 2.5, steps.COUNT: 5, steps.PUT_DOWN: 0.1, steps.PUT_ON: 0.15}
+_EMPTY_HANDED = {steps.GO: 3, steps.LIFT: 10, steps.COLOR: 2.5, steps.PLACE: 6, steps.ROOM: 1.5}
+_EMPTY_HANDED |= {steps.ANY: 2.5, steps.COUNT: 6, steps.PUT_DOWN: 0.1, steps.PUT_ON: 0.15}
 _HOLDING = {steps.PUT_ON: 35, steps.PUT_NEAR: 22, steps.HAND: 15, steps.PUT_IN: 25}
 _HOLDING |= {steps.PUT_DOWN: 3}
 """How often each verb is set. An agent that holds a toy may also get any of the first."""
 _ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.5
+_USUAL_DROPPED = 0.5
+"""Of the questions whose answer is "floor", "zero" or "one", which would crowd out the others."""
 _GUIDE_SHARES = (0.05, 0.2, 0.6)
 
 
@@ -148,6 +150,12 @@ class _Visits:
         things = step.things(world)
         is_unclear = verb in (steps.COLOR, steps.PLACE, steps.ROOM) and len(things) > 1
         if is_unclear or len(things) > MOST_COUNTED:
+            return None
+        is_usual = {
+            steps.PLACE: any(t.support is None for t in things),
+            steps.COUNT: len(things) < 2,
+        }
+        if is_usual.get(verb) and rng.random() < _USUAL_DROPPED:
             return None
         if any(world.toy_on(t) or world.under(t) in world.toys for t in things if t in world.toys):
             return None

@@ -38,7 +38,8 @@ class Conversation:
         self.env, self.number, self.log = ToyhouseEnv(rooms), number, list[str]()
         self.order, self.names = "", tuple[str, ...]()
         self._lock, self._turn, self._steps = threading.Lock(), 0, list[str]()
-        self._agent, self._state = None, Any
+        self._agent: Any = None
+        self._state: Any = None
         options = dict(task="put_near", target="drum", destination="guitar", present=["table"])
         for seed in count(world_seeds("test").start + 1000 * number):
             self.env.reset(seed=seed, options=options)

@@ -206,3 +206,24 @@ def test_bad_captions_are_refused(evaluate, run, preset):
     assert run("evaluate", preset, "--text-column", "x").refused("--captions", "--text-column")
     Path("photos/1.png").unlink()
     assert evaluate().refused("missing", "1.png")
+
+
+def test_the_agent_is_given_the_users_own_words(run):
+    def success(text):
+        options = ["--task", "lift", "--target", "drum", "--episodes", 4, "--instruction", text]
+        return run("evaluate", "agent_toyhouse", *options, "--json").json["mean"]
+
+    assert success("Grab the {color} {target}!") > 0.5
+    assert success("grab the teddy") == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--instruction", "lift the {target}"], "needs one --task"),
+        (["--task", "lift", "--instruction", "lift it"], "Write {target}"),
+        (["--task", "lift", "--instruction", "{target} {toy}"], "has no {toy}"),
+    ],
+)
+def test_an_instruction_that_cannot_be_judged_is_refused(run, options, words):
+    assert run("evaluate", "expert", *options).refused(words)

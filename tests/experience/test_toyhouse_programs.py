@@ -12,7 +12,7 @@ from keras_intraspeech.experience.toyhouse_programs import (
 )
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
 from keras_intraspeech.programs import ProgramError, parse
-from keras_intraspeech.worlds.toyhouse import MOVES, ROOM_NAMES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import ROOM_NAMES, ToyhouseEnv
 
 KNOWN = (*ROOM_NAMES, "drum", "floor", "person", "red", "mushroom")
 TEXT = "if is_there[drum]:\n  hand_me(drum)\nelse:\n  lift(ball)\ngo(ball)"
@@ -27,7 +27,7 @@ class Scripted:
     def initial_state(self, count):
         return np.zeros((count, 1))
 
-    def act(self, observations, state, penalties):
+    def act(self, observations, state):
         self.seen += observations
         if self.env.task.name != "free":
             return [self.env.expert_action()], state
@@ -51,6 +51,10 @@ def test_the_agents_answer_picks_the_branch_in_one_continuing_house():
 def test_a_wrong_answer_fails_even_if_every_subtask_succeeds():
     runs = [Scripted(lambda _: "no").run(TEXT, seed) for seed in range(6)]
     assert {(run.execution.status, run.success) for run in runs} == {("ended", x) for x in (0, 1)}
+    assert {run.verdict for run in runs} == {
+        "Completed",
+        "Not completed: line 1 was answered wrongly",
+    }
 
 
 @pytest.mark.parametrize("said", ["yes", "no"])
@@ -82,17 +86,20 @@ def test_a_count_is_compared_and_gibberish_is_no_answer():
     assert (run.success, run.outcome(0)) == (False, 'no answer: it said "blue"')
 
 
-def test_a_move_that_is_repeated_from_one_frame_is_penalised_until_the_next_order():
-    class Waiting(Scripted):
-        asked = []
+@pytest.mark.parametrize(
+    ("wait", "verdict"),
+    [(0, 'failed: it said "done"'), (1, 'done: it said "done"'), (None, "failed: out of time")],
+)
+def test_a_stepwise_agent_must_itself_say_when_it_is_done(wait, verdict):
+    class Reporting(Scripted):
+        is_stepwise = True
 
-        def act(self, observations, state, penalties):
-            self.asked.append(penalties[0, MOVES.index("put_down")])
-            text = "no" if len(self.asked) % 3 == 0 else ""
-            return [{"move": MOVES.index("put_down"), "text": text}], state
+        def act(self, observations, state):
+            if observations[0]["text"] and wait is not None and (self.env.world.held or not wait):
+                return [{"move": 0, "text": "done"}], state
+            return super().act(observations, state)
 
-    Waiting(None).run("if is_there[drum]: go(drum)\nif is_there[teddy]: go(teddy)", 0)
-    assert Waiting.asked == [0, 1.5, 3, 0, 1.5, 3]
+    assert Reporting(str).run("lift(ball)", 0).outcome(0) == verdict
 
 
 def test_an_unfamiliar_toy_never_stands_alone():

@@ -23,7 +23,7 @@ def walk(records, *moves):
 
 def way_to(records, *wanted):
     """Degrees to the right and metres, or None."""
-    sin, cos, distance = OWN.recall(records, np.array([wanted]), EXIT)[0, -4:-1]
+    sin, cos, distance = OWN.recall(records, np.array([wanted]), EXIT)[0, -9:-6]
     return (
         None
         if sin == cos == 0
@@ -77,3 +77,9 @@ def test_a_doorway_is_unvisited_until_it_is_reached_and_again_in_the_next_step(r
     assert unvisited() == 0
     OWN.begin(records, ROW)
     assert unvisited() > 0.5
+
+
+def test_things_of_different_colours_are_tallied_apart(records):
+    look(records, (BALL, RED), (BALL, RED + 1))
+    tally = np.expm1(OWN.recall(records, np.array([(BALL, 0, 0)]), EXIT)[0, -5:])
+    np.testing.assert_allclose(tally, [0, 0, 0, 1, 2])

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 from urllib.error import HTTPError
@@ -25,11 +26,18 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium i
 
 
 @pytest.fixture(scope="module")
-def address():
+def temporary(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def address(temporary):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [sys.executable, "-u", "-m", "keras_intraspeech", "play", "--port", str(port)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    # Gradio then keeps a closed page's state for a second, in place of an hour.
+    settings = os.environ | {"GRADIO_IS_E2E_TEST": "1", "TMPDIR": str(temporary)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=settings) as server:
         try:
             assert f"http://127.0.0.1:{port}" in server.stdout.readline()
             yield f"http://127.0.0.1:{port}"
@@ -54,8 +62,8 @@ def visit(address, browser, request):
         if urlsplit(sent.url).hostname not in ("127.0.0.1", None) and sent.failure != "csp":
             elsewhere.append(sent.url)
 
-    def visit(tab):
-        pages.append(page := browser.new_page(viewport={"width": 1280, "height": 900}))
+    def visit(tab, width=1280):
+        pages.append(page := browser.new_page(viewport={"width": width, "height": 800}))
         page.set_default_timeout(WAIT)
         page.on("requestfailed", note)
         page.goto(address)
@@ -63,9 +71,9 @@ def visit(address, browser, request):
         return page
 
     yield visit
-    if folder := os.environ.get("INTRASPEECH_SCREENSHOTS"):
-        pages[0].screenshot(path=Path(folder, f"{request.node.name}.png"), full_page=True)
-    for page in pages:
+    for page in (page for page in pages[::-1] if not page.is_closed()):
+        if folder := os.environ.get("INTRASPEECH_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{request.node.name}.png"), full_page=True)
         assert page.title() != "hit"
         page.close()
     assert elsewhere == []
@@ -83,38 +91,53 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def order(page, text):
+    page.get_by_label("An order or a question").fill(text)
+    press(page, "Send")
+
+
 def test_talking(visit):
     page, other = visit("Talk to the agent"), visit("Talk to the agent")
     for each in (page, other):
-        says(each, "house-message", "bedroom.*drum.*guitar")
+        says(each, "house-message", r"Bedroom: [\s\S]*\.$")
     first, view = box(page, "house-message").input_value(), page.locator("#view img")
-    press(other, "New house")
-    expect(box(other, "house-message")).not_to_have_value(first)
+    assert all(word in first for word in ("drum", "guitar", "table"))
+    other.get_by_label("3", exact=True).check()
+    says(other, "house-message", r"^(\w+: .*\n){2}\w+: .*$")
 
     before = view.get_attribute("src")
     press(page, "Turn left")
     expect(view).not_to_have_attribute("src", before)
+    press(page, "Send")
+    says(page, "conversation", "Type an order")
+    order(page, "lift the zörp")
+    says(page, "conversation", "Ours: i do not know the word zörp$")
     assert box(page, "house-message").input_value() == first
-    press(page, "Send")
-    says(page, "house-message", "Type an order")
-
-    page.get_by_label("Silent").check()
-    says(page, "house-message", "bedroom")
-    page.get_by_label("An order or a question").fill(MARKUP)
-    press(page, "Send")
-    says(page, "house-message", "too long")
-    assert box(page, "conversation").input_value() == ""
-    page.get_by_label("Ours").check()
-    says(page, "house-message", "bedroom")
-    press(page, "Send")
-    says(page, "conversation", re.escape(MARKUP))
+    order(page, MARKUP)
+    says(page, "conversation", re.escape(MARKUP) + r"\n.")
     press(page, "What's the color of the drum?")
-    says(page, "conversation", r"Agent: \w+ .*ask_color\(drum\): right")
+    says(page, "conversation", r"Ours: \w+\n✓ Ours was right.*color of drum")
+    page.get_by_label("Silent").check()
+    order(page, "what colour is the drum")
+    says(page, "conversation", r"[✓✗] Silent .*$")
     assert box(other, "conversation").input_value() == ""
 
 
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_order_box_and_stop_stay_in_view(visit, width):
+    page = visit("Talk to the agent", width)
+    expect(page.locator("#view img")).to_be_visible()
+    press(page, "Take the drum to the bedroom.")
+    says(page, "conversation", "You: Take")
+    page.mouse.wheel(0, 9999)
+    expect(page.get_by_label("An order or a question")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_role("button", name="Stop")).to_be_in_viewport(ratio=1)
+    press(page, "Stop")
+    says(page, "conversation", "Ours was stopped")
+
+
 @pytest.mark.parametrize("tries", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_teaching(visit, tmp_path, tries):
+def test_teaching(visit, tmp_path, temporary, tries):
     page = visit("Teach a word")
     preview, toy = page.locator("#preview img"), box(page, "toy")
     before, text = preview.get_attribute("src"), toy.input_value()
@@ -141,6 +164,20 @@ def test_teaching(visit, tmp_path, tries):
         says(page, "teach-message", r"Before: .* of 20 houses.\nAfter: .* of 20")
         expect(page.locator("#after img")).to_have_attribute("src", re.compile(r"\.gif$"))
 
+    # Only an agent that was taught the word can be asked about it.
+    page.get_by_role("tab", name="Run a program").click()
+    page.get_by_label("Toyhouse", exact=True).check()
+    says(page, "manual", "mushroom")
+    write(page, "if is_there[mushroom]: go(ball)")
+    says(page, "trace", r'Line 1: .*mushroom.*it said "(yes|no)"')
+
+    (kept,) = temporary.glob("*/my_agent")
+    page.close()
+    deadline = time.monotonic() + WAIT / 1000
+    while kept.exists() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert not kept.exists()
+
 
 def test_captioning_and_imagining(visit, tmp_path):
     page = visit("Caption and imagine")
@@ -164,18 +201,39 @@ def test_captioning_and_imagining(visit, tmp_path):
     expect(sheet).not_to_have_attribute("src", first)
 
 
+def write(page, program):
+    page.locator("#program .cm-content").fill(program)
+    press(page, "Run")
+
+
 def test_programs(visit):
     page = visit("Run a program")
+    film = page.locator("#film img")
+    says(page, "manual", r"goto\(.*\nConditions: .*is_there")
+    expect(page.locator("#program .cm-lineNumbers")).to_contain_text("6")
     press(page, "Run")
-    says(page, "trace", r"^Completed[\s\S]*goto\(1, 1\)")
-    page.get_by_label("Gridcraft program").fill("mine(Wood)\nmine(Irn)")
-    press(page, "Run")
+    says(page, "trace", r"^Completed[\s\S]*Line 6: goto\(1, 1\)")
+    press(page, "Pause")
+    page.wait_for_timeout(1000)
+    press(page, "Next")
+    page.wait_for_timeout(1000)
+    paused = film.get_attribute("src")
+    press(page, "Back")
+    expect(film).not_to_have_attribute("src", paused)
+    press(page, "Next")
+    expect(film).to_have_attribute("src", paused)
+
+    write(page, "mine(Wood)\nmine(Irn)")
     says(page, "trace", "[Ll]ine 2.*Iron")
+    # The map is kept, so it cannot be chosen to suit the new program.
+    write(page, "goto(1, 1)\nloop(99): mine(Iron)")
+    says(page, "trace", "^Not completed: line 2 failed")
     page.get_by_label("Toyhouse", exact=True).check()
-    expect(page.get_by_label("Toyhouse program")).to_be_visible()
+    says(page, "manual", "put_on")
+    expect(film).to_have_count(0)
+    assert box(page, "trace").input_value() == ""
     press(page, "Run")
-    says(page, "trace", r"^Completed[\s\S]*hand_me\(teddy\)")
-    expect(page.locator("#film img")).to_have_attribute("src", re.compile(r"\.gif$"))
+    says(page, "trace", r'^Completed[\s\S]*hand_me\(teddy\) done: it said "done"')
 
 
 def test_it_answers_to_no_other_name(address):

@@ -1,81 +1,51 @@
-import numpy as np
 import pytest
 
 import keras_intraspeech as kis
+from keras_intraspeech.playground.conversation import FIGURE_7, Conversation
 from keras_intraspeech.playground.tabs import house_with
-from keras_intraspeech.playground.visitor import FIGURE_7, Conversation, recognise, shared
-from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from keras_intraspeech.playground.visitor import AGENTS, shared
 
 
-@pytest.mark.parametrize(
-    ("text", "task"),
-    [
-        *zip(
-            FIGURE_7,
-            [
-                "ask_color drum",
-                "put_near drum guitar",
-                "put_on drum table",
-                "ask_where drum",
-                "hand_me drum",
-                "take_to_room drum bedroom",
-                "put_on guitar drum",
-            ],
-            strict=True,
-        ),
-        ("HOW MANY TEDDIES are there", "ask_count teddy"),
-        ("is the drum red", ""),
-        ("lift the drum and the teddy", ""),
-        ("put the drum under the table", ""),
-        ("sing me a song", ""),
-        ("the drum is my favourite thing in the world", ""),
-    ],
-)
-def test_an_order_is_recognised(text, task):
-    assert recognise(text, ToyhouseEnv()) == tuple(task.split())
+def orders(house, text, name="Ours"):
+    agent, ours = (shared(kis.Agent, AGENTS[key]) for key in (name, "Ours"))
+    return house.obey(agent, name, text, ours)
 
 
-@pytest.mark.slow
-def test_the_agent_can_be_given_all_of_figure_7_in_turn():
-    house, agent = Conversation(), shared(kis.Agent, "agent_toyhouse")
-    verdicts = [list(house.obey(agent, order))[-1].success for order in FIGURE_7]
-    assert None not in verdicts and sum(verdicts) >= 5, house.log
+def verdict(house, text, name="Ours"):
+    list(orders(house, text, name))
+    return house.log[-1]
+
+
+def test_the_agent_does_all_of_figure_7_in_the_opening_house():
+    house = Conversation()
+    assert [verdict(house, order)[0] for order in FIGURE_7] == ["✓"] * 7, house.log
+
+
+def test_a_toy_in_hand_counts_for_the_next_agent_too():
+    house = Conversation(rooms=1)
+    assert verdict(house, "lift the drum").startswith("✓ Ours")
+    assert verdict(house, "lift the drum", "The paper's").startswith("✓ The paper's")
+
+
+def test_a_failure_says_what_happened():
+    failure = verdict(Conversation(rooms=1), "is the drum on the bed?", "The paper's")
+    assert failure.startswith("✗ The paper's failed: ") and "(place of drum is bed)" in failure
 
 
 def test_a_visitors_move_ends_the_order():
-    house = Conversation()
-    shots = house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[0])
+    shots = orders(house := Conversation(), FIGURE_7[1])
     next(shots)
     house.move("turn_left")
-    assert list(shots) == [] and len(house.log) == 1
+    assert list(shots) == [] and house.log[1:] == ["Ours was stopped."]
 
 
-class Curt:
-    """An agent that refuses an order of more than four words."""
-
-    def initial_state(self, count):
-        return np.zeros((count, 1))
-
-    def act(self, observations, state, **options):
-        if len(observations[0]["text"].split()) > 4:
-            raise ValueError("Too long.")
-        return [{"move": 3, "text": "no", "inner_speech": "", "match_map": None}], state
-
-
-@pytest.mark.parametrize(("text", "words"), [(FIGURE_7[1], "Too long"), ("?!", "Type an order")])
+@pytest.mark.parametrize(("text", "words"), [("go " * 50, "too long"), ("?!", "Type an order")])
 def test_an_order_that_cannot_be_heard_changes_nothing(text, words):
     house = Conversation()
     state = house.env.get_state()
     with pytest.raises(ValueError, match=words):
-        next(house.obey(Curt(), text))
+        next(orders(house, text))
     assert (house.env.get_state(), house.log, house.order) == (state, [], "")
-
-
-def test_an_agent_can_take_over_from_one_that_hears_longer_orders():
-    house = Conversation()
-    next(house.obey(shared(kis.Agent, "agent_toyhouse"), FIGURE_7[1]))
-    house.look(Curt())
-    assert (house.order, house.env.task.name) == ("", "free")
 
 
 @pytest.mark.parametrize(

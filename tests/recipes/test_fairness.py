@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
-from keras_intraspeech.experience import variety
+from keras_intraspeech.experience import guiding, variety
 from keras_intraspeech.experience.frames import FrameFolder
 from keras_intraspeech.experience.seeds import SPLITS
 from keras_intraspeech.recipes import settings as held_out
 from keras_intraspeech.recipes.settings import with_overrides
 from keras_intraspeech.recipes.toyhouse import grounded_agent, paper_agent, speech
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels
-from keras_intraspeech.worlds.toyhouse import GOALS, HELD_OUT, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 from tests.puppets import Fidget
 
 
@@ -23,14 +23,29 @@ class Witness(ToyhouseEnv):
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
-        self.seeds, self.acted_on, self.shown, self.tasks = [], set(), {}, set()
+        self.seeds, self.acted_on, self.shown = [], set(), {}
 
     def reset(self, *, seed=None, options=None):
         self.seeds.append(seed)
-        return self._noted(super().reset(seed=seed, options=options))
+        result = super().reset(seed=seed, options=options)
+        if options and "present" in options:
+            self.note_world()
+        return self._noted(result)
 
     def step(self, action):
         return self._noted(super().step(action))
+
+    def note_world(self):
+        """A guide moves in the world itself, with no call to `step`."""
+        act = self.world.act
+
+        def noted(*arguments):
+            event = act(*arguments)
+            toys = event.grabbed, event.released, event.stopped_at
+            self.acted_on |= {toy.kind for toy in toys if toy}
+            return event
+
+        self.world.act = noted
 
     def instruct(self, *arguments, **options):
         return self._noted(super().instruct(*arguments, **options))
@@ -43,7 +58,6 @@ class Witness(ToyhouseEnv):
         held = [thing["kind"] for thing in info["objects"] if thing["id"] == info["held"]]
         named = (info[key] for key in ("target", "destination", "chosen", "chosen_destination"))
         self.acted_on |= {*named, *held} - {None}
-        self.tasks.add(info["task"])
         visible = {thing["kind"] for thing in info["objects"] if thing["pixels"]}
         self.shown[observation["image"].tobytes()] = visible
         return result
@@ -91,16 +105,22 @@ def witnesses(monkeypatch):
     return made
 
 
+@pytest.fixture(params=["stepwise", "grounded"])
+def fidget(request, monkeypatch):
+    monkeypatch.setattr(guiding, "Monologue", lambda agent: agent)
+    return Fidget(request.param == "stepwise")
+
+
 @pytest.mark.parametrize("index", [0, 1])
-def test_coaching_lets_not_even_a_fidget_touch_a_held_out_toy(witnesses, index):
+def test_coaching_lets_not_even_a_fidget_touch_a_held_out_toy(witnesses, fidget, index):
     settings, words = grounded_agent.Settings(round_frames=6000), set()
-    for episode in grounded_agent.round_episodes(Fidget(), settings, 0, index):
+    for episode in grounded_agent.round_episodes(fidget, settings, 0, index):
         for step in episode["steps"]:
             assert set(step["observation"]) == {"image", "text"}
             words.update(f"{step['observation']['text']} {step['action']['text']}".split())
     assert not words.union(*(env.acted_on for env in witnesses)) & set(HELD_OUT)
     assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
-    assert {task for env in witnesses for task in env.tasks} == set(GOALS)
+    assert words >= {"lift", "put", "hand", "color", "count", "yes", "no"}
     assert set(HELD_OUT) < set().union(*(s for env in witnesses for s in env.shown.values()))
 
 
@@ -159,10 +179,10 @@ def test_rendered_frames_are_not_the_recipes_own(tmp_path):
     assert not rendered & trained_on
 
 
-def test_other_kinds_can_be_held_out(witnesses, tmp_path):
-    changes = {"held_out": "Duck, bus", "round_frames": 1500, "captions": 100}
+def test_other_kinds_can_be_held_out(witnesses, fidget, tmp_path):
+    changes = {"held_out": "Duck, bus", "round_frames": 3000, "captions": 100}
     settings = with_overrides(grounded_agent.Settings(), changes)
-    list(grounded_agent.round_episodes(Fidget(), settings, 0, 0))
+    list(grounded_agent.round_episodes(fidget, settings, 0, 0))
     acted_on = set().union(*(env.acted_on for env in witnesses))
     assert acted_on & set(HELD_OUT) and not acted_on & {"duck", "bus"}
     _, captions = grounded_agent.labeled_frames(replace(settings, held_out_captions=0), 0)

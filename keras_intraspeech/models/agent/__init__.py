@@ -143,7 +143,7 @@ class Agent(SpeechModel):
             )
         if self.is_stepwise:
             actions, tried, state = Monologue(self, self.remembers).act(frames, texts, state)
-            features, logits, core = np.float32(tried.frames) / LEVELS, tried.logits, tried.core
+            features, logits, core = tried.frames / np.float32(LEVELS), tried.logits, tried.core
             texts = [action["step"].partition(" is ")[0] for action in actions]
             actions = actions if details else [{k: a[k] for k in ("move", "text")} for a in actions]
         else:

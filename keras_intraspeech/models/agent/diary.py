@@ -25,7 +25,8 @@ FIELDS: list[Any] = [
 
 _BEARINGS, _RINGS = 12, np.array([0.4, 1.2, 2.2, 4.0, 7.0])
 _CHANNELS = 8
-RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 4
+_SORTS = 5
+RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 4 + _SORTS
 _GAZE, _VISITED = 2.0, 1.3  # Metres.
 _FADING = 0.35
 """How much each later remark about a thing discounts an earlier one, since it may have moved."""
@@ -54,7 +55,7 @@ class Diary:
         records["pose"][rows] = np.stack([x, z, heading], axis=1)
 
     def write(self, records: np.ndarray, rows: np.ndarray, said: np.ndarray) -> None:
-        """Notes `[N, REMARKS, 5]`: a name, its modifier, a weight, a row, and a side from -1 to 1."""
+        """Notes `[N, REMARKS, 5]`: name, modifier, weight, row, and side from -1 to 1."""
         pose, page = records["pose"][rows], records["written"][rows].astype(int) % PAGES
         records["trail"][rows, page] = pose
         records["written"][rows] += 1
@@ -118,7 +119,12 @@ class Diary:
         distance = np.log1p(np.hypot(east, north) / (total + 1e-3))
         way = sure[:, None] * np.stack([2 * np.sin(angle), 2 * np.cos(angle), distance], axis=1)
         elapsed = np.log1p((records["written"] - records["began"]) / 12)
-        return np.column_stack([*np.log1p(maps), way, elapsed])
+        # Things that were described differently are different things, which helps in counting.
+        sorts, sort = np.unique(found["modifier"], return_inverse=True)
+        tally = np.zeros((len(records), _SORTS + len(sorts)))
+        np.add.at(tally, (rows, sort), own * is_fresh[rows, pages])
+        tally = np.log1p(np.sort(tally, axis=1)[:, -_SORTS:])
+        return np.column_stack([*np.log1p(maps), way, elapsed, tally])
 
 
 def _ages(records: np.ndarray) -> np.ndarray:

@@ -193,7 +193,7 @@ class GroundedBackbone(AgentNetworks):
         return self.match_map(self.perceive(inputs["images"]), inputs["tokens"])
 
     def _new_reader(self) -> Any:
-        sizes = map(self.config.get, ("vocabulary_size", "text_dim", "slots", "num_heads"))
+        sizes = (self.config[key] for key in ("vocabulary_size", "text_dim", "slots", "num_heads"))
         return InstructionReader(*sizes, dtype=self.dtype_policy)
 
     def _sight(self, features: Tensor) -> Tensor:

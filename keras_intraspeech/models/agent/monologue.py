@@ -94,9 +94,10 @@ class Monologue:
             return "i do not understand that order"
         steps = [step for step in " ".join(said).split(f" {THEN} ") if step]
         for step in steps:
-            word = step.partition(f" {IS} ")[0].split()[-1]
-            if word not in names and step not in self.config["nameless"]:
-                return f"i do not know the word {typed.get(word, word)}"
+            name = step.partition(f" {IS} ")[0].split()[-1]
+            unknown = [name] * (name not in names and step not in self.config["nameless"])
+            if unknown := unknown or [w for w in step.split() if self.tokenizer.count(w) > 1]:
+                return f"i do not know the word {typed.get(unknown[0], unknown[0])}"
         return steps
 
     def begin(self, records: np.ndarray, rows: Any) -> None:
@@ -130,10 +131,9 @@ class Monologue:
         recalled = self.diary.recall(records, sought, self.config["exit"])
         frames, moves = backbone.with_recall(features, recalled), np.int32(records["move"]) - 1
         memory = np.ascontiguousarray(records["memory"])
-        *results, records["memory"] = compiled(("decide", key), decide)(
-            frames, tokens, moves, memory
-        )
-        return Attempt(frames, *results, remarks)
+        run = compiled(("decide", key), decide)
+        logits, gate, core, records["memory"] = run(frames, tokens, moves, memory)
+        return Attempt(frames, logits, gate, core, remarks)
 
     def act(
         self, frames: np.ndarray, texts: Sequence[str], state: np.ndarray
@@ -179,13 +179,13 @@ class Monologue:
         new, replies = np.flatnonzero(heard != records["heard"]), [""] * len(texts)
         records["heard"], records["at"][new] = heard, SAID_LENGTH
         self.begin(records, new)
-        if rows := [row for row in new if texts[row].strip()]:
+        if rows := [int(row) for row in new if texts[row].strip()]:
             earlier = [self._steps(records[row]) for row in rows]
             for row, plan in zip(
                 rows, self.restate([texts[r] for r in rows], earlier), strict=True
             ):
                 if isinstance(plan, str) or not plan:
-                    replies[row] = plan or DONE
+                    replies[row] = str(plan or DONE)
                 else:
                     self._keep(records[row], plan)
                     records["at"][row] = 0

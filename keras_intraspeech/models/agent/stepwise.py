@@ -35,6 +35,8 @@ class StepwiseBackbone(GroundedBackbone):
         synonyms: Maps a word or two to the one that is known.
         landmarks: The names that the policy may know by heart. All others read alike.
         modifiers: The words that can narrow a name down, such as colours.
+        salience: Pairs of a name and what the diary adds to its log-odds, which depend on how
+            often captions trouble to name it.
         negation, exit: The tokens of "not", and of the name of a way out.
         nameless: The steps that end in no name.
         rest: The move that does nothing.
@@ -51,6 +53,7 @@ class StepwiseBackbone(GroundedBackbone):
         synonyms: Mapping[str, str],
         landmarks: Sequence[int],
         modifiers: Sequence[int],
+        salience: Sequence[Sequence[float]],
         negation: int,
         exit: int,
         nameless: Sequence[str],
@@ -61,7 +64,7 @@ class StepwiseBackbone(GroundedBackbone):
         super().__init__(vocabulary_size, num_moves, **kwargs)
         self.config |= dict(words=words, synonyms=synonyms, landmarks=landmarks)
         self.config |= dict(modifiers=modifiers, negation=negation, exit=exit, body=body)
-        self.config |= dict(nameless=nameless, rest=rest)
+        self.config |= dict(nameless=nameless, rest=rest, salience=salience)
         self.restater = Restater(len(words), dtype=self.dtype_policy)
         self._width = self.trunk.output_dim + 12
         self._recall_rows = math.ceil(diary.RECALL_DIM / self._width)
@@ -92,7 +95,8 @@ class StepwiseBackbone(GroundedBackbone):
         """Returns the clearest things in a frame, as `Diary.write` takes them."""
         names, colors = (np.array(self.config[key], np.int32) for key in ("names", "modifiers"))
         sight, (rows, columns) = ops.cast(self._sight(features), "float32"), self.trunk.grid
-        odds = ops.exp(ops.minimum(self.speech.word_logits(sight, names), 20.0))
+        shifts = sum(np.float32(shift) * (names == name) for name, shift in self.config["salience"])
+        odds = ops.exp(ops.minimum(self.speech.word_logits(sight, names) + shifts, 20.0))
         odds = ops.reshape(odds, (-1, rows, columns, len(names)))
         around = 9 * ops.average_pool(ops.pad(odds, ((0, 0), (1, 1), (1, 1), (0, 0))), 3, (1, 1))
         is_peak = odds >= ops.max_pool(odds, 5, (1, 1), "same")
@@ -119,7 +123,7 @@ class StepwiseBackbone(GroundedBackbone):
         return np.concatenate([frames, rows], axis=1)
 
     def sought(self, steps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns each step's last word, any modifier of it or else 0, and whether it is negated."""
+        """Returns each step's last word, its modifier or else 0, and whether that is negated."""
         last = ops.sum(steps * ops.cast(ops.equal(ops.roll(steps, -1, 1), END), "int32"), axis=1)
         modifier = ops.max(ops.where(self._among(steps, "modifiers"), steps, 0), axis=1)
         return last, modifier, ops.any(ops.equal(steps, self.config["negation"]), axis=1)

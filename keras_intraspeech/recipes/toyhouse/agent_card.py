@@ -19,6 +19,7 @@ from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 
 _LIMITS = {
+    "paper": "It has the paper's design, and learned the held-out words from narration.",
     "grounded": "It reads only the first two names of an order, and no other property: it cannot "
     'be sent for "the red ball" among several. It forgets the house when a new order comes.',
     "stepwise": "It tells toys of one kind apart only by colour, and not by where they stand. Its "
@@ -92,8 +93,8 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
     return {
         "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
         f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. A "
-        "column that names no toy is about known ones. A house for a held-out toy holds them all; in "
-        "`ask_exists` and `ask_count` the number of the one asked about varies, and the other "
+        "column that names no toy is about known ones. A house for a held-out toy holds them all; "
+        "in `ask_exists` and `ask_count` the number of the one asked about varies, and the other "
         f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
         **({"Everyday orders": _order_section(scores["orders"])} if "orders" in scores else {}),
         "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "

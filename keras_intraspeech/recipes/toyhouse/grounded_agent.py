@@ -41,6 +41,7 @@ class Settings:
 
     Attributes:
         design: "stepwise" restates each order in steps, and keeps a diary. "grounded" does neither.
+            "paper" is the paper's agent, with that speech as its narrator and its frozen trunk.
         people: Whether the restater also learns from the wordings that people wrote for "alfred".
         orders, restating_steps: The restater's examples, and the steps of its training.
         held_out: Kinds of toy, with commas between.
@@ -56,7 +57,7 @@ class Settings:
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
-    design: str = choice("stepwise", "grounded")
+    design: str = choice("stepwise", "grounded", "paper")
     people: str = choice("alfred", "none")
     orders: int = setting(250_000, 1, 2_000_000)
     restating_steps: int = setting(5000)
@@ -131,28 +132,36 @@ def build(job: Job) -> dict[str, Any]:
     if settings.design == "stepwise":
         written = stepwise_agent.peoples_wordings(False) if settings.people == "alfred" else {}
         agent = stepwise_agent.new_agent(captioner, written, dtype)
-    else:
+    elif settings.design == "grounded":
         agent = Agent.from_captioner(captioner, num_moves=len(MOVES), dtype=dtype)
+    else:
+        sizes = dict(num_moves=len(MOVES), **captioner.backbone.trunk.sizes, dtype=dtype)
+        agent = Agent.from_tokenizer(captioner.preprocessor.tokenizer, **sizes)
     job.begin(agent)
-    agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
+    if agent.is_grounded:
+        agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
+    else:
+        train_speech(job, captioner)
+        agent.backbone.trunk.set_weights(captioner.backbone.trunk.get_weights())
     if agent.is_stepwise:
         stepwise_agent.train_restater(job, agent, written)
-    train_policy(job, agent)
+    train_policy(job, agent, None if agent.is_grounded else captioner)
     job.tell("Scoring")
     scores = measure(as_stored(agent), job.settings)
     job.save(agent, _SUMMARY, sections(job.settings, scores))
     return scores
 
 
-def train_policy(job: Job, agent: Agent) -> None:
-    """Trains all of the agent but its speech, in place."""
-    settings = job.settings
-    agent.backbone.speech.trainable = False
+def train_policy(job: Job, agent: Agent, narrator: Captioner | None = None) -> None:
+    """Trains all of the agent but what speech has taught it, in place."""
+    settings, frozen = job.settings, agent.backbone.trunk if narrator else agent.backbone.speech
+    frozen.trainable = False
     trainer = AgentTrainer(
         agent,
+        narrator,
         foresight_weight=settings.foresight_weight,
         reference_weight=settings.reference_weight,
-        unroll_length=guiding.MAX_STEPS if agent.is_stepwise else MAX_STEPS,
+        unroll_length=MAX_STEPS if settings.design == "grounded" else guiding.MAX_STEPS,
         seed=job.seed,
     )
     kept: dict[int, NarratedEpisodes] = {}
@@ -178,4 +187,4 @@ def train_policy(job: Job, agent: Agent) -> None:
     job.fit("policy", trainer, episodes, *schedule, settings.rounds, batch_size=settings.batch_size)
     for index in range(settings.rounds):
         file(index).unlink(missing_ok=True)
-    agent.backbone.speech.trainable = True
+    frozen.trainable = True

@@ -69,7 +69,7 @@ def play_orders(
 def score_orders(
     agent: Any, env: ToyhouseEnv, target: str | None, episodes: int, split: str = "test"
 ) -> dict[str, Share]:
-    """Returns the success in each of `GROUPS`, and the "false alarms" among their possible orders."""
+    """Returns the success in each of `GROUPS`, and the "false alarms" at possible orders."""
     scores, alarms, seeds = {}, [], world_seeds(split, "episodes")[:episodes]
     for group, lines in GROUPS.items():
         own = [line for i, line in enumerate(lines) if (i % 3 > 0) == (split == "test")]
@@ -118,8 +118,8 @@ def _stage(
     env: ToyhouseEnv, line: str, target: str | None, rng: np.random.Generator
 ) -> dict[str, str] | None:
     """Draws a house, and returns the fields of `orders.toml`, or None if it does not suit them."""
-    known = rng.permutation(env.setting.known).tolist()
-    a, b, c = target or known[3], *known[:2]
+    a, b, c = rng.permutation(env.setting.known).tolist()[:3]
+    a = target or a
     if "{a_other}" in line and a not in _FILE["other_names"]:
         if not target:
             return None

@@ -14,8 +14,9 @@ from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.models.agent import monologue
 from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.training import RestatingTrainer
-from keras_intraspeech.worlds.toyhouse import COLORS, KINDS, MOVES, physics, scene
+from keras_intraspeech.worlds.toyhouse import COLORS, FURNITURE, KINDS, MOVES, physics, scene
 from keras_intraspeech.worlds.toyhouse.captions import DOORWAY
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR
 from keras_intraspeech.worlds.toyhouse.orders import guide, steps
 from keras_intraspeech.worlds.toyhouse.orders.wordings import (
     LANDMARKS,
@@ -30,6 +31,7 @@ WORDS = (*STEP_WORDS, *guide.ANSWERS, DOORWAY)
 PEOPLE_FILE = "human-orders/orders.csv"
 _KEPT_OUT = 5
 """One in so many of people's wordings is kept for scoring."""
+_SALIENCE = dict.fromkeys((*FURNITURE, AVATAR), 1.0) | {"floor": -20.0}
 _MIDDLE_HEIGHT, _FURTHEST = 0.4, 3.2  # Metres, of a typical thing.
 
 
@@ -57,9 +59,9 @@ def new_agent(captioner: Captioner, written: dict[str, list[str]], dtype: str) -
     )
     special = monologue.AFTER, monologue.PARDON, *STEP_WORDS, *LANDMARKS, *COLORS
     common = [word for word, count in counts.most_common() if count > 2]
-    landmarks, colors, (negation, exit) = (
+    landmarks, colors, salient, (negation, exit) = (
         captioner.preprocessor.text(words)[:, 0].tolist()
-        for words in (LANDMARKS, COLORS, ("not", DOORWAY))
+        for words in (LANDMARKS, COLORS, list(_SALIENCE), ("not", DOORWAY))
     )
     return Agent.from_captioner(
         captioner,
@@ -69,6 +71,7 @@ def new_agent(captioner: Captioner, written: dict[str, list[str]], dtype: str) -
         synonyms=SYNONYMS,
         landmarks=landmarks,
         modifiers=colors,
+        salience=list(zip(salient, _SALIENCE.values(), strict=True)),
         negation=negation,
         exit=exit,
         nameless=[steps.PUT_DOWN],

@@ -19,6 +19,8 @@ Example = tuple[Sequence[Any], str, Sequence[Any] | None, Collection[str]]
 """The steps before, an order, its steps or None to refuse it, and the names of its things."""
 _STRANGE, _LOST = 0.02, 0.015
 """The chances that a word is made strange or left out, so that none is relied on alone."""
+_COMMON, _STRANGE_IF_RARE = 400, 0.3
+"""A word outside so many of the likeliest is more often strange, as a new one would be."""
 
 
 class RestatingTrainer(Trainer):
@@ -36,13 +38,15 @@ class RestatingTrainer(Trainer):
         """Returns examples as arrays, without those that are too long."""
         config, rng = self.agent.backbone.config, np.random.default_rng(self.seed)
         numbering, known, rows = Numbering(config["words"]), set(self.agent.names), []
+        common = set(config["words"][:_COMMON])
         for earlier, text, steps, names in examples:
             before = f" {THEN} ".join(map(str, earlier[-EARLIER_STEPS:])).split()
             said = [PARDON] if steps is None else f" {THEN} ".join(map(str, steps)).split()
             line, words = [*before, AFTER], pieces_of(text)
             for word, luck in zip(words, rng.random(len(words)), strict=True):
                 word = config["synonyms"].get(word, word)
-                if luck > _STRANGE + _LOST or word in said or len(words) < 5:
+                strange = _STRANGE if word in common else _STRANGE_IF_RARE
+                if luck > strange + _LOST or word in said or len(words) < 5:
                     line.append(word)
                 elif luck > _LOST:
                     line.append(f"{word}?")
@@ -51,7 +55,7 @@ class RestatingTrainer(Trainer):
                 heard = numbering.encode(line, blanks, HEARD_LENGTH)
                 told = numbering.encode(said, blanks, SAID_LENGTH)
                 rows.append(np.array([*heard, *flags(line, {*known, *names}), *told], np.int16))
-        parts = np.split(np.int32(rows), [HEARD_LENGTH, 2 * HEARD_LENGTH], axis=1)
+        parts = np.split(np.array(rows, np.int32), [HEARD_LENGTH, 2 * HEARD_LENGTH], axis=1)
         return dict(zip(("heard", "is_name", "said"), parts, strict=True))
 
     def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -82,7 +82,7 @@ def describe(
 
 
 def describe_place(world: World, rng: np.random.Generator) -> str:
-    """Now and then captions a doorway that is ahead, or the room. Otherwise it returns ""."""
+    """Now and then captions a doorway, furniture, the person or the room, and else returns ""."""
     rooms = [room.name for room in world.house.rooms]
     here, luck = rooms.index(world.room()), rng.random()
     for way in world.house.doorways:
@@ -90,7 +90,10 @@ def describe_place(world: World, rng: np.random.Generator) -> str:
         if here in way.rooms and distance > 0.6 and abs(angle) < 33 and luck > 0.6:
             beyond = f" to the {rooms[sum(way.rooms) - here]}" * (luck > 0.75)
             return f"{pick(rng, _OPENERS)} a {DOORWAY}{beyond}".strip()
-    return f"{pick(rng, _ROOM_OPENERS)} {rooms[here]}" * (luck < 0.08)
+    if luck < 0.06:
+        return f"{pick(rng, _ROOM_OPENERS)} {rooms[here]}"
+    is_company = world.person and world.pixels(world.person) >= NOTICEABLE
+    return _describe_scenery(world, rng) if luck < (0.4 if is_company else 0.16) else ""
 
 
 def _notice(world: World, rng: np.random.Generator, things: Sequence[Thing]) -> Thing:

@@ -127,7 +127,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         """Starts a new task in the same house, with a fresh step limit.
 
         Args:
-            task: Its name or class, or one that is made already. By default, one of `possible_tasks()`.
+            task: Its name, its class or itself. By default, one of `possible_tasks()`.
             *arguments: What it is about. Any left out or `None` are drawn from the known kinds.
             instruction: Text to show instead of one of the task's wordings.
             wordings: `"train"`, or `"held_out"` for the wordings that are kept out of training.

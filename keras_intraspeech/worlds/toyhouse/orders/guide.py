@@ -1,7 +1,7 @@
 """An expert for single steps, which remembers the house from one to the next.
 
 Its search is a routine that an agent can copy from its view and its own past: a full turn in each
-room, and then on round to the right until the next doorway is ahead.
+room, and then on round until the next doorway is ahead.
 """
 
 from keras_intraspeech.worlds.toyhouse import physics
@@ -9,7 +9,7 @@ from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
 from keras_intraspeech.worlds.toyhouse.objects import ROOM_NAMES
 from keras_intraspeech.worlds.toyhouse.orders import steps
 from keras_intraspeech.worlds.toyhouse.orders.steps import Step
-from keras_intraspeech.worlds.toyhouse.scene import Thing
+from keras_intraspeech.worlds.toyhouse.scene import Pose, Thing
 from keras_intraspeech.worlds.toyhouse.tasks import HandMe, PutNear, PutOn, TakeToRoom
 from keras_intraspeech.worlds.toyhouse.tasks.base import Action, action
 from keras_intraspeech.worlds.toyhouse.tasks.errands import Delivery
@@ -22,6 +22,7 @@ ANSWERS = DONE, NOT_FOUND, EMPTY_HANDED, HELD, "yes", "no", *NUMBERS[: MOST_COUN
 """All that it says, but for the names of colours, places and rooms."""
 _MIDDLE = 1.1  # Metres from a room's middle at which it begins to turn.
 _DOORWAY_AHEAD = 25.0  # Degrees.
+_TURNS = {"turn_left": physics.TURN_LEFT, "turn_right": physics.TURN_RIGHT}
 _TASKS: dict[str, type[Delivery]] = {
     steps.PUT_ON: PutOn,
     steps.PUT_NEAR: PutNear,
@@ -36,7 +37,7 @@ class Guide(Expert):
 
     def begin(self, step: Step) -> None:
         """Starts a step. It searches afresh, but goes straight to what it has seen."""
-        self.step, self._event, self._bound_for = step, Event("turn_right"), None
+        self.step, self._event, self._bound_for = step, Event(""), None
         self.memory = Memory(self.memory.seen, doorways=self.memory.doorways)
         stacks = step.verb == steps.PUT_ON and any(t in self.world.toys for t in self.things())
         self.world.stackable = self.world.held if stacks else None
@@ -65,15 +66,28 @@ class Guide(Expert):
         if self._bound_for is not None:
             here = self._bound_for[1]
         elif self._is_surveyed(here) or self._is_central():
-            return physics.TURN_RIGHT
-        elif self._can_survey(here) and self._event.move == "turn_right":
-            return physics.TURN_RIGHT
+            return _TURNS.get(self._event.move, physics.TURN_RIGHT)
+        elif self._can_survey(here) and self._event.move in ("", *_TURNS):
+            return _TURNS.get(self._event.move, physics.TURN_RIGHT)
         return self.walk_to(*self._viewpoints[here]) or physics.TURN_RIGHT
 
     def advice(self) -> Action:
         """What it would do now. Whatever it says ends the step."""
-        advice = self._advice()
+        advice, last = self._advice(), _TURNS.get(self._event.move)
+        if last and advice != last and advice in _TURNS.values() and self._is_far_round(advice):
+            # An agent that cannot tell the shorter way would learn to turn to and fro.
+            advice = last
         return action(physics.STOP, advice) if isinstance(advice, str) else action(advice)
+
+    def _is_far_round(self, turn: int | str) -> bool:
+        """Whether it would make a turn twice, with nothing that it seeks in view."""
+        world = self.world
+        if any(world.pixels(t) >= self.noticed for t in self.things() if t is not world.held):
+            return False
+        pose = Pose(*physics.walk(world.obstacles, world.house.pose.stance, turn))
+        self.world = world.seen_from(pose)
+        again, self.world = self._advice(), world
+        return again == turn
 
     def _advice(self) -> int | str:
         world, verb, things = self.world, self.step.verb, self.things()

@@ -12,8 +12,13 @@ from keras_intraspeech.worlds.toyhouse.objects import AVATAR, COLORS, FURNITURE,
 from keras_intraspeech.worlds.toyhouse.orders import steps
 from keras_intraspeech.worlds.toyhouse.orders.steps import Step
 from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS
+from keras_intraspeech.worlds.toyhouse.tasks.questions import NUMBERS
 
-_FILE = tomllib.loads(resources.files(__package__).joinpath("grammar.toml").read_text("utf-8"))
+_FOLDER = resources.files(__package__)
+_FILE = tomllib.loads((_FOLDER / "grammar.toml").read_text("utf-8"))
+_PROSE = tomllib.loads((_FOLDER / "sentences.toml").read_text("utf-8"))
+_SENTENCES = [line.split(" => ") for line in _PROSE["orders"].splitlines()]
+_REMARKS = _PROSE["remarks"].splitlines()
 _RULES = _FILE["rules"] | {"color": "|".join(COLORS), "room": "|".join(ROOM_NAMES)}
 SYNONYMS = {other: word for word, text in _FILE["synonyms"].items() for other in text.split(", ")}
 """Other names of the same thing. They say nothing of how it looks."""
@@ -22,10 +27,19 @@ LANDMARKS = *FURNITURE, *ROOM_NAMES, AVATAR, "floor"
 
 _SHARES = dict(go=12, lift=14, put_on=12, carry=5, put_near=7, take_to_room=4, hand_me=7)
 _SHARES |= dict(put_down=2, empty_hands=0.5, ask_color=4, ask_where=4, ask_room=3, ask_exists=5)
-_SHARES |= dict(ask_count=5, whether=5)
+_SHARES |= dict(ask_count=5, whether=6, come=1)
+_ALONE = dict(empty_hands=Step(steps.PUT_DOWN), come=Step(steps.GO, AVATAR))
 _ASKED = dict(ask_color=steps.COLOR, ask_where=steps.PLACE, ask_room=steps.ROOM)
 _ASKED |= dict(ask_exists=steps.ANY, ask_count=steps.COUNT, go=steps.GO, lift=steps.LIFT)
 _PUT = dict(put_on=steps.PUT_ON, put_near=steps.PUT_NEAR, take_to_room=steps.PUT_IN)
+_OTHER_COLORS = "brown", "beige", "silver", "maroon", "navy", "cream"
+"""No toy has them, and the agent is to say so."""
+_NEVER_NAMES = (
+    """but no or do don for with off at my your a an the it that this to on in of and
+    then not is one up me you please color place room any count lift put go hand near down by from
+    s t d re toy toys what which where""".split()
+    + [*COLORS, *_OTHER_COLORS, *NUMBERS]
+)
 T = TypeVar("T")
 _CHOICE = re.compile(r"\(([^()\[\]]*)\)|\[([^()\[\]]*)\]")
 
@@ -53,20 +67,11 @@ def random_orders(seed: int, written: Mapping[str, Sequence[str]] | None = None)
         seed: Decides them.
         written: More wordings of some tasks, with `{toy}`, `{color}`, `{support}` and `{place}`.
     """
-    rng, words = random.Random(seed), sorted(grammar_words() - {*LANDMARKS, *COLORS, *_NEVER_NAMES})
+    texts = [*_FILE["clauses"].values(), *_RULES.values(), *_PROSE.values()]
+    used = re.findall("[a-z]+", re.sub("<.*?>|{.*?}", " ", " ".join(texts)))
+    rng, words = random.Random(seed), sorted({*used} - {*LANDMARKS, *SYNONYMS, *_NEVER_NAMES})
     while True:
         yield _Writer(rng, written or {}, words).order()
-
-
-def grammar_words() -> set[str]:
-    """Every word that the grammar and the tasks' own wordings use."""
-    texts = [*_FILE["clauses"].values(), *_RULES.values()]
-    texts += [text for task in GOALS for text in TASKS[task].wordings]
-    return {*re.findall("[a-z]+", re.sub("<.*?>", " ", " ".join(texts))), *LANDMARKS} - {*SYNONYMS}
-
-
-_NEVER_NAMES = """but no or do don for with off at my your a an the it that this to on in of and then not is one up me you please color place
-    room any count lift put go hand near down by from s t d re toy toys what which where""".split()
 
 
 class _Writer:
@@ -88,8 +93,20 @@ class _Writer:
             name = seen.name
             earlier = [replace(s, color=seen.color) if s.name == name else s for s in earlier]
             self.subject = seen
-        text, meant = self._sentence(earlier)
+        remark = self._pick(_REMARKS) if self._chance(0.25) else ""
+        if is_about_one := "{a}" in remark:
+            self.subject, self.pronoun_chance = (
+                replace(self._thing(), color="", negated=False),
+                0.85,
+            )
+            piece, room = self._pick(FURNITURE), self._pick(ROOM_NAMES)
+            remark = remark.format(a=self.subject.name, piece=piece, room=room)
+        text, meant = self._sentence(earlier * (not is_about_one))
         text = f"{self._maybe('<opening>', 0.3)} {text} {self._maybe('<closing>', 0.2)}"
+        if remark and (is_about_one or self._chance(0.65)):
+            text = f"{remark} <after-remark> {text}"
+        elif remark:
+            text = f"{text} <before-remark> {remark}"
         text = self._expanded(f"{text} {self._maybe('(.|.|.|?|!)', 0.4)}")
         return Order(earlier, " ".join(text.split()), meant, self.names)
 
@@ -101,16 +118,23 @@ class _Writer:
             return self._worded("cannot").format(self._phrase(self._thing())), None
         if form < 0.05:
             return self._worded("leave").format(self._phrase(self._thing())), []
-        if form < 0.08 and subject and subject.color and not subject.negated:
-            other = replace(subject, negated=True)
+        if form < 0.08 and earlier and subject and subject.color and not subject.negated:
+            other, text = replace(subject, negated=True), "<mistake>"
+            if self._chance(0.3):
+                other = replace(subject, color=self._pick(COLORS))
+                text = (
+                    f"(not that one|no|wrong one|sorry) [,] [i meant|i mean] the {other.color} one"
+                )
             again = [replace(other, verb=s.verb) if s.name == other.name else s for s in earlier]
-            return "<mistake>", again
+            return text, again
         if form < 0.18:
             return self._with_a_refusal()
         if form < 0.22:
-            return self._of_two_things()
+            return self._of_several_things()
+        if form < 0.47:
+            return self._prose(6)
         text, meant = self._clause()
-        count = 0 if form < 0.68 else 1 if form < 0.9 else 2
+        count = 0 if form < 0.75 else 1 if form < 0.93 else 2
         if count == 1 and self._chance(0.2):
             self.pronoun_chance = 0
             later, more = self._clause()
@@ -143,27 +167,56 @@ class _Writer:
         forms += [f"{text} <instead-of> {other}"] * 2 + [f"{text} (,|.|but|and) {refusal}"]
         return self._pick([*forms, f"(instead of|rather than) {other} , {text}"]), meant
 
-    def _of_two_things(self) -> tuple[str, list[Step]]:
-        first, second, base = self._thing(), self._thing(), self._thing(FURNITURE)
-        both = f"{self._phrase(first)} (and|and then|, then) {self._phrase(second)}"
-        text, verb, then = self._pick(
-            [
-                (f"<walk> to {both}", steps.GO, []),
-                (f"<give> me {both}", steps.LIFT, [Step(steps.HAND, AVATAR)]),
-                (
-                    f"<set> {both} on {self._phrase(base)}",
-                    steps.LIFT,
-                    [replace(base, verb="put on")],
-                ),
-            ]
-        )
-        return text, [s for thing in (first, second) for s in (replace(thing, verb=verb), *then)]
+    def _of_several_things(self) -> tuple[str, list[Step]]:
+        things = [self._thing() for _ in range(self._pick([2, 2, 3]))]
+        *first, last = map(self._phrase, things)
+        listed = " (,|,|, then|and|then) ".join(first)
+        listed += f" (and|, and|and then|, then|then|, and finally) {last}"
+        piece, room = self._thing(FURNITURE), self._thing(ROOM_NAMES)
+        forms = {
+            "(<walk> to|visit|find) {}": [Step(steps.GO)],
+            "<grasp> {}": [Step(steps.LIFT)],
+            "<give> me {}": [Step(steps.LIFT), Step(steps.HAND, AVATAR)],
+            f"<set> {{}} <on> {self._phrase(piece)}": [
+                Step(steps.LIFT),
+                replace(piece, verb=steps.PUT_ON),
+            ],
+            f"<carry> {{}} to {self._phrase(room)}": [
+                Step(steps.LIFT),
+                replace(room, verb=steps.PUT_IN),
+            ],
+        }
+        text, (step, *more) = self._pick(list(forms.items()))
+        text = text.format(listed) + " [, in that order|in turn|, one after the other|in order]"
+        return text, [s for thing in things for s in (replace(thing, verb=step.verb), *more)]
+
+    def _prose(self, most_steps: int) -> tuple[str, list[Step]]:
+        """Fills in one of the whole sentences."""
+        while (sentence := self._pick(_SENTENCES))[1].count(" then ") >= most_steps:
+            pass
+        slots = dict(zip(("hue", "other_hue"), self.rng.sample(COLORS, 2), strict=True))
+        slots |= zip(("piece", "other_piece"), self.rng.sample(FURNITURE, 2), strict=True)
+        slots |= dict(room=self._pick(ROOM_NAMES), number=self._pick(NUMBERS[2:6]))
+        for slot in "abc":
+            is_plain = (
+                "hue}" not in sentence[0]
+                and sentence[0].count(f"the {{{slot}}}") == sentence[0].count(f"{{{slot}}}") == 1
+            )
+            thing = self._thing()
+            slots[slot] = f"{thing.color * is_plain} {thing.name}".strip()
+        text, said = (part.format(**slots) for part in sentence)
+        meant = list(map(Step.read, said.split(" then ")))
+        toys = {replace(s, verb="", expected="") for s in meant if s.name not in ("", *LANDMARKS)}
+        self.subject = toys.pop() if len(toys) == 1 else None
+        return text, meant
 
     def _clause(self, task: str = "") -> tuple[str, list[Step]]:
+        if not task and self._chance(0.08):
+            return self._prose(2)
         task = task or self.rng.choices(list(_SHARES), list(_SHARES.values()))[0]
-        if task == "empty_hands":
+        if step := _ALONE.get(task):
             self.subject = None
-            return self._worded(task), [Step(steps.PUT_DOWN)]
+            return self._worded(task), [step]
         if task in self.written and self._chance(0.25):
             return self._written(task)
         others = dict(go=LANDMARKS[:-1], ask_color=FURNITURE, ask_room=(*FURNITURE, AVATAR))
@@ -180,9 +233,12 @@ class _Writer:
             task == "put_down" and self._chance(0.5)
         ):
             thing, phrase = subject or Step(""), "(it|it|it|it|that|that one|this)"
-            if subject and self._chance(0.15):
+            if subject and self._chance(0.2):
                 thing = Step("", subject.name, self._pick(COLORS))
-                phrase = f"the {thing.color} one"
+                phrase = f"(the|the|the|a) {thing.color} one|the one (that is|that's) {thing.color}"
+                phrase = f"({phrase})"
+            elif subject and self._chance(0.15):
+                phrase = self._phrase(subject)
         elif task in ("lift", "go", "ask_color", "hand_me") and self._chance(0.12):
             phrase += " <standing>"
         self.subject = thing if thing.name and task != "put_down" else None
@@ -221,6 +277,9 @@ class _Writer:
             base = self._thing(ROOM_NAMES if task == "take_to_room" else FURNITURE * is_piece)
         if task == "put_near" and base.name in FURNITURE:
             return self._phrase(base), [lift, replace(base, verb=steps.GO), Step(steps.PUT_DOWN)]
+        if thing.color and base.name not in LANDMARKS and self._chance(0.15):
+            base = Step("", thing.name, self._pick([c for c in COLORS if c != thing.color]))
+            return f"the {base.color} (one|{base.name})", [lift, replace(base, verb=_PUT[task])]
         return self._phrase(base), [lift, replace(base, verb=_PUT[task])]
 
     def _written(self, task: str) -> tuple[str, list[Step]]:
@@ -240,7 +299,8 @@ class _Writer:
             self.names.add(name)
         if name in (*ROOM_NAMES, AVATAR) or self._chance(0.7):
             return Step("", name)
-        return Step("", name, self._pick(COLORS), self._chance(0.05))
+        color = self._pick(_OTHER_COLORS if self._chance(0.03) else COLORS)
+        return Step("", name, color, self._chance(0.05))
 
     def _phrase(self, thing: Step) -> str:
         start = "(the|the|the|the|the|the|the|the|a|an|that|this|my|your|)"
@@ -249,7 +309,8 @@ class _Writer:
         if thing.negated:
             return f"{start} {name} (that is not|that isn't|which is not) {thing.color}"
         if thing.color and self._chance(0.08):
-            return f"{start} {name} (that is|which is|that's) {thing.color}"
+            after = f"(that is|which is|that's|in) {thing.color}|, the {thing.color} one [,]"
+            return f"{start} {name} ({after})"
         return f"{start} {thing.color} {self._maybe('colored', 0.03 * bool(thing.color))} {name}"
 
     def _worded(self, task: str) -> str:

@@ -1,6 +1,6 @@
 from itertools import islice
 
-from keras_intraspeech.data.hearing import pieces_of
+from keras_intraspeech.data.hearing import hear, pieces_of
 from keras_intraspeech.worlds.toyhouse import KINDS
 from keras_intraspeech.worlds.toyhouse.orders import steps
 from keras_intraspeech.worlds.toyhouse.orders.steps import Step
@@ -8,6 +8,7 @@ from keras_intraspeech.worlds.toyhouse.orders.wordings import SYNONYMS, random_o
 
 WRITTEN = {"put_on": ["Move the {color} {toy} (from the {support}) to the {place}."]}
 ORDERS = list(islice(random_orders(0, WRITTEN), 3000))
+_ALL = {word for order in ORDERS for word in pieces_of(order.text)}
 
 
 def test_a_seed_decides_the_orders():
@@ -23,7 +24,8 @@ def test_no_order_holds_a_toy_that_could_be_held_out():
 def test_each_step_is_about_something_that_was_said():
     for order in ORDERS:
         assert not set("(){}[]<>|") & set(order.text)
-        heard = {*pieces_of(order.text), *" ".join(map(str, order.earlier)).split(), "", "person"}
+        heard = {*" ".join(map(str, order.earlier)).split(), "", "person"}
+        heard |= {word for word, _ in hear(order.text, order.names, _ALL, SYNONYMS)}
         for step in order.steps or ():
             assert {step.name, step.color, step.expected} <= heard, order
 
