@@ -166,9 +166,9 @@ def is_of_version_1(preset: Path, recipe: str) -> bool:
     return False
 
 
-def held_out_setting(least: int = 1) -> Any:
+def held_out_setting(least: int = 1, default: Sequence[str] = HELD_OUT) -> Any:
     """Declares a recipe's `held_out`."""
-    return some_of(HELD_OUT, KINDS, least, 4)
+    return some_of(default, KINDS, least, 4)
 
 
 def house_for(settings: Any, rooms: int | None = None, **options: Any) -> ToyhouseEnv:

@@ -67,7 +67,7 @@ def test_the_oldest_page_is_written_over(records):
 
 def test_a_doorway_is_unvisited_until_it_is_reached_and_again_in_the_next_step(records):
     def unvisited():
-        return OWN.recall(records, np.zeros((1, 3)), EXIT)[0, :-9].reshape(8, -1)[4].sum()
+        return OWN.recall(records, np.zeros((1, 3)), EXIT)[0, :-10].reshape(8, -1)[4].sum()
 
     look(records, (EXIT, 0))
     assert unvisited() > 0.5

@@ -18,15 +18,19 @@ FIELDS: list[Any] = [
     ("pose", "f4", 3),
     ("written", "f4"),
     ("began", "f4"),
+    ("blocked", "f4"),
     ("trail", "f4", (PAGES, 3)),
     ("remarks", REMARK, (PAGES, REMARKS)),
 ]
-"""Of one episode's record. `written` counts the frames, and `began` those before this step."""
+"""Of one episode's record. `written` counts the frames, and `began` those before this step.
+
+`blocked` counts the latest moves that changed nothing.
+"""
 
 _BEARINGS, _RINGS = 12, np.array([0.4, 1.2, 2.2, 4.0, 7.0])
 _CHANNELS = 8
 _SORTS = 5
-RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 4 + _SORTS
+RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 5 + _SORTS
 _GAZE, _VISITED = 2.0, 1.3  # Metres.
 _FADING = 0.35
 """How much each later remark about a thing discounts an earlier one, since it may have moved."""
@@ -124,7 +128,8 @@ class Diary:
         tally = np.zeros((len(records), _SORTS + len(sorts)))
         np.add.at(tally, (rows, sort), own * is_fresh[rows, pages])
         tally = np.log1p(np.sort(tally, axis=1)[:, -_SORTS:])
-        return np.column_stack([*np.log1p(maps), way, elapsed, tally])
+        blocked = 2 * np.log1p(records["blocked"])
+        return np.column_stack([*np.log1p(maps), blocked, way, elapsed, tally])
 
 
 def _ages(records: np.ndarray) -> np.ndarray:

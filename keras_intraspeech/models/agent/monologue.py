@@ -22,6 +22,7 @@ FAILURES = {"nowhere": "i cannot find the {}", "empty": "i am not holding anythi
 EARLIER_STEPS = 2
 """Of the order before, which are heard with a new one so that "it" has a meaning."""
 MOST_WORDS = 47
+_TEMPERATURE = 0.5
 
 
 class Attempt(NamedTuple):
@@ -127,6 +128,8 @@ class Monologue:
         moved = rows[records["unreckoned"][rows] > 0]
         self.diary.walk(records, moved, records["unreckoned"][moved].astype(int) - 1)
         self.diary.write(records, rows, remarks[rows] * [1, 1, self.remembers, 1, 1])
+        is_blocked = (views == records["view"]) & (records["move"] > 0)
+        records["blocked"] = (records["blocked"] + 1) * is_blocked
         records["view"], records["unreckoned"] = views, 0
         recalled = self.diary.recall(records, sought, self.config["exit"])
         frames, moves = backbone.with_recall(features, recalled), np.int32(records["move"]) - 1
@@ -166,12 +169,24 @@ class Monologue:
             self.begin(records, ended)
             is_moving[ended] = False
             rows = np.array([row for row in ended if not replies[row]], int)
-        moves = np.where(is_moving, last.logits.argmax(axis=1), self.config["rest"])
+        moves = np.where(is_moving, self.choose(last.logits, records), self.config["rest"])
         actions = [
             {"move": int(move), "text": reply, "step": step}
             for move, reply, step in zip(moves, replies, steps, strict=True)
         ]
         return actions, last, self.backbone.after_moves(state, moves)
+
+    def choose(self, logits: np.ndarray, records: np.ndarray) -> np.ndarray:
+        """Returns the likeliest move, or if that is a step or a turn, draws one of those.
+
+        Always taking the likeliest would keep an agent that is unsure of its way in one loop. The
+        draw depends on the record alone, so the same episode is played the same way again.
+        """
+        walks, likeliest = np.any(self.diary.motions, axis=1), logits.argmax(axis=1)
+        seeds = np.column_stack([records[key] for key in ("view", "written", "blocked")])
+        noise = [np.random.default_rng(seed).gumbel(size=len(walks)) for seed in seeds.astype(int)]
+        drawn = np.where(walks, logits + _TEMPERATURE * np.array(noise), -np.inf).argmax(axis=1)
+        return np.where(walks[likeliest], drawn, likeliest)
 
     def _listen(self, texts: Sequence[str], records: np.ndarray) -> list[str]:
         """Restates each text that is new, and returns any refusals."""

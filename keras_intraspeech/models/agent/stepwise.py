@@ -16,7 +16,7 @@ from keras_intraspeech.models.agent.grounded import GroundedBackbone
 from keras_intraspeech.models.agent.networks import merged
 from keras_intraspeech.tokens import END, PAD, UNKNOWN
 
-_RECALLED = 96
+_RECALLED, _SURROUNDS = 96, 48
 _FAINT, _CLEAR = -4.0, -1.5
 """Log-odds of being named, between which a remark's weight grows from 0 to 1."""
 
@@ -43,7 +43,7 @@ class StepwiseBackbone(GroundedBackbone):
         body: The arguments of `Diary`.
     """
 
-    more_inputs = _RECALLED
+    more_inputs = _RECALLED + _SURROUNDS
 
     def __init__(
         self,
@@ -70,6 +70,10 @@ class StepwiseBackbone(GroundedBackbone):
         self._recall_rows = math.ceil(diary.RECALL_DIM / self._width)
         self.recaller = Linear(
             self._recall_rows * self._width, _RECALLED, activation="relu", dtype=self.dtype_policy
+        )
+
+        self.surrounds = Linear(
+            2 * self._width, _SURROUNDS, activation="relu", dtype=self.dtype_policy
         )
 
     @property
@@ -191,4 +195,13 @@ class StepwiseBackbone(GroundedBackbone):
         patches = self._patches(features)
         recalled = ops.reshape(features[:, patches.shape[1] :], (-1, self.recaller.input_dim))
         maps = self._step_maps(patches, steps)
-        return self._summarise(patches, maps, request, previous_moves, self.recaller(recalled))
+        more = self.recaller(recalled), self.surrounds(self._beneath(patches, maps[:, :, 0, 0]))
+        return self._summarise(patches, maps, request, previous_moves, *more)
+
+    def _beneath(self, patches: Tensor, found: Tensor) -> Tensor:
+        """Returns the features one row and two rows under what is found, which show its place."""
+        focus, columns = ops.square(found), self.trunk.grid[1]
+        focus = focus / (ops.sum(focus, axis=1, keepdims=True) + 1e-2)
+        lower = [ops.pad(focus[:, :-n], ((0, 0), (n, 0))) for n in (columns, 2 * columns)]
+        seen = ops.matmul(ops.cast(ops.stack(lower, axis=1), patches.dtype), patches)
+        return ops.reshape(seen, (-1, 2 * self._width))

@@ -19,12 +19,19 @@ from keras_intraspeech.worlds import SYNTHETIC
 from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv
 
 _LIMITS = {
-    "paper": "It has the paper's design, and learned the held-out words from narration.",
     "grounded": "It reads only the first two names of an order, and no other property: it cannot "
     'be sent for "the red ball" among several. It forgets the house when a new order comes.',
     "stepwise": "It tells toys of one kind apart only by colour, and not by where they stand. Its "
     "diary holds 400 frames, and its reckoning drifts when it slides along a wall.",
 }
+
+
+def house_of(settings: Any, kind: str | None, rooms: int | None = None) -> ToyhouseEnv:
+    """Returns where to score a kind: a held-out one has the other of its pair as its decoy."""
+    kinds = listed(settings.held_out)
+    if kind not in kinds or len(kinds) < 4:
+        return house_for(settings, rooms)
+    return ToyhouseEnv(rooms, held_out=kinds[:2] if kind in kinds[:2] else kinds[2:])
 
 
 def measure(agent: Agent, settings: Any) -> dict[str, Any]:
@@ -33,25 +40,26 @@ def measure(agent: Agent, settings: Any) -> dict[str, Any]:
     held_out = env.setting.held_out
 
     def column(
-        env: ToyhouseEnv = env, tasks: Any = GOALS, target: str | None = None, **options: Any
+        rooms: int | None = None, tasks: Any = GOALS, target: str | None = None, **options: Any
     ) -> dict[str, Any]:
-        scores = score_agent(agent, env, tasks, [target], episodes, split, **options)
+        house = house_of(settings, target or options.get("destination"), rooms)
+        scores = score_agent(agent, house, tasks, [target], episodes, split, **options)
         return {task: _figures(score) for (task, _), score in scores.items()}
 
     swapped = score_swapped_nouns(agent, env, episodes, split)[None]
     chains = score_chains(agent, env, episodes, 3, split)
-    more = {f"{k}, three rooms": column(house_for(settings, 3), target=k) for k in held_out}
+    more = {f"{k}, three rooms": column(3, target=k) for k in held_out}
     if agent.is_stepwise:
         more["orders"] = {
             k or "known": _measure_orders(agent, settings, k) for k in (None, *held_out)
         }
         agent.remembers = False
-        more["three rooms, speech cut"] = column(house_for(settings, 3))
+        more["three rooms, speech cut"] = column(3)
         agent.remembers = True
     return more | {
         "known": column(),
         **{kind: column(target=kind) for kind in held_out},
-        "three rooms": column(house_for(settings, 3)),
+        "three rooms": column(3),
         "destinations": {k: column(tasks=("put_on", "put_near"), destination=k) for k in held_out},
         "swapped": {name: share.as_dict() for name, share in swapped._asdict().items()},
         "chains": {f"Order {n}": share.as_dict() for n, share in enumerate(chains, 1)},
@@ -93,7 +101,7 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
     return {
         "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
         f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. A "
-        "column that names no toy is about known ones. A house for a held-out toy holds them all; "
+        "column that names no toy is about known ones. A held-out toy's house holds another too; "
         "in `ask_exists` and `ask_count` the number of the one asked about varies, and the other "
         f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
         **({"Everyday orders": _order_section(scores["orders"])} if "orders" in scores else {}),
@@ -117,7 +125,7 @@ def _share(figures: dict[str, Any]) -> Share:
 
 def _measure_orders(agent: Agent, settings: Any, target: str | None) -> dict[str, Any]:
     """Returns the figures of a stepwise agent for one kind of toy, by their rows in the card."""
-    env, house = house_for(settings), house_for(settings, 3)
+    env, house = house_of(settings, target), house_of(settings, target, 3)
     size: Any = settings.scored_episodes, settings.scored_on
     shares = score_orders(agent, env, target, *size)
     for task, texts in peoples_wordings(True).items() if settings.people == "alfred" else ():

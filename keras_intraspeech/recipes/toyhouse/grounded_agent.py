@@ -29,7 +29,7 @@ from keras_intraspeech.recipes.toyhouse.agent_card import measure, sections
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import NarratedEpisodes
-from keras_intraspeech.worlds.toyhouse import MOVES, vocabulary
+from keras_intraspeech.worlds.toyhouse import HELD_OUT, MOVES, vocabulary
 
 _SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
 _HOUSES_PER_ROUND = 100_000
@@ -41,10 +41,9 @@ class Settings:
 
     Attributes:
         design: "stepwise" restates each order in steps, and keeps a diary. "grounded" does neither.
-            "paper" is the paper's agent, with that speech as its narrator and its frozen trunk.
         people: Whether the restater also learns from the wordings that people wrote for "alfred".
         orders, restating_steps: The restater's examples, and the steps of its training.
-        held_out: Kinds of toy, with commas between.
+        held_out: Kinds of toy, with commas between. They are scored two by two.
         captions: Captioned frames of known toys, among strangers. None shows a held-out toy.
         held_out_captions: Captioned frames of each held-out toy. With the others they make the
             paper's 78,000.
@@ -57,12 +56,12 @@ class Settings:
         scored_on, scored_episodes: Where the final figures come from. Tune on "validation".
     """
 
-    design: str = choice("stepwise", "grounded", "paper")
+    design: str = choice("stepwise", "grounded")
     people: str = choice("alfred", "none")
     orders: int = setting(400_000, 1, 2_000_000)
     restating_steps: int = setting(9000)
-    held_out: str = held_out_setting()
-    captions: int = setting(77_700, 1, 200_000)
+    held_out: str = held_out_setting(default=(*HELD_OUT, "pear", "rocket"))
+    captions: int = setting(77_400, 1, 200_000)
     held_out_captions: int = setting(150, 0, 10_000)
     held_out_repeats: int = setting(12, 1, 100)
     naming_steps: int = setting(14_000)
@@ -81,7 +80,8 @@ class Settings:
 
 
 SETTINGS = {"agent_toyhouse": Settings()}
-VERSION_1 = dict(design="grounded", rounds=12, steps=6000, batch_size=8)
+VERSION_1 = dict(design="grounded", held_out=",".join(HELD_OUT), captions=77_700)
+VERSION_1 |= dict(rounds=12, steps=6000, batch_size=8)
 
 
 def labeled_frames(settings: Settings, seed: int) -> tuple[np.ndarray, list[str]]:
@@ -132,20 +132,13 @@ def build(job: Job) -> dict[str, Any]:
     if settings.design == "stepwise":
         written = stepwise_agent.peoples_wordings(False) if settings.people == "alfred" else {}
         agent = stepwise_agent.new_agent(captioner, written, dtype)
-    elif settings.design == "grounded":
+    else:
         agent = Agent.from_captioner(captioner, num_moves=len(MOVES), dtype=dtype)
-    else:
-        sizes = dict(num_moves=len(MOVES), **captioner.backbone.trunk.sizes, dtype=dtype)
-        agent = Agent.from_tokenizer(captioner.preprocessor.tokenizer, **sizes)
     job.begin(agent)
-    if agent.is_grounded:
-        agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
-    else:
-        train_speech(job, captioner)
-        agent.backbone.trunk.set_weights(captioner.backbone.trunk.get_weights())
+    agent.backbone.config["names"] = train_speech(job, agent.as_captioner())
     if agent.is_stepwise:
         stepwise_agent.train_restater(job, agent, written)
-    train_policy(job, agent, None if agent.is_grounded else captioner)
+    train_policy(job, agent)
     job.tell("Scoring")
     scores = measure(as_stored(agent), job.settings)
     job.save(agent, _SUMMARY, sections(job.settings, scores))
@@ -153,7 +146,7 @@ def build(job: Job) -> dict[str, Any]:
 
 
 def train_policy(job: Job, agent: Agent, narrator: Captioner | None = None) -> None:
-    """Trains all of the agent but what speech has taught it, in place."""
+    """Trains all of the agent but what speech has taught it. The paper's needs a narrator."""
     settings, frozen = job.settings, agent.backbone.trunk if narrator else agent.backbone.speech
     frozen.trainable = False
     trainer = AgentTrainer(
