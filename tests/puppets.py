@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from keras_intraspeech.worlds.toyhouse import MOVES
+from keras_intraspeech.worlds.toyhouse import KINDS, MOVES
 
 
 class Fidget:
@@ -18,6 +18,9 @@ class Fidget:
 
     def begin(self, records, rows):
         pass
+
+    def named(self, tried):
+        return [KINDS] * len(tried.frames)
 
     def attempt(self, images, steps, records):
         logits = self.rng.random((len(images), len(MOVES)))

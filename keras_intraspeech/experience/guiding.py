@@ -25,12 +25,12 @@ from keras_intraspeech.worlds.toyhouse.orders.steps import Step
 MAX_STEPS = 128
 _PLAYERS, _HOUSES_PER_CAST = 64, 8
 _ROOMS = {1: 0.5, 2: 0.15, 3: 0.35}
-_EMPTY_HANDED = {steps.GO: 3, steps.LIFT: 10, steps.COLOR: 2.5, steps.PLACE: 6, steps.ROOM: 1.5}
+_EMPTY_HANDED = {steps.GO: 4, steps.LIFT: 12, steps.COLOR: 2.5, steps.PLACE: 6, steps.ROOM: 4}
 _EMPTY_HANDED |= {steps.ANY: 2.5, steps.COUNT: 6, steps.PUT_DOWN: 0.1, steps.PUT_ON: 0.15}
 _HOLDING = {steps.PUT_ON: 35, steps.PUT_NEAR: 22, steps.HAND: 15, steps.PUT_IN: 25}
-_HOLDING |= {steps.PUT_DOWN: 3}
+_HOLDING |= {steps.PUT_DOWN: 8}
 """How often each verb is set. An agent that holds a toy may also get any of the first."""
-_ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.5
+_ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.65
 _USUAL_DROPPED = 0.5
 """Of the questions whose answer is "floor", "zero" or "one", which would crowd out the others."""
 _GUIDE_SHARES = (0.05, 0.2, 0.6)
@@ -59,7 +59,7 @@ def guided_episodes(
         mind.begin(records, np.flatnonzero([not visit.moments for visit in visits]))
         tried = mind.attempt(np.stack(images), [str(v.guide.step) for v in visits], records)
         wishes = tried.logits.argmax(axis=1).tolist() if plays else [None] * len(visits)
-        moves = list(map(_Visits.move, visits, wishes, tried.frames))
+        moves = list(map(_Visits.move, visits, wishes, tried.frames, mind.named(tried)))
         state, count, kept = agent.backbone.after_moves(state, moves), count + len(visits), []
         for row, visit in enumerate(visits):
             if visit.has_ended:
@@ -91,8 +91,9 @@ class _Visits:
             self._enter()
         return stays
 
-    def move(self, wish: int | None, features: np.ndarray) -> int:
-        """Records a moment, and makes a move."""
+    def move(self, wish: int | None, features: np.ndarray, named: list[str]) -> int:
+        """Records a moment at which the agent `named` some things, and makes a move."""
+        self.guide.notice(named)
         rng, world, label = self._rng, self.env.world, self.guide.advice()
         if wish is None:
             wish, obeys = int(rng.choice(HARMLESS_MOVES)), rng.random() < _SLIP

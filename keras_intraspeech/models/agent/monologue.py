@@ -19,6 +19,7 @@ THEN, IS, PARDON, AFTER = "then", "is", "pardon", "|"
 DONE = "done"
 FAILURES = {"nowhere": "i cannot find the {}", "empty": "i am not holding anything"}
 """What the policy says to give up, and how the agent puts that."""
+_LOST = "i do not understand that order"
 EARLIER_STEPS = 2
 """Of the order before, which are heard with a new one so that "it" has a meaning."""
 MOST_WORDS = 47
@@ -92,13 +93,14 @@ class Monologue:
 
     def _plan(self, said: list[str] | None, typed: dict[str, str], names: list[str]) -> Any:
         if said is None or PARDON in said:
-            return "i do not understand that order"
+            return _LOST
         steps = [step for step in " ".join(said).split(f" {THEN} ") if step]
         for step in steps:
             name = step.partition(f" {IS} ")[0].split()[-1]
             unknown = [name] * (name not in names and step not in self.config["nameless"])
             if unknown := unknown or [w for w in step.split() if self.tokenizer.count(w) > 1]:
-                return f"i do not know the word {typed.get(unknown[0], unknown[0])}"
+                word = typed.get(unknown[0])
+                return f"i do not know the word {word}" if word else _LOST
         return steps
 
     def begin(self, records: np.ndarray, rows: Any) -> None:
@@ -137,6 +139,11 @@ class Monologue:
         run = compiled(("decide", key), decide)
         logits, gate, core, records["memory"] = run(frames, tokens, moves, memory)
         return Attempt(frames, logits, gate, core, remarks)
+
+    def named(self, tried: Attempt) -> list[list[str]]:
+        """Returns the things that each row has just written of in its diary, with some sureness."""
+        words = {token: self.tokenizer.decode([[token]])[0] for token in self.config["names"]}
+        return [[words[int(name)] for name in row[row[:, 2] > 0.5, 0]] for row in tried.remarks]
 
     def act(
         self, frames: np.ndarray, texts: Sequence[str], state: np.ndarray

@@ -16,7 +16,7 @@ from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.play import FORGET, Game, results_of, until_it_ends
 from keras_intraspeech.worlds.toyhouse import COLORS, FURNITURE, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.houses import pick
-from keras_intraspeech.worlds.toyhouse.orders.guide import Guide
+from keras_intraspeech.worlds.toyhouse.orders.guide import CLEAR
 from keras_intraspeech.worlds.toyhouse.orders.judge import FollowSteps
 from keras_intraspeech.worlds.toyhouse.tasks.base import words
 from keras_intraspeech.worlds.toyhouse.tasks.questions import place_of
@@ -99,9 +99,7 @@ def score_recall(
         (toy,), seen = world.find(info["target"]), set[bool]()
         others = [k for k in known if len(world.find(k)) == 1 and k != toy.kind]
         observation, _ = house.instruct("go", pick(house.np_random, others))
-        yield from until_it_ends(
-            house, observation, lambda _: seen.add(world.pixels(toy) >= Guide.noticed)
-        )
+        yield from until_it_ends(house, observation, lambda _: seen.add(world.pixels(toy) >= CLEAR))
         if True not in seen or world.pixels(toy):
             return None
         state, remembering = house.get_state(), (yield from reach(house, toy.kind))

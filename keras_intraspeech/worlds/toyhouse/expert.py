@@ -47,7 +47,7 @@ class Memory:
 class Expert:
     """Skills that return the index of the next move. Only `observe` changes anything."""
 
-    noticed = SEEN
+    noticed: float = SEEN
     """The pixels from which it remembers a thing."""
 
     def __init__(self, world: World, memory: Memory | None = None) -> None:

@@ -4,8 +4,11 @@ Its search is a routine that an agent can copy from its view and its own past: a
 room, and then on round until the next doorway is ahead.
 """
 
+import math
+from collections.abc import Collection
+
 from keras_intraspeech.worlds.toyhouse import physics
-from keras_intraspeech.worlds.toyhouse.expert import Expert, Memory
+from keras_intraspeech.worlds.toyhouse.expert import SEEN, Expert, Memory
 from keras_intraspeech.worlds.toyhouse.objects import ROOM_NAMES
 from keras_intraspeech.worlds.toyhouse.orders import steps
 from keras_intraspeech.worlds.toyhouse.orders.steps import Step
@@ -20,6 +23,7 @@ DONE, NOT_FOUND, EMPTY_HANDED, HELD = "done", "nowhere", "empty", "hands"
 MOST_COUNTED = 5
 ANSWERS = DONE, NOT_FOUND, EMPTY_HANDED, HELD, "yes", "no", *NUMBERS[: MOST_COUNTED + 1]
 """All that it says, but for the names of colours, places and rooms."""
+CLEAR = 45  # Pixels.
 _MIDDLE = 1.1  # Metres from a room's middle at which it begins to turn.
 _DOORWAY_AHEAD = 25.0  # Degrees.
 _TURNS = {"turn_left": physics.TURN_LEFT, "turn_right": physics.TURN_RIGHT}
@@ -31,9 +35,18 @@ _TASKS: dict[str, type[Delivery]] = {
 
 
 class Guide(Expert):
-    """Call `begin` for each step, and `follow` after each move."""
+    """Call `begin` for each step, `notice` for each frame, and `follow` after each move."""
 
-    noticed = 45
+    noticed = math.inf
+
+    def notice(self, named: Collection[str]) -> None:
+        """Remembers what is in view only if its pupil has named it, and so can recall it too."""
+        world = self.world
+        shown = [t.id for t in world.house.things if t.kind in named and world.pixels(t) >= SEEN]
+        self.memory.seen = sorted({*self.memory.seen, *shown})
+
+    def has_seen(self, thing: Thing) -> bool:
+        return super().has_seen(thing) or self.world.pixels(thing) >= CLEAR
 
     def begin(self, step: Step) -> None:
         """Starts a step. It searches afresh, but goes straight to what it has seen."""
@@ -82,7 +95,7 @@ class Guide(Expert):
     def _is_far_round(self, turn: int | str) -> bool:
         """Whether it would make a turn twice, with nothing that it seeks in view."""
         world = self.world
-        if any(world.pixels(t) >= self.noticed for t in self.things() if t is not world.held):
+        if any(world.pixels(t) >= CLEAR for t in self.things() if t is not world.held):
             return False
         pose = Pose(*physics.walk(world.obstacles, world.house.pose.stance, turn))
         self.world = world.seen_from(pose)
