@@ -176,7 +176,7 @@ def pictures_tab() -> None:
         painter = shared(ImageTransformer, "image_transformer_toyhouse")
         remarks = doubts_about(prompt, painter.preprocessor)
         drawn = contact_sheet(painter.generate([prompt] * _SAMPLES, seed=next(seeds)))
-        yield {sheet: drawn, remark: " ".join([*remarks, "Its toys are rough sketches."])}
+        yield {sheet: drawn, remark: " ".join(remarks)}
 
     wire([upload.change, kind.input], describe, [upload, kind], [seen], caption)
     wire([draw.click, text.submit], imagine, [text], [sheet], remark)

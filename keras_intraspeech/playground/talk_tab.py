@@ -15,6 +15,8 @@ from keras_intraspeech.playground.widgets import Changes, message_box, picture_b
 _SECONDS_A_STEP = 0.15
 _CONTROLS = ("turn_left", "forward", "turn_right", "backward", "grab", "put_down")
 _LOG_LINES = 40
+_SCROLL_DOWN = """() => setTimeout(
+  () => document.querySelector("#conversation textarea").scrollTo(0, 1e9), 50)"""
 _WHAT_TO_ASK = """
 - **Errands:** go to a thing or a room, lift a toy, put it on or next to something, hand it to you,
   take it to a room, or put it down.
@@ -35,14 +37,20 @@ Each is judged by the steps that ours takes your words to mean, which the verdic
 def talk_tab(page: gr.Blocks, visitor: gr.State) -> None:
     """Lays it out."""
     with gr.Row(elem_id="order-bar", equal_height=True):
-        label, hint = "An order or a question", "Type an order: lift the drum"
-        order = gr.Textbox(label=label, placeholder=hint, container=False, scale=8, min_width=150)
+        box: Any = dict(label="An order or a question", container=False, max_lines=1)
+        order = gr.Textbox(placeholder="Type an order", scale=8, min_width=150, **box)
         send = gr.Button("Send", variant="primary", min_width=70)
         stop = gr.Button("Stop", min_width=70)
     with gr.Row():
+        view = picture_box(format="png", elem_id="view", scale=2, min_width=320)
+        log = message_box("Conversation", "conversation", max_lines=17, min_width=320)
+    log.change(None, js=_SCROLL_DOWN)
+    with gr.Row():
         with gr.Column(scale=2):
-            view = picture_box(format="png", elem_id="view")
-            log = message_box("Conversation", "conversation", max_lines=8)
+            gr.Markdown("**Try the orders of the paper's Figure 7**")
+            with gr.Row():
+                exchanges = [gr.Button(text, size="sm", min_width=220) for text in FIGURE_7]
+            gr.Markdown(f"**What you can ask**\n{_WHAT_TO_ASK}\n**Or take the controls**")
             with gr.Row():
                 controls = {
                     move: gr.Button(move.replace("_", " ").capitalize(), size="sm", min_width=80)
@@ -54,11 +62,6 @@ def talk_tab(page: gr.Blocks, visitor: gr.State) -> None:
             renew = gr.Button("New house")
             who = gr.Radio(list(AGENTS), value="Ours", label="Agent")
             gr.Markdown(_WHO)
-    with gr.Row():
-        gr.Markdown(f"**What you can ask**\n{_WHAT_TO_ASK}")
-        with gr.Column():
-            gr.Markdown("**The paper's Figure 7**")
-            exchanges = [gr.Button(text, size="sm") for text in FIGURE_7]
 
     def said(house: Conversation) -> dict[Any, Any]:
         return {log: "\n".join(house.log[-_LOG_LINES:]), contents: house.contents()}

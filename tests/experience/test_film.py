@@ -95,7 +95,7 @@ def test_steps_are_skipped_to_fit_but_never_the_ending(take):
 def test_long_speech_stays_in_its_panel(take):
     quiet, wordy = (
         np.asarray(draw_still(take.shots[0]._replace(thought=text), "", [], ""))
-        for text in ("", "bathroom " * 200 + "w" * 200)
+        for text in ("a", "bathroom " * 200 + "w" * 200)
     )
     rows, columns = np.nonzero((quiet != wordy).any(axis=-1))
     assert 300 < rows.min() < rows.max() < 375 and 488 < columns.min() < columns.max() < 836

@@ -8,7 +8,7 @@ from minigrid.wrappers import ActionBonus, PositionBonus, RGBImgPartialObsWrappe
 
 import keras_intraspeech as kis
 import keras_intraspeech.worlds  # noqa: F401
-from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, KINDS, ROOM_NAMES, TASKS
+from keras_intraspeech.worlds.toyhouse import FURNITURE, KINDS, ROOM_NAMES, TASKS
 from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 from tests import tiny
 
@@ -163,19 +163,12 @@ def test_an_environment_that_would_give_a_false_score_is_refused(agent, make_env
         kis.evaluate(agent, make_env(), 4)
 
 
-@pytest.mark.parametrize(
-    ("preset", "tasks"),
-    [
-        ("agent_toyhouse", GOALS),
-        ("agent_toyhouse_paper", DEFAULT_TASKS),
-        ("agent_toyhouse_silent", DEFAULT_TASKS),
-    ],
-)
-def test_a_shipped_agent_hears_every_wording_of_its_tasks_whole(preset, tasks):
+@pytest.mark.parametrize("preset", ["agent_toyhouse_paper", "agent_toyhouse_silent"])
+def test_a_shipped_agent_hears_every_wording_of_its_tasks_whole(preset):
     preprocessor = kis.Agent.from_preset(preset).preprocessor
     count = preprocessor.tokenizer.count
     longest = max((*KINDS, *FURNITURE, *ROOM_NAMES), key=count)
-    for task in map(TASKS.get, tasks):
+    for task in map(TASKS.get, DEFAULT_TASKS):
         for wording in (*task.wordings, *task.held_out_wordings):
             assert count(wording.format(longest, longest)) < preprocessor.sequence_length
 

@@ -7,7 +7,7 @@ import pytest
 import keras_intraspeech as kis
 from keras_intraspeech.experience.play import play_alone, until_it_ends
 from keras_intraspeech.models.agent.monologue import Monologue
-from keras_intraspeech.worlds.toyhouse import MOVES, ToyhouseEnv
+from keras_intraspeech.worlds.toyhouse import MOVES, TASKS, ToyhouseEnv
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +86,25 @@ def test_plain_demonstrations_are_cut_into_its_steps(agent):
     steps = agent.preprocessor.tokenizer.decode(narrated.instructions)
     assert list(dict.fromkeys(steps)) == ["lift duck", "put on table"]
     assert len(narrated.lengths) == 2
+
+
+@pytest.mark.parametrize(
+    ("task", "steps"),
+    dict(
+        go="go to drum",
+        lift="lift drum",
+        put_on="lift drum, put on {}",
+        put_near="lift drum, put near {}",
+        hand_me="lift drum, hand to person",
+        take_to_room="lift drum, put in {}",
+        ask_color="color of drum",
+        ask_where="place of drum",
+        ask_exists="any drum",
+        ask_count="count drum",
+    ).items(),
+)
+def test_every_wording_of_a_task_is_understood(agent, task, steps):
+    second = "kitchen" if task == "take_to_room" else "ball"
+    texts = [w.format("drum", second) for w in TASKS[task].wordings + TASKS[task].held_out_wordings]
+    plans = dict(zip(texts, Monologue(agent).restate(texts, [[]] * len(texts)), strict=True))
+    assert plans == dict.fromkeys(texts, steps.format(second).split(", "))

@@ -118,8 +118,14 @@ def test_talking(visit):
     press(page, "What's the color of the drum?")
     says(page, "conversation", r"Ours: \w+\n✓ Ours was right.*color of drum")
     page.get_by_label("Silent").check()
-    order(page, "what colour is the drum")
+    order(page, "lift the teapot")
     says(page, "conversation", r"[✓✗] Silent .*$")
+    for number in range(6):
+        order(page, f"lift the thing{number}")
+        says(page, "conversation", f"The page: i do not know the word thing{number}$")
+    # The newest line is the one in view.
+    is_at_the_end = "e => e.scrollTop > 0 && e.scrollTop + e.clientHeight > e.scrollHeight - 5"
+    page.wait_for_function(is_at_the_end, arg=box(page, "conversation").element_handle())
     assert box(other, "conversation").input_value() == ""
 
 

@@ -101,6 +101,8 @@ class Monologue:
             if unknown := unknown or [w for w in step.split() if self.tokenizer.count(w) > 1]:
                 word = typed.get(unknown[0])
                 return f"i do not know the word {word}" if word else _LOST
+            if len(step.split()) >= self.agent.preprocessor.sequence_length:
+                return _LOST
         return steps
 
     def begin(self, records: np.ndarray, rows: Any) -> None:

@@ -1,5 +1,6 @@
 """The scores of `agent_toyhouse`, and its card."""
 
+from math import ceil
 from statistics import fmean
 from typing import Any
 
@@ -43,7 +44,8 @@ def measure(agent: Agent, settings: Any) -> dict[str, Any]:
         rooms: int | None = None, tasks: Any = GOALS, target: str | None = None, **options: Any
     ) -> dict[str, Any]:
         house = house_of(settings, target or options.get("destination"), rooms)
-        scores = score_agent(agent, house, tasks, [target], episodes, split, **options)
+        count = ceil(episodes / 2) if rooms else episodes
+        scores = score_agent(agent, house, tasks, [target], count, split, **options)
         return {task: _figures(score) for (task, _), score in scores.items()}
 
     swapped = score_swapped_nouns(agent, env, episodes, split)[None]
@@ -100,8 +102,9 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
     )
     return {
         "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
-        f"{settings.scored_episodes} {settings.scored_on} episodes a cell, with 95% intervals. A "
-        "column that names no toy is about known ones. A held-out toy's house holds another too; "
+        f"{settings.scored_episodes} {settings.scored_on} episodes a cell, or half as many in "
+        "three rooms, with 95% intervals. "
+        "A column that names no toy is about known ones. A held-out toy's house holds another too; "
         "in `ask_exists` and `ask_count` the number of the one asked about varies, and the other "
         f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
         **({"Everyday orders": _order_section(scores["orders"])} if "orders" in scores else {}),
@@ -134,14 +137,20 @@ def _measure_orders(agent: Agent, settings: Any, target: str | None) -> dict[str
         shares[f"people's `{task}`"] = scores[task, target].success
     figures: dict[str, Any] = {name: share.as_dict() for name, share in shares.items()}
     for agent.remembers, name in ((False, "steps with its speech cut"), (True, "steps")):
+        if target and not agent.remembers:
+            continue
         recall = score_recall(agent, house, target, *size)
         figures[f"{name}, against a fresh search"] = recall.remembering / (recall.fresh or 1)
     return figures
 
 
+def _cell(figure: Any) -> object:
+    return _share(figure) if isinstance(figure, dict) else figure and f"{figure:.2f}"
+
+
 def _order_section(scores: dict[str, Any]) -> str:
     rows = [
-        (name, *(f"{c[name]:.2f}" if "steps" in name else _share(c[name]) for c in scores.values()))
+        (name, *(_cell(column.get(name, "")) for column in scores.values()))
         for name in scores["known"]
     ]
     return (

@@ -54,9 +54,12 @@ def test_a_wording_is_never_both_trained_on_and_scored(tmp_path, monkeypatch):
     monkeypatch.setenv("INTRASPEECH_DATA", str(tmp_path))
     with pytest.raises(ValueError, match="orders.csv.*people=none"):
         peoples_wordings(False)
-    texts = [f"{verb} the {{toy}}" for verb in "lift grab take hold get raise seize grasp".split()]
+    texts = [f"lift {'very ' * count}big {{toy}}" for count in range(30)]
     rows = [f"lift,{form},1" for text in texts for form in (text, f"{text.capitalize()}.")]
     (path := tmp_path / PEOPLE_FILE).parent.mkdir()
+    path.write_text("\n".join(["task;order;times", *rows]))
+    with pytest.raises(ValueError, match="the columns task and order"):
+        peoples_wordings(False)
     path.write_text("\n".join(["task,order,times", *rows]))
     trained, scored = ({t.lower().strip(".") for t in peoples_wordings(s)["lift"]} for s in (0, 1))
     assert not trained & scored and trained | scored == set(texts)
