@@ -44,10 +44,10 @@ def peoples_wordings(scored: bool) -> dict[str, list[str]]:
             "or pass --set people=none to learn from model-written orders alone."
         )
     wordings: dict[str, list[str]] = {}
-    rows = csv.DictReader(path.read_text("utf-8-sig").splitlines())
-    if not {"task", "order"} <= {*(rows.fieldnames or ())}:
-        raise ValueError(f"{path} must begin with the columns task and order, between commas.")
-    for row in (row for row in rows if row["order"]):
+    table = csv.DictReader(path.read_text("utf-8-sig").splitlines(keepends=True))
+    if not (rows := [row for row in table if row.get("task") and row.get("order")]):
+        raise ValueError(f"{path} has no rows under the columns task and order, between commas.")
+    for row in rows:
         # Wordings that differ only in capitals or marks go to the same side.
         plain = " ".join(filter(str.isalpha, pieces_of(row["order"])))
         if (zlib.crc32(plain.encode()) % _KEPT_OUT == 0) == scored:
