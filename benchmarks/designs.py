@@ -2,7 +2,8 @@
 
 Both get the speech of `agent_toyhouse`, and as many frames of DAgger and steps of training. The
 paper's sees through that speech's trunk, and learns from its narration by both of its losses. Ours
-also keeps its restater. Run it again with the same folder to resume.
+also keeps its restater, and each has its own teacher; docs/results.md lists what differs. Run it
+again with the same folder to resume.
 """
 
 import argparse

@@ -73,6 +73,10 @@ def _ask(env: ToyhouseEnv, run: ProgramRun, query: Query, film: Callable[[], Any
 def _order(
     env: ToyhouseEnv, run: ProgramRun, call: Call, film: Callable[[], Any], reports: bool
 ) -> Game[bool]:
+    for kind in {*call.arguments} & {*env.setting.specs}:
+        if call.name not in ("ask_exists", "ask_count") and not env.world.find(str(kind)):
+            run.reply(False, f"this house has no {kind}")
+            return False
     try:
         observation, _ = env.instruct(call.name, *map(str, call.arguments))
     except ValueError as error:

@@ -54,7 +54,8 @@ class Conversation:
         world, lines = self.env.world, []
         for room in world.house.rooms:
             things = [t for t in world.house.things if world.room(t) == room.name]
-            counts = Counter(f"{world.color(t) or ''} {t.kind}".strip() for t in things)
+            colors = (t is not world.person and world.color(t) or "" for t in things)
+            counts = Counter(f"{c} {t.kind}".strip() for c, t in zip(colors, things, strict=True))
             names = sorted(counts, key=lambda name: name.split()[::-1])
             listed = ", ".join(f"{counts[name]} × {name}".removeprefix("1 × ") for name in names)
             lines.append(f"{room.name.capitalize()}: {listed}.")
@@ -93,8 +94,11 @@ class Conversation:
             raise ValueError("Type an order or a question first.")
         # The paper's agents read punctuation, and have never met any.
         heard = text if agent.is_stepwise else " ".join(words_of(text))
-        # If it cannot hear the order whole, it says so before anything has changed.
-        agent.act([{**self._observation, "text": heard}], agent.initial_state(1))
+        # An order that cannot be heard whole is refused before anything has changed.
+        tokenizer, most = agent.preprocessor.tokenizer, agent.preprocessor.sequence_length
+        if not agent.is_stepwise and tokenizer.count(heard) >= most:
+            raise ValueError("That is too long for this agent. Try a short order, or ask ours.")
+        reader.act([{**self._observation, "text": text}], reader.initial_state(1))
         with self._lock:
             turn = self._turn = self._turn + 1
             self._act(agent, "")
@@ -105,6 +109,7 @@ class Conversation:
             if isinstance(steps, list) and steps:
                 task, self._steps = FollowSteps(*steps), steps
                 self._observation, _ = self.env.instruct(task, instruction=heard)
+                self.log.append(f"Taken to mean: {', then '.join(steps)}.")
                 self.names = tuple(dict.fromkeys(step.name for step in task.steps))[:1]
         if isinstance(steps, str) or not steps:
             refusal = steps or "there is nothing to do"
@@ -130,12 +135,11 @@ class Conversation:
             waits = agent.is_stepwise and info["success"] and not (action["text"] or was_judged)
             if (was_judged := is_judged) and not waits:
                 break
-        asked = ", then ".join(self._steps)
         if info["success"]:
-            self.log.append(f"✓ {name} was right, in {step} steps ({asked}).")
+            self.log.append(f"✓ {name} did that, in {step} step{'s' * (step > 1)}.")
         else:
             reason = task.memory["reason"] or f"it ran out of time after {limit} steps"
-            self.log.append(f"✗ {name} failed: {reason} ({asked}).")
+            self.log.append(f"✗ {name} failed: {reason}.")
         deed = deed_of(action) if action["text"] not in ("", DONE) else f"{step} steps"
         yield self.look(agent, deed, info["success"])
 

@@ -86,6 +86,7 @@ def program_tab(visitor: gr.State) -> None:
         program, house = parse(written, known), world_seeds("test")[int(number)]
         make_env = partial(ToyhouseEnv, extra_objects=own.objects)
         if (key := (name, house, repr(own.objects))) != own.mission[0]:
+            own.drawn_for = written
             if name == "Gridcraft":
                 own.mission = key, gridcraft_runs.draw_mission(program, house)
             else:
@@ -101,6 +102,8 @@ def program_tab(visitor: gr.State) -> None:
         ]
         own.frame = 0
         lines = ["Line {line}: {text} {outcome}".format(**step) for step in ran.as_dict()["trace"]]
+        if not ran.success and written != own.drawn_for:
+            lines.append("This map was chosen for an earlier program. Try another.")
         yield {film: own.film[0](), trace: "\n".join([ran.verdict, *lines]), **playing(True)}
 
     def playing(is_on: bool) -> dict[Any, Any]:

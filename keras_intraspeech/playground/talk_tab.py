@@ -30,7 +30,7 @@ _WHO = """
 - **The paper's** has the paper's design. It can only go, lift and tell a colour, in one room.
 - **Silent** is the paper's without any speech, so it never learned "drum" or "teddy".
 
-Each is judged by the steps that ours takes your words to mean, which the verdict shows.
+Each is judged by what ours takes your words to mean, which the conversation shows.
 """
 
 

@@ -40,7 +40,8 @@ class Visitor:
         lesson: The objects, frames and captions of the last lesson that was made.
         pupil, objects: The agent that was last taught, and the objects that it was taught.
         programs: The text of each world's program.
-        mission: What the last program's map was drawn for, and its mission.
+        mission, drawn_for: The last map's world, number and toys, and its mission; and the text
+            of the program that it was chosen to suit.
         film, frame: A function that draws each frame of its run, and the one that is shown.
     """
 
@@ -49,6 +50,7 @@ class Visitor:
     objects: Any = None
     programs: dict[str, str] = field(default_factory=dict)
     mission: tuple[Any, Any] = None, None
+    drawn_for: str = ""
     film: list[Any] = field(default_factory=list)
     frame: int = 0
     _folder: Any = None

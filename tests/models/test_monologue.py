@@ -47,6 +47,18 @@ def test_an_unknown_word_is_named_and_nothing_is_touched(agent, image, text):
     assert {MOVES[action["move"]] for action in actions} == {"stop"}
 
 
+@pytest.mark.parametrize(
+    ("text", "reply"),
+    [
+        ("lift the table", "i cannot do that with the table"),
+        ("lift the brown ball", "i do not know the word brown"),
+        ("what colour is it?", "i do not understand that order"),
+    ],
+)
+def test_a_refusal_gives_its_true_reason(agent, text, reply):
+    assert Monologue(agent).restate([text], [[]]) == [reply]
+
+
 def test_too_long_an_order_is_refused(agent, image):
     with pytest.raises(ValueError, match="too long: it has 48 words"):
         agent.act([{"image": image, "text": "go " * 48}], agent.initial_state(1))

@@ -116,7 +116,7 @@ def test_talking(visit):
     order(page, MARKUP)
     says(page, "conversation", re.escape(MARKUP) + r"\n.")
     press(page, "What's the color of the drum?")
-    says(page, "conversation", r"Ours: \w+\n✓ Ours was right.*color of drum")
+    says(page, "conversation", r"color of drum.\nOurs: \w+\n✓ Ours did that")
     page.get_by_label("Silent").check()
     order(page, "lift the teapot")
     says(page, "conversation", r"[✓✗] Silent .*$")
@@ -233,7 +233,7 @@ def test_programs(visit):
     says(page, "trace", "[Ll]ine 2.*Iron")
     # The map is kept, so it cannot be chosen to suit the new program.
     write(page, "goto(1, 1)\nloop(99): mine(Iron)")
-    says(page, "trace", "^Not completed: line 2 failed")
+    says(page, "trace", r"^Not completed: line 2 failed[\s\S]*an earlier program")
     page.get_by_label("Toyhouse", exact=True).check()
     says(page, "manual", "put_on")
     expect(film).to_have_count(0)

@@ -28,15 +28,16 @@ def test_a_toy_in_hand_counts_for_the_next_agent_too():
 
 
 def test_a_failure_says_what_happened():
-    failure = verdict(Conversation(rooms=1), "is the drum on the bed?", "The paper's")
-    assert failure.startswith("✗ The paper's failed: ") and "(place of drum is bed)" in failure
+    failure = verdict(house := Conversation(rooms=1), "lift the drum", "Silent")
+    assert house.log[1] == "Taken to mean: lift drum."
+    assert failure.startswith("✗ Silent failed: it ")
 
 
 def test_a_visitors_move_ends_the_order():
     shots = orders(house := Conversation(), FIGURE_7[1])
     next(shots)
     house.move("turn_left")
-    assert list(shots) == [] and house.log[1:] == ["Ours was stopped."]
+    assert list(shots) == [] and house.log[2:] == ["Ours was stopped."]
 
 
 @pytest.mark.parametrize(("text", "words"), [("go " * 50, "too long"), ("?!", "Type an order")])

@@ -17,6 +17,8 @@ from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 from tests.puppets import Fidget
 
+BOTH_PAIRS = {*HELD_OUT, "pear", "rocket"}
+
 
 class Witness(ToyhouseEnv):
     """Notes every seed, every toy that is acted on, and what each picture shows."""
@@ -56,7 +58,9 @@ class Witness(ToyhouseEnv):
     def _noted(self, result):
         observation, info = result[0], result[-1]
         held = [thing["kind"] for thing in info["objects"] if thing["id"] == info["held"]]
-        named = (info[key] for key in ("target", "destination", "chosen", "chosen_destination"))
+        # A toy that is left by its own destination may happen to be near another too.
+        keys = "target", "destination", "chosen", *["chosen_destination"] * (not info["success"])
+        named = (info[key] for key in keys)
         self.acted_on |= {*named, *held} - {None}
         visible = {thing["kind"] for thing in info["objects"] if thing["pixels"]}
         self.shown[observation["image"].tobytes()] = visible
@@ -118,25 +122,25 @@ def test_coaching_lets_not_even_a_fidget_touch_a_held_out_toy(witnesses, fidget,
         for step in episode["steps"]:
             assert set(step["observation"]) == {"image", "text"}
             words.update(f"{step['observation']['text']} {step['action']['text']}".split())
-    assert not words.union(*(env.acted_on for env in witnesses)) & set(HELD_OUT)
+    assert not words.union(*(env.acted_on for env in witnesses)) & BOTH_PAIRS
     assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
     assert words >= {"lift", "put", "hand", "color", "count", "yes", "no"}
-    assert set(HELD_OUT) < set().union(*(s for env in witnesses for s in env.shown.values()))
+    assert BOTH_PAIRS < set().union(*(s for env in witnesses for s in env.shown.values()))
 
 
 def test_the_grounded_agents_captions_keep_to_their_budgets(witnesses):
     images, captions = grounded_agent.labeled_frames(grounded_agent.Settings(captions=500), 0)
     shown = {image: kinds for env in witnesses for image, kinds in env.shown.items()}
-    assert held_out_captions(images, captions, shown) == dict.fromkeys(HELD_OUT, 150)
+    assert held_out_captions(images, captions, shown, BOTH_PAIRS) == dict.fromkeys(BOTH_PAIRS, 150)
     assert all(seed in SPLITS["train"] for env in witnesses for seed in env.seeds)
 
 
-def held_out_captions(images, captions, shown):
+def held_out_captions(images, captions, shown, kinds=HELD_OUT):
     """Counts the captions of each held-out toy, which must be those whose frame shows it."""
     counts = Counter()
     for image, caption in {(i.tobytes(), c) for i, c in zip(images, captions, strict=True)}:
-        named = set(caption.split()) & set(HELD_OUT)
-        assert named == shown[image] & set(HELD_OUT)
+        named = set(caption.split()) & set(kinds)
+        assert named == shown[image] & set(kinds)
         counts.update(named)
     return counts
 

@@ -103,6 +103,8 @@ class Agent(SpeechModel):
     ) -> tuple[list[dict[str, Any]], np.ndarray]:
         """Takes the likeliest action in each of several episodes.
 
+        A stepwise agent draws among its steps and turns, by noise that depends on its state alone.
+
         Args:
             observations: A `{"image", "text"}` for each episode. Nothing else in it is read. A
                 text that is too long to be heard whole is refused.

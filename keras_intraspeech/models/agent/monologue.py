@@ -19,7 +19,8 @@ THEN, IS, PARDON, AFTER = "then", "is", "pardon", "|"
 DONE = "done"
 FAILURES = {"nowhere": "i cannot find the {}", "empty": "i am not holding anything"}
 """What the policy says to give up, and how the agent puts that."""
-_LOST = "i do not understand that order"
+_LOST, _PLAIN = "i do not understand that order", 100
+"""That is also said if one of the likeliest words, such as "it", stands where a name should."""
 EARLIER_STEPS = 2
 """Of the order before, which are heard with a new one so that "it" has a meaning."""
 MOST_WORDS = 47
@@ -99,8 +100,10 @@ class Monologue:
             name = step.partition(f" {IS} ")[0].split()[-1]
             unknown = [name] * (name not in names and step not in self.config["nameless"])
             if unknown := unknown or [w for w in step.split() if self.tokenizer.count(w) > 1]:
-                word = typed.get(unknown[0])
-                return f"i do not know the word {word}" if word else _LOST
+                is_a_word = unknown[0] in typed and unknown[0] not in self.config["words"][:_PLAIN]
+                return f"i do not know the word {typed[unknown[0]]}" if is_a_word else _LOST
+            if not step.startswith(tuple(self.config["uses"].get(name, [""]))):
+                return f"i cannot do that with the {name}"
             if len(step.split()) >= self.agent.preprocessor.sequence_length:
                 return _LOST
         return steps

@@ -39,6 +39,7 @@ class StepwiseBackbone(GroundedBackbone):
             often captions trouble to name it.
         negation, exit: The tokens of "not", and of the name of a way out.
         nameless: The steps that end in no name.
+        uses: Maps a name to how the steps about it may begin. Any step may be about the others.
         rest: The move that does nothing.
         body: The arguments of `Diary`.
     """
@@ -59,12 +60,13 @@ class StepwiseBackbone(GroundedBackbone):
         nameless: Sequence[str],
         rest: int,
         body: Mapping[str, Any],
+        uses: Mapping[str, Sequence[str]] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(vocabulary_size, num_moves, **kwargs)
         self.config |= dict(words=words, synonyms=synonyms, landmarks=landmarks)
         self.config |= dict(modifiers=modifiers, negation=negation, exit=exit, body=body)
-        self.config |= dict(nameless=nameless, rest=rest, salience=salience)
+        self.config |= dict(nameless=nameless, rest=rest, salience=salience, uses=uses or {})
         self.restater = Restater(len(words), dtype=self.dtype_policy)
         self._width = self.trunk.output_dim + 12
         self._recall_rows = math.ceil(diary.RECALL_DIM / self._width)

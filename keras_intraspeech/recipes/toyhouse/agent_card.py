@@ -130,7 +130,7 @@ def _measure_orders(agent: Agent, settings: Any, target: str | None) -> dict[str
     """Returns the figures of a stepwise agent for one kind of toy, by their rows in the card."""
     env, house = house_of(settings, target), house_of(settings, target, 3)
     size: Any = settings.scored_episodes, settings.scored_on
-    shares = score_orders(agent, env, target, *size)
+    shares = score_orders(agent, env, house, target, *size)
     for task, texts in peoples_wordings(True).items() if settings.people == "alfred" else ():
         texts = [t.replace("{toy}", "{target}").replace("{place}", "{destination}") for t in texts]
         scores = score_agent(agent, env, [task], [target], *size, instructions=texts)
@@ -140,12 +140,14 @@ def _measure_orders(agent: Agent, settings: Any, target: str | None) -> dict[str
         if target and not agent.remembers:
             continue
         recall = score_recall(agent, house, target, *size)
-        figures[f"{name}, against a fresh search"] = recall.remembering / (recall.fresh or 1)
+        figures[f"{name}, against a fresh search"] = recall._asdict()
     return figures
 
 
 def _cell(figure: Any) -> object:
-    return _share(figure) if isinstance(figure, dict) else figure and f"{figure:.2f}"
+    if "fresh" in figure:
+        return "{remembering:.1f} against {fresh:.1f}, in {houses} houses".format(**figure)
+    return figure and _share(figure)
 
 
 def _order_section(scores: dict[str, Any]) -> str:
@@ -155,7 +157,10 @@ def _order_section(scores: dict[str, Any]) -> str:
     ]
     return (
         f"{table(['Orders', *map(str.capitalize, scores)], rows)}\n\nThe first groups are "
-        "model-written orders, whose writer had not seen those of training. A false alarm is a "
+        "model-written orders, whose writer had not seen those of training, though some plain ones "
+        "are among them. The other names in `forms` count on a model-written list of synonyms, "
+        "which covers the held-out toys too. `questions` and `absent` have three rooms. A false "
+        "alarm is a "
         "refusal of one that could be done. People's wordings are the fifth of ALFRED's that "
         "training left out. Steps are those to a toy that was seen during the order before, in "
         "three rooms."

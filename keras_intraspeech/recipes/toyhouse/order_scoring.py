@@ -43,6 +43,7 @@ class Recall(NamedTuple):
 
     remembering: float
     fresh: float
+    houses: int
 
 
 def play_orders(
@@ -67,13 +68,22 @@ def play_orders(
 
 
 def score_orders(
-    agent: Any, env: ToyhouseEnv, target: str | None, episodes: int, split: str = "test"
+    agent: Any,
+    env: ToyhouseEnv,
+    large: ToyhouseEnv,
+    target: str | None,
+    episodes: int,
+    split: str = "test",
 ) -> dict[str, Share]:
-    """Returns the success in each of `GROUPS`, and the "false alarms" at possible orders."""
+    """Returns the success in each of `GROUPS`, and the "false alarms" at possible orders.
+
+    Questions and vain searches are set in the `large` house, where the room is not a given.
+    """
     scores, alarms, seeds = {}, [], world_seeds(split, "episodes")[:episodes]
     for group, lines in GROUPS.items():
         own = [line for i, line in enumerate(lines) if (i % 3 > 0) == (split == "test")]
-        trials = play_orders(agent, env, own, target, seeds)
+        house = large if group in ("questions", "absent") else env
+        trials = play_orders(agent, house, own, target, seeds)
         scores[group] = Share(sum(trial.success for trial in trials), episodes)
         if group not in ("unknown", "absent"):
             alarms += [trial.said.startswith("i ") for trial in trials]
@@ -109,7 +119,8 @@ def score_recall(
 
     visits = (partial(visit, seed) for seed in world_seeds(split, "episodes")[:episodes])
     pairs = list(filter(None, results_of(agent, partial(copy.deepcopy, env), visits)))
-    return Recall(*np.mean(pairs or [(0, 0)], axis=0).tolist())
+    remembering, fresh = np.mean(pairs or [(0, 0)], axis=0).tolist()
+    return Recall(remembering, fresh, len(pairs))
 
 
 def _stage(

@@ -4,6 +4,7 @@ import csv
 import os
 import zlib
 from collections import Counter
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from keras_intraspeech.recipes.job import Job
 from keras_intraspeech.training import RestatingTrainer
 from keras_intraspeech.worlds.toyhouse import COLORS, FURNITURE, KINDS, MOVES, physics, scene
 from keras_intraspeech.worlds.toyhouse.captions import DOORWAY
-from keras_intraspeech.worlds.toyhouse.objects import AVATAR
+from keras_intraspeech.worlds.toyhouse.objects import AVATAR, ROOM_NAMES
 from keras_intraspeech.worlds.toyhouse.orders import guide, steps
 from keras_intraspeech.worlds.toyhouse.orders.wordings import (
     LANDMARKS,
@@ -31,6 +32,11 @@ WORDS = (*STEP_WORDS, *guide.ANSWERS, DOORWAY)
 PEOPLE_FILE = "human-orders/orders.csv"
 _KEPT_OUT = 5
 """One in so many of people's wordings is kept for scoring."""
+_FOUND = steps.GO, steps.ANY, steps.ROOM
+_USES: dict[str, Sequence[str]] = {DOORWAY: (), "floor": ()}
+_USES[AVATAR] = *_FOUND, steps.HAND, steps.COUNT
+_USES |= dict.fromkeys(FURNITURE, (*_FOUND, steps.PUT_ON, steps.COLOR, steps.COUNT))
+_USES |= dict.fromkeys(ROOM_NAMES, (steps.GO, steps.ANY, steps.PUT_IN))
 _SALIENCE = dict.fromkeys((*FURNITURE, AVATAR), 1.0) | {"floor": -20.0}
 _MIDDLE_HEIGHT, _FURTHEST = 0.4, 3.2  # Metres, of a typical thing.
 
@@ -78,6 +84,7 @@ def new_agent(captioner: Captioner, written: dict[str, list[str]], dtype: str) -
         negation=negation,
         exit=exit,
         nameless=[steps.PUT_DOWN],
+        uses=_USES,
         rest=physics.STOP,
         body=_body(captioner.backbone.trunk.grid[0]),
         memory_dim=192,

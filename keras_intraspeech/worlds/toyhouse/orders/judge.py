@@ -50,8 +50,12 @@ class FollowSteps(Task):
         return True if is_over else None
 
 
+def _lacks_a_toy(step: Step, world: World, event: Event) -> bool:
+    return step.verb in (*steps.DELIVERIES, steps.PUT_DOWN) and not (world.held or event.released)
+
+
 def _is_vain(step: Step, world: World, event: Event) -> bool:
-    if step.verb in (*steps.DELIVERIES, steps.PUT_DOWN) and not (world.held or event.released):
+    if _lacks_a_toy(step, world, event):
         return True
     is_there = step.things(world) or step.name in (room.name for room in world.house.rooms)
     return not is_there and step.verb not in (steps.ANY, steps.COUNT, steps.PUT_DOWN)
@@ -64,8 +68,9 @@ def _outcome(step: Step, world: World, event: Event) -> bool | str:
         is_right = step.verb == steps.LIFT and event.grabbed in things
         return is_right or f"it lifted {_called(event.grabbed)}"
     if _is_vain(step, world, event):
-        says_so = {"cannot", step.name} <= said or "holding" in said
-        return says_so or bool(said) and f"there is no {step.phrase or 'toy in its hands'}"
+        if _lacks_a_toy(step, world, event):
+            return "holding" in said or bool(said) and "there is no toy in its hands"
+        return {"cannot", step.name} <= said or bool(said) and f"there is no {step.phrase}"
     if answers := _answers(step, world, things):
         right = " or ".join(sorted(answers))
         return len(said) == 1 and said <= answers or bool(said) and f"the right answer was {right}"
@@ -75,11 +80,12 @@ def _outcome(step: Step, world: World, event: Event) -> bool | str:
         if step.name in ROOM_NAMES and world.room() == step.name:
             return True
         ways = [world.locate(t.x, t.z) for t in things if t not in world.toys]
-        if event.move == "stop" and any(m <= _BESIDE and abs(a) <= _AHEAD for m, a in ways):
-            return True
-        if (toy := event.stopped_at) and not ways and things:
+        if event.move == "stop" and ways:
+            is_there = any(m <= _BESIDE and abs(a) <= _AHEAD for m, a in ways)
+            return is_there or f"it stopped away from the {step.phrase}"
+        if (toy := event.stopped_at) and things:
             return toy in things or world.under(toy) in things or f"it stopped at {_called(toy)}"
-    return bool(said) and f"it had still to {step}"
+    return bool(said) and f"it had not finished '{step}'"
 
 
 def _answers(step: Step, world: World, things: list[Thing]) -> set[str]:

@@ -1,7 +1,7 @@
 import pytest
 
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
-from keras_intraspeech.worlds.toyhouse.orders.guide import DONE, NOT_FOUND, Guide
+from keras_intraspeech.worlds.toyhouse.orders.guide import DONE, EMPTY_HANDED, NOT_FOUND, Guide
 from keras_intraspeech.worlds.toyhouse.orders.judge import FollowSteps
 from keras_intraspeech.worlds.toyhouse.orders.steps import Step
 from keras_intraspeech.worlds.toyhouse.world import Event
@@ -18,7 +18,9 @@ def verdict(asked, done=None, seed=0, rooms=1):
     for step in map(Step.read, (done or asked).format(**fields).split(", ")):
         guide.begin(step)
         while (advice := guide.advice())["text"] != DONE:
+            guide.notice([step.name])
             said = advice["text"].replace(NOT_FOUND, f"i cannot find the {step.name}")
+            said = said.replace(EMPTY_HANDED, "i am not holding anything")
             said = ("yes" if said == step.expected else "no") if said and step.expected else said
             held = env.world.held
             _, _, ended, is_late, info = env.step({**advice, "text": said})
@@ -55,8 +57,10 @@ def test_the_guide_is_judged_right(asked, rooms):
         ("lift not {hue} duck", "lift duck", "it lifted the"),
         ("go to bus", "go to duck", "it stopped at the"),
         ("lift duck, put on bus", "lift duck, hand to person", "with the person"),
+        ("go to table", "go to person", "it stopped away from the table"),
+        ("lift zebra", "put down", "there is no zebra"),
         ("count duck", "count zebra", "the right answer was one"),
-        ("lift duck", "lift zebra", "it had still to lift duck"),
+        ("lift duck", "lift zebra", "it had not finished 'lift duck'"),
         ("lift zebra", "count duck", "there is no zebra"),
     ],
 )
