@@ -14,7 +14,7 @@ import keras_intraspeech as kis
 from benchmarks.program_sets import blind_floor, missions
 from keras_intraspeech.evaluation import Share
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.toyhouse_runs import run_in_houses
+from keras_intraspeech.experience.toyhouse_runs import IN_HAND, run_in_houses
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
 
@@ -35,12 +35,14 @@ def main() -> None:
         runs = run_in_houses(agent, drawn, make_env)
         alone = [run.success for run in runs if len(run.start["rooms"]) == 1]
         both = [r.success for r in runs if {*subjects} <= {o["kind"] for o in r.start["objects"]}]
+        strict = [run.success and IN_HAND not in run.remarks.values() for run in runs]
         failed = [run.execution for run in runs if not run.success]
         last = [
             str(e.trace[-1].request) if e.status == "failed" else "wrong answer" for e in failed
         ]
         report[name] = {
             "completed": Share(len(runs) - len(failed), len(runs)).as_dict(),
+            "completed_with_no_errand_in_hand": Share(sum(strict), len(runs)).as_dict(),
             "right_errands_without_looking": blind_floor(drawn),
             "in_one_room": Share(sum(alone), len(alone)).as_dict(),
             "failed_at": Counter(text.split("(")[0].split("[")[0] for text in last),

@@ -10,6 +10,9 @@ from keras_intraspeech.programs import Call, Execution, Query, is_completed
 from keras_intraspeech.programs.interpreter import ProgramRun
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.env import STEPS_PER_ROOM
+from keras_intraspeech.worlds.toyhouse.orders.guide import DONE
+
+IN_HAND = "it held that already"
 
 
 def run_in_houses(
@@ -83,6 +86,7 @@ def _order(
         run.reply(False, str(error))
         return False
     film()
+    held = env.world.held
     for _ in range(STEPS_PER_ROOM * len(env.world.house.rooms)):
         action = yield observation
         observation, _, is_judged, _, info = env.step(action)
@@ -90,7 +94,10 @@ def _order(
         if has_ended := bool(action["text"]) if reports else is_judged:
             break
     remark = f'it said "{said}"' if (said := action["text"]) else "out of time" * (not has_ended)
-    if is_done := has_ended and info["success"]:
+    is_kept = held and held is env.world.held and call.arguments == (held.kind,)
+    if is_in_hand := bool(reports and is_kept and said == DONE and call.name in ("go", "lift")):
+        remark = IN_HAND
+    if is_done := is_in_hand or (has_ended and info["success"]):
         run.deeds.append(Call(env.task.name, env.task.arguments))
     elif info["chosen"] and is_judged and not info["success"]:
         taken = " and the ".join(filter(None, (info["chosen"], info["chosen_destination"])))

@@ -100,6 +100,12 @@ def test_a_stepwise_agent_must_itself_say_when_it_is_done(wait, verdict):
             return super().act(observations, state)
 
     assert Reporting(str).run("lift(ball)", 0).outcome(0) == verdict
+    if wait:
+        run = Reporting(str).run("lift(ball)\ngo(ball)\nlift(duck)", 0)
+        assert [run.outcome(1), run.outcome(2)] == [
+            "done: it held that already",
+            'failed: it said "done"',
+        ]
 
 
 def test_an_unfamiliar_toy_never_stands_alone():
