@@ -28,7 +28,7 @@ from keras_intraspeech.cli.output import (
 )
 
 AGENTS = {
-    "agent_toyhouse": "our grounded agent, for all ten tasks",
+    "agent_toyhouse": "our own design, for all ten tasks",
     "agent_toyhouse_paper": "the paper's agent, trained on a captioner's narration",
     "agent_toyhouse_silent": "the paper's agent without speech",
 }

@@ -206,7 +206,7 @@ class Monologue:
         new, replies = np.flatnonzero(heard != records["heard"]), [""] * len(texts)
         records["heard"], records["at"][new] = heard, SAID_LENGTH
         self.begin(records, new)
-        if rows := [int(row) for row in new if texts[row].strip()]:
+        if rows := [row for row in map(int, new) if texts[row].strip()]:
             earlier = [self._steps(records[row]) for row in rows]
             for row, plan in zip(
                 rows, self.restate([texts[r] for r in rows], earlier), strict=True

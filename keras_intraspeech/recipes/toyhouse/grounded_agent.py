@@ -1,9 +1,8 @@
-"""The grounded agent: speech first, and then a policy for all ten tasks by DAgger.
+"""Our agent: speech first, then the restating of orders, and then a policy by DAgger.
 
     intraspeech train agent_toyhouse --out DIR
 
-It takes 22,000 steps; the shipped run was not timed. In test houses that run succeeds in 0.97 of
-episodes about known toys, and in 0.96 of those about the drum or the teddy.
+It takes 36,000 steps, and about two hours of one core that has bfloat16 instructions.
 """
 
 from collections.abc import Iterator

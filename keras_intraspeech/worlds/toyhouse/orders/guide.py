@@ -38,6 +38,8 @@ class Guide(Expert):
     """Call `begin` for each step, `notice` for each frame, and `follow` after each move."""
 
     noticed = math.inf
+    _bound_for: tuple[int, int] | None
+    """The room that it is leaving, and the one that it will search next."""
 
     def notice(self, named: Collection[str]) -> None:
         """Remembers what is in view only if its pupil has named it, and so can recall it too."""
@@ -87,12 +89,17 @@ class Guide(Expert):
     def advice(self) -> Action:
         """What it would do now. Whatever it says ends the step."""
         advice, last = self._advice(), _TURNS.get(self._event.move)
-        if last and advice != last and advice in _TURNS.values() and self._is_far_round(advice):
+        if (
+            last
+            and advice != last
+            and advice in _TURNS.values()
+            and self._is_far_round(int(advice))
+        ):
             # An agent that cannot tell the shorter way would learn to turn to and fro.
             advice = last
         return action(physics.STOP, advice) if isinstance(advice, str) else action(advice)
 
-    def _is_far_round(self, turn: int | str) -> bool:
+    def _is_far_round(self, turn: int) -> bool:
         """Whether it would make a turn twice, with nothing that it seeks in view."""
         world = self.world
         if any(world.pixels(t) >= CLEAR for t in self.things() if t is not world.held):

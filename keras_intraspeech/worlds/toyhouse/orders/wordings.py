@@ -25,7 +25,9 @@ SYNONYMS = {other: word for word, text in _FILE["synonyms"].items() for other in
 LANDMARKS = *FURNITURE, *ROOM_NAMES, AVATAR, "floor"
 """The names that an agent may know by heart. It must treat those of all toys alike."""
 
-_SHARES = dict(go=12, lift=14, put_on=12, carry=5, put_near=7, take_to_room=4, hand_me=7)
+_SHARES = dict[str, float](
+    go=12, lift=14, put_on=12, carry=5, put_near=7, take_to_room=4, hand_me=7
+)
 _SHARES |= dict(put_down=2, empty_hands=0.5, ask_color=4, ask_where=4, ask_room=3, ask_exists=5)
 _SHARES |= dict(ask_count=5, whether=6, come=1)
 _ALONE = dict(empty_hands=Step(steps.PUT_DOWN), come=Step(steps.GO, AVATAR))
