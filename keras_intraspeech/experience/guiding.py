@@ -25,12 +25,14 @@ from keras_intraspeech.worlds.toyhouse.orders.steps import Step
 MAX_STEPS = 128
 _PLAYERS, _HOUSES_PER_CAST = 64, 8
 _ROOMS = {1: 0.5, 2: 0.15, 3: 0.35}
-_EMPTY_HANDED = {steps.GO: 4, steps.LIFT: 12, steps.COLOR: 2.5, steps.PLACE: 6, steps.ROOM: 4}
+_EMPTY_HANDED = {steps.GO: 4, steps.LIFT: 15, steps.COLOR: 2.5, steps.PLACE: 6, steps.ROOM: 4}
 _EMPTY_HANDED |= {steps.ANY: 2.5, steps.COUNT: 6, steps.PUT_DOWN: 0.1, steps.PUT_ON: 0.15}
 _HOLDING = {steps.PUT_ON: 35, steps.PUT_NEAR: 22, steps.HAND: 15, steps.PUT_IN: 25}
 _HOLDING |= {steps.PUT_DOWN: 8}
 """How often each verb is set. An agent that holds a toy may also get any of the first."""
-_ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.65
+_ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.55
+_NEARBY = 0.6
+"""Of the steps after a delivery, those about that toy or its neighbour, which are easily mistaken."""
 _USUAL_DROPPED = 0.5
 """Of the questions whose answer is "floor", "zero" or "one", which would crowd out the others."""
 _GUIDE_SHARES = (0.05, 0.2, 0.6)
@@ -84,7 +86,8 @@ class _Visits:
 
     def go_on(self) -> bool:
         """Sets the next step, and says whether it is in the same house."""
-        chance = 0.97 if self.env.world.held else _ANOTHER_ORDER
+        self._has_delivered = self.guide.step.verb in steps.DELIVERIES
+        chance = 0.97 if self.env.world.held or self._has_delivered else _ANOTHER_ORDER
         if stays := len(self.moments) < MAX_STEPS and self._rng.random() < chance:
             self._begin()
         else:
@@ -117,7 +120,7 @@ class _Visits:
         self._rng: np.random.Generator = np.random.default_rng([seed, 3])
         if self._count % _HOUSES_PER_CAST == 0:
             self.env = house_with_strangers(seed, self._draw(_ROOMS), self._held_out)
-        self._count += 1
+        self._count, self._has_delivered = self._count + 1, False
         kinds = self._rng.permutation(self.env.setting.known).tolist()
         present = [kinds[0]] * 3 + [kinds[1]] * 2 if self._rng.random() < 0.6 else []
         self.env.reset(seed=seed, options={"task": "free", "present": present})
@@ -158,7 +161,10 @@ class _Visits:
         }
         if is_usual.get(verb) and rng.random() < _USUAL_DROPPED:
             return None
-        if any(world.toy_on(t) or world.under(t) in world.toys for t in things if t in world.toys):
+        toys = [thing for thing in things if thing in world.toys]
+        if verb == steps.LIFT and any(map(world.toy_on, toys)):
+            return None
+        if verb == steps.PLACE and any(world.under(toy) in world.toys for toy in toys):
             return None
         self.guide.step = step
         return step if len(self.guide.things()) == len(things) else None
@@ -175,6 +181,8 @@ class _Visits:
             )
         if verb == steps.LIFT and world.held and world.held.kind in names and rng.random() < 0.5:
             name = world.held.kind
+        elif self._has_delivered and rng.random() < _NEARBY and (near := self._nearest(names)):
+            name = pick(rng, near)
         else:
             count = pick(rng, sorted({*counts.values()} - {0}))
             count = count if verb == steps.COUNT or rng.random() < 0.5 else 1
@@ -187,6 +195,11 @@ class _Visits:
         return Step(
             verb, name, pick(rng, world.find(name)).color, counts[name] > 1 and rng.random() < 0.12
         )
+
+    def _nearest(self, names: Sequence[str]) -> list[str]:
+        world = self.env.world
+        toys = [toy for toy in world.toys if toy.kind in names]
+        return [toy.kind for toy in sorted(toys, key=lambda t: world.locate(t.x, t.z)[0])[:2]]
 
     def _draw(self, shares: dict[Any, Any]) -> Any:
         chances = np.array(list(shares.values())) / sum(shares.values())

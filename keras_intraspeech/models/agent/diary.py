@@ -12,8 +12,11 @@ import numpy as np
 
 PAGES, REMARKS = 400, 8
 """The frames that are remembered, and the most things that are said of one."""
-REMARK = [(name, "f4") for name in ("name", "modifier", "weight", "x", "z", "nearest")]
-"""`nearest` is how close the agent has come to that place during the present step."""
+REMARK = [(name, "f4") for name in ("name", "modifier", "weight", "x", "z", "nearest", "thing")]
+"""`nearest` is how close the agent has come to that place during the present step.
+
+Remarks that it takes to be about one `thing` have the same number there.
+"""
 FIELDS: list[Any] = [
     ("pose", "f4", 3),
     ("written", "f4"),
@@ -29,9 +32,11 @@ FIELDS: list[Any] = [
 
 _BEARINGS, _RINGS = 12, np.array([0.4, 1.2, 2.2, 4.0, 7.0])
 _CHANNELS = 8
-_SORTS = 5
-RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 5 + _SORTS
+_TALLIED = 5
+RECALL_DIM = _CHANNELS * _BEARINGS * len(_RINGS) + 5 + _TALLIED
 _GAZE, _VISITED = 2.0, 1.3  # Metres.
+_APART, _DRIFT = 1.2, 0.4
+"""Metres between two things' remarks, and how many more for each metre between their viewpoints."""
 _FADING = 0.35
 """How much each later remark about a thing discounts an earlier one, since it may have moved."""
 
@@ -71,7 +76,8 @@ class Diary:
         trail, is_fresh = records["trail"][rows, None], _pages(records)[1][rows, None]
         gaps = np.hypot(x[..., None] - trail[..., 0], z[..., None] - trail[..., 1])
         nearest = np.where(is_fresh, gaps, 99).min(axis=2)
-        for (field, _), values in zip(REMARK, (name, modifier, weight, x, z, nearest), strict=True):
+        fields = name, modifier, weight, x, z, nearest, 0
+        for (field, _), values in zip(REMARK, fields, strict=True):
             records["remarks"][field][rows, page] = values
 
     def begin(self, records: np.ndarray, rows: np.ndarray) -> None:
@@ -123,13 +129,34 @@ class Diary:
         distance = np.log1p(np.hypot(east, north) / (total + 1e-3))
         way = sure[:, None] * np.stack([2 * np.sin(angle), 2 * np.cos(angle), distance], axis=1)
         elapsed = np.log1p((records["written"] - records["began"]) / 12)
-        # Things that were described differently are different things, which helps in counting.
-        sorts, sort = np.unique(found["modifier"], return_inverse=True)
-        tally = np.zeros((len(records), _SORTS + len(sorts)))
-        np.add.at(tally, (rows, sort), own * is_fresh[rows, pages])
-        tally = np.log1p(np.sort(tally, axis=1)[:, -_SORTS:])
+        counted = (own > 0) & is_fresh[rows, pages]
+        tally = np.log1p(_tally(records, rows[counted], pages[counted], places[counted]))
         blocked = 2 * np.log1p(records["blocked"])
         return np.column_stack([*np.log1p(maps), blocked, way, elapsed, tally])
+
+
+def _tally(records: np.ndarray, rows: np.ndarray, pages: Any, places: Any) -> np.ndarray:
+    """Sorts remarks into things, and returns the weight of each row's clearest, in rising order.
+
+    A remark of the latest page is about the nearest earlier one that has the same modifier.
+    """
+    found, stood = records["remarks"][rows, pages, places], records["trail"][rows, pages]
+    if (is_new := _ages(records)[rows, pages] == 0).any():
+
+        def gaps(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+            return np.hypot(x[is_new, None] - x, z[is_new, None] - z)
+
+        slack = _APART + _DRIFT * np.minimum(gaps(stood[:, 0], stood[:, 1]), 4)
+        is_alike = found["modifier"][is_new, None] == found["modifier"]
+        is_alike &= (rows[is_new, None] == rows) & ~is_new
+        apart = np.where(is_alike, gaps(found["x"], found["z"]) / slack, np.inf)
+        same, own = found["thing"][apart.argmin(axis=1)], (pages * REMARKS + places)[is_new]
+        found["thing"][is_new] = np.where(apart.min(axis=1) < 1, same, own)
+        records["remarks"][rows, pages, places] = found
+    things, thing = np.unique(found["thing"], return_inverse=True)
+    tally = np.zeros((len(records), _TALLIED + len(things)))
+    np.add.at(tally, (rows, thing), found["weight"])
+    return np.sort(tally, axis=1)[:, -_TALLIED:]
 
 
 def _ages(records: np.ndarray) -> np.ndarray:

@@ -114,7 +114,10 @@ class Guide(Expert):
         if verb in (*steps.DELIVERIES, steps.PUT_DOWN) and world.held is None:
             return DONE if self._event.released else EMPTY_HANDED
         if verb == steps.PUT_DOWN:
-            return self.empty_hands() or DONE
+            is_clear = (landing := world.landing()) and landing.receiver is None
+            return (
+                physics.PUT_DOWN if is_clear else _TURNS.get(self._event.move, physics.TURN_RIGHT)
+            )
         if verb == steps.COUNT:
             return self.survey() or NUMBERS[min(len(things), MOST_COUNTED)]
         if self.step.name in ROOM_NAMES:

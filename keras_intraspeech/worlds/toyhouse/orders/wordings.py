@@ -118,9 +118,11 @@ class _Writer:
             return f"({_FILE['clauses']['chat']})", None
         if form < 0.04:
             return self._worded("cannot").format(self._phrase(self._thing())), None
-        if form < 0.05:
+        if form < 0.045:
             return self._worded("leave").format(self._phrase(self._thing())), []
-        if form < 0.08 and earlier and subject and subject.color and not subject.negated:
+        if form < 0.055:
+            return self._forbidden(), []
+        if form < 0.085 and earlier and subject and subject.color and not subject.negated:
             other, text = replace(subject, negated=True), "<mistake>"
             if self._chance(0.3):
                 other = replace(subject, color=self._pick(COLORS))
@@ -151,6 +153,10 @@ class _Writer:
             text, meant = f"{text} <then> {later}", meant + more[is_held:]
         return text, meant
 
+    def _forbidden(self) -> str:
+        places = self._thing(), self._thing(FURNITURE), self._thing(ROOM_NAMES)
+        return self._worded("forbidden").format(*map(self._phrase, (self._thing(), *places)))
+
     def _with_a_refusal(self) -> tuple[str, list[Step]]:
         self.pronoun_chance, task = 0, self._pick(["go", "lift", "lift", "hand_me", "put_on"])
         text, meant = self._clause(task)
@@ -164,7 +170,7 @@ class _Writer:
                 return f"{text} (, not|but not|, just not|, but not) {other}", meant
         elif self._chance(0.1):
             other = "(that|this) one"
-        refusal = self._worded("leave").format(other)
+        refusal = self._worded("leave").format(other) if self._chance(0.8) else self._forbidden()
         forms = [f"{refusal} (,|.|;|, just|, but|and|. instead ,) {text} [instead]"] * 2
         forms += [f"{text} <instead-of> {other}"] * 2 + [f"{text} (,|.|but|and) {refusal}"]
         return self._pick([*forms, f"(instead of|rather than) {other} , {text}"]), meant
@@ -268,7 +274,7 @@ class _Writer:
             return form.format(word), [replace(thing, verb=verb, expected=word)]
         lift = replace(thing, verb=steps.LIFT)
         if task == "put_down":
-            return "", [Step(steps.PUT_DOWN)]
+            return "", [lift, Step(steps.PUT_DOWN)]
         if task == "hand_me":
             return "", [lift, Step(steps.HAND, AVATAR)]
         if task == "carry":
