@@ -32,7 +32,7 @@ _HOLDING |= {steps.PUT_DOWN: 8}
 """How often each verb is set. An agent that holds a toy may also get any of the first."""
 _ABSENT, _LANDMARK, _SLIP, _ANOTHER_ORDER = 0.08, 0.12, 0.1, 0.55
 _NEARBY = 0.6
-"""Of the steps after a delivery, those about that toy or its neighbour, which are easily mistaken."""
+"""Of the steps after a delivery, those about that toy or its neighbour, which get confused."""
 _USUAL_DROPPED = 0.5
 """Of the questions whose answer is "floor", "zero" or "one", which would crowd out the others."""
 _GUIDE_SHARES = (0.05, 0.2, 0.6)

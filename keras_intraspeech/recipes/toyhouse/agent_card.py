@@ -24,7 +24,7 @@ _LIMITS = {
     'be sent for "the red ball" among several. It forgets the house when a new order comes.',
     "stepwise": "It tells toys of one kind apart only by colour, and not by where they stand. Its "
     "diary holds 400 frames, and its reckoning drifts when it slides along a wall. It can "
-    "misread an order, above all a negative one, and then does something else.",
+    "misread an order, and then does something else.",
 }
 
 

@@ -247,6 +247,8 @@ class _Writer:
                 phrase = f"({phrase})"
             elif subject and self._chance(0.15):
                 phrase = self._phrase(subject)
+            elif task == "put_down":
+                thing = Step("")
         elif task in ("lift", "go", "ask_color", "hand_me") and self._chance(0.12):
             phrase += " <standing>"
         self.subject = thing if thing.name and task != "put_down" else None
