@@ -56,7 +56,9 @@ Overwrite = Annotated[
 Preset = Annotated[str, option("P", "A name, a folder or hf://owner/repo.")]
 Seed = Annotated[int, option("S", "The same seed gives the same result.", min=0)]
 Rooms = Annotated[int | None, option("N", "Rooms; by default as few as will do.", min=1, max=3)]
-Objects = Annotated[Path | None, option("FILE", "More kinds of toy, as JSON.")]
+Objects = Annotated[
+    Path | None, option("FILE", "More kinds of toy, as JSON, or one glTF, GLB, OBJ or STL mesh.")
+]
 ImageColumn = Annotated[str | None, option("NAME", "The caption file's column of image names.")]
 TextColumn = Annotated[str | None, option("NAME", "The caption file's column of captions.")]
 Split = Annotated[str | None, option("NAME", "The caption file's split to score on.")]

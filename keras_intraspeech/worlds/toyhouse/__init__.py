@@ -11,7 +11,9 @@ from keras_intraspeech.worlds.toyhouse.objects import (
     HELD_OUT,
     KINDS,
     ROOM_NAMES,
+    dump_objects,
     load_objects,
+    mesh_toy,
 )
 from keras_intraspeech.worlds.toyhouse.physics import HARMLESS_MOVES, MOVES
 from keras_intraspeech.worlds.toyhouse.tasks import GOALS, TASKS, task_words
@@ -30,7 +32,9 @@ __all__ = [
     "Needs",
     "Task",
     "ToyhouseEnv",
+    "dump_objects",
     "load_objects",
+    "mesh_toy",
     "vocabulary",
 ]
 

@@ -58,7 +58,7 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
 
     Args:
         rooms: 1, 2 or 3. By default, as few as the task needs.
-        extra_objects: More kinds of toy: a JSON file, or the list that it would hold.
+        extra_objects: More kinds of toy: a JSON file, the list that it would hold, or a mesh file.
         held_out: Kinds that are seen in passing, but never captioned or asked about by default.
         tasks: More subclasses of `Task`, which `options["task"]` can then name.
         render_mode: `"rgb_array"` makes `render` return a larger first-person view.

@@ -1,10 +1,11 @@
-"""Objects as data: a few coloured solids in a unit box, read from JSON.
+"""Objects as data: a few coloured solids or a mesh in a unit box, read from JSON.
 
 The box spans -0.5 to 0.5 in x and z and 0 to 1 in y. Its +z side is the front.
 
     [{"name": "mushroom", "parts": [
       {"shape": "cylinder", "center": [0, 0.3, 0], "size": [0.3, 0.6, 0.3], "color": "white"},
-      {"shape": "sphere", "center": [0, 0.7, 0], "size": [1, 0.5, 1], "color": "main"}]}]
+      {"shape": "sphere", "center": [0, 0.7, 0], "size": [1, 0.5, 1], "color": "main"}]},
+     {"name": "burger", "mesh": "food_burger.gltf"}]
 """
 
 import difflib
@@ -12,10 +13,17 @@ import json
 import os
 import reprlib
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
+
+from numpy.typing import ArrayLike
+
+from keras_intraspeech.worlds.toyhouse.meshes.files import DEFAULT_UP, read_mesh, word_in
+from keras_intraspeech.worlds.toyhouse.meshes.fitting import array_piece, fit
+from keras_intraspeech.worlds.toyhouse.meshes.mesh import STORED_KEYS, Mesh, stored_mesh
 
 ROOM_NAMES = ("bedroom", "kitchen", "playroom", "bathroom", "lounge")
 RGB: dict[str, tuple[int, int, int]] = {
@@ -62,19 +70,34 @@ class Part:
 
 @dataclass(frozen=True)
 class ObjectSpec:
-    """A kind of object: the word for it, and its parts."""
+    """A kind of object: the word for it, and either its parts or its mesh."""
 
     name: str
-    parts: tuple[Part, ...]
+    parts: tuple[Part, ...] = ()
+    mesh: Mesh | None = None
 
     @property
     def has_main_color(self) -> bool:
-        """Whether the colour drawn for the object shows on any part."""
+        """Whether the colour drawn for the object shows on it."""
+        if self.mesh:
+            return self.mesh.color == "main"
         return any(part.color == "main" for part in self.parts)
 
     @property
+    def own_color(self) -> str | None:
+        """For a mesh that keeps its own colours, the one of `COLORS` that it is said to have."""
+        return self.mesh.color if self.mesh and not self.has_main_color else None
+
+    @property
+    def has_color(self) -> bool:
+        """Whether captions and questions can speak of its colour."""
+        return self.mesh is not None or self.has_main_color
+
+    @property
     def height(self) -> float:
-        """How far up the unit box its highest part reaches."""
+        """How far up the unit box it reaches."""
+        if self.mesh:
+            return self.mesh.height
         return max(part.center[1] + part.size[1] / 2 for part in self.parts)
 
 
@@ -92,7 +115,8 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
 
     Args:
         source: The path of a JSON file, or what such a file holds: a list of objects, or one.
-            An `ObjectSpec` may stand for an object.
+            An `ObjectSpec` may stand for an object. The path of a mesh file gives one object,
+            which is named after the file.
         reserved: Words that no object may be called.
 
     Raises:
@@ -100,9 +124,14 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
         FileNotFoundError: If there is no such file.
     """
     entries: Any = source
-    origin = "objects"
+    origin, folder = "objects", Path()
     if isinstance(source, str | os.PathLike):
-        origin, entries = os.fspath(source), _read(Path(source).expanduser())
+        origin, path = os.fspath(source), Path(source).expanduser()
+        if not path.exists():
+            raise FileNotFoundError(f"{path}: no such file of objects.")
+        if path.suffix.lower() in DEFAULT_UP:
+            return (_named_after(path, reserved),)
+        entries, folder = _read(path), path.parent
     if isinstance(entries, Mapping | ObjectSpec):
         entries = [entries]
     if not isinstance(entries, list | tuple):
@@ -113,7 +142,7 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
     specs: dict[str, ObjectSpec] = {}
     for number, entry in enumerate(entries, 1):
         where = f"{origin}, object {number}"
-        spec = _object(entry, where)
+        spec = _object(entry, where, folder)
         if spec.name in specs:
             first = list(specs).index(spec.name) + 1
             raise ValueError(f"{where}: object {first} is also called {spec.name!r}.")
@@ -123,8 +152,55 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
     return tuple(specs.values())
 
 
+def dump_objects(specs: Iterable[ObjectSpec]) -> list[dict[str, Any]]:
+    """Returns objects as JSON-able data that `load_objects` takes, and that names no other file."""
+    entries = [
+        {"name": spec.name, "mesh": spec.mesh.stored()}
+        if spec.mesh
+        else {"name": spec.name, "parts": [asdict(part) for part in spec.parts]}
+        for spec in specs
+    ]
+    return json.loads(json.dumps(entries, default=float))  # Tuples become lists.
+
+
+def mesh_toy(
+    name: str,
+    vertices: ArrayLike,
+    faces: ArrayLike,
+    *,
+    vertex_colors: ArrayLike | None = None,
+    face_colors: ArrayLike | None = None,
+    up: str = "y",
+) -> ObjectSpec:
+    """Makes a toy for `extra_objects` from triangles of any size, as if a file held them.
+
+    Args:
+        name: One word.
+        vertices: `[V, 3]`, in right-handed axes.
+        faces: `[F, 3]`: the indices of each triangle's vertices.
+        vertex_colors, face_colors: Whole RGB numbers from 0 to 255, as `[V, 3]` or `[F, 3]`. With
+            neither, the toy takes the colour that is drawn for it.
+        up: The upward axis: one of `AXES`.
+    """
+    name, up = _name(name, "mesh_toy"), _choice(up, AXES, "axis", "mesh_toy")
+    with _about(f"The mesh of {name!r}"):
+        piece = array_piece(vertices, faces, vertex_colors, face_colors)
+        return ObjectSpec(name, mesh=fit([piece], up))
+
+
 def decode_objects(data: bytes, origin: str) -> Any:
-    """Returns the JSON in the content of a file of objects. `origin` starts any error."""
+    """Returns the JSON of objects that came from someone else, who may name no file of ours.
+
+    `origin` starts any error.
+    """
+    entries = _decode(data, origin)
+    for entry in entries if isinstance(entries, list) else [entries]:
+        if isinstance(_mesh_in(entry), str):
+            raise ValueError(f"{origin}: a mesh file cannot be named here. Use --objects for that.")
+    return entries
+
+
+def _decode(data: bytes, origin: str) -> Any:
     try:
         if len(data) > MAX_FILE_BYTES:
             raise ValueError(f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
@@ -141,11 +217,9 @@ def decode_objects(data: bytes, origin: str) -> Any:
 
 
 def _read(path: Path) -> Any:
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file of objects.")
     try:
         with path.open("rb") as file:
-            return decode_objects(file.read(MAX_FILE_BYTES + 1), str(path))
+            return _decode(file.read(MAX_FILE_BYTES + 1), str(path))
     except OSError as error:
         raise ValueError(f"{path}: cannot be read ({error.strerror}).") from None
 
@@ -161,8 +235,59 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-def _object(entry: Any, where: str) -> ObjectSpec:
-    fields = checked_fields(entry, ("name", "parts"), (), where)
+@contextmanager
+def _about(subject: object) -> Iterator[None]:
+    """Puts its subject before an error about a mesh."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{subject}: {error}.") from None
+
+
+def _named_after(path: Path, reserved: Collection[str]) -> ObjectSpec:
+    name = unicodedata.normalize("NFC", word_in(path))
+    if not _is_name(name) or name in reserved:
+        fault = f"{name!r} is a built-in name" if name in reserved else "it has no word for a name"
+        entry = json.dumps({"name": "...", "mesh": path.name}, ensure_ascii=False)
+        raise ValueError(
+            f"{path}: {fault}. Rename the file, or write {entry} in a file of objects."
+        )
+    with _about(path):
+        return ObjectSpec(name, mesh=read_mesh(path))
+
+
+def _mesh_in(entry: Any) -> Any:
+    pairs = entry.items() if isinstance(entry, Mapping) else ()
+    return next((value for key, value in pairs if str(key).strip().lower() == "mesh"), None)
+
+
+def _mesh_object(entry: Any, where: str, folder: Path) -> ObjectSpec:
+    fields = checked_fields(entry, ("name", "mesh"), ("up", "color"), where)
+    name, mesh = _name(fields["name"], where), fields["mesh"]
+    where = f"{where} ({name})"
+    up = _choice(fields["up"], AXES, "axis", where) if "up" in fields else None
+    color = _color(fields["color"], where) if "color" in fields else None
+    if isinstance(mesh, str | os.PathLike):
+        path = folder / os.path.expanduser(os.fspath(mesh).replace("\\", "/"))
+        with _about(f"{where}, {path}"):
+            mesh = read_mesh(path, up, with_colors=color is None)
+    elif up or not isinstance(mesh, Mapping | Mesh):
+        raise ValueError(f"{where}: 'mesh' must be the path of a file; got {reprlib.repr(mesh)}.")
+    elif isinstance(mesh, Mapping):
+        stored = checked_fields(mesh, STORED_KEYS, (), f"{where}, stored mesh")
+        with _about(f"{where}, stored mesh"):
+            mesh = stored_mesh(**{key: str(value) for key, value in stored.items()})
+    if color is not None:
+        mesh = mesh.painted(None if color == "main" else color)
+    return ObjectSpec(name, mesh=mesh)
+
+
+def _object(entry: Any, where: str, folder: Path) -> ObjectSpec:
+    if isinstance(entry, ObjectSpec):
+        entry = {key: value for key, value in vars(entry).items() if value}
+    if _mesh_in(entry) is not None:
+        return _mesh_object(entry, where, folder)
+    fields = checked_fields(entry, ("name", "parts"), ("mesh",), where)
     name = _name(fields["name"], where)
     where = f"{where} ({name})"
     parts = fields["parts"]
@@ -173,14 +298,18 @@ def _object(entry: Any, where: str) -> ObjectSpec:
     return ObjectSpec(name, tuple(_part(p, f"{where}, part {n}") for n, p in enumerate(parts, 1)))
 
 
-def _name(value: Any, where: str) -> str:
-    name = unicodedata.normalize("NFC", value.strip().lower()) if isinstance(value, str) else ""
+def _is_name(name: str) -> bool:
     # Many scripts write vowels as combining marks, which `isalpha` rejects.
-    if not (
+    return (
         name[:1].isalpha()
         and len(name) <= MAX_NAME_LENGTH
         and all(unicodedata.category(letter)[0] in "LM" for letter in name)
-    ):
+    )
+
+
+def _name(value: Any, where: str) -> str:
+    name = unicodedata.normalize("NFC", value.strip().lower()) if isinstance(value, str) else ""
+    if not _is_name(name):
         raise ValueError(
             f"{where}: a name is one word of at most {MAX_NAME_LENGTH} letters, with no spaces, "
             f"digits or signs; got {reprlib.repr(value)}."
@@ -231,7 +360,7 @@ def checked_fields(
     entry: Any, required: tuple[str, ...], optional: tuple[str, ...], where: str
 ) -> dict[str, Any]:
     """Returns a user's dict with its keys as they are spelled here. `where` starts any error."""
-    if isinstance(entry, ObjectSpec | Part):
+    if isinstance(entry, Part):
         entry = vars(entry)
     if not isinstance(entry, Mapping):
         keys = ", ".join(f'"{key}": ...' for key in required)

@@ -56,7 +56,7 @@ class Thing:
     Attributes:
         id: Its index in `House.things`.
         kind: The name of its shape in the catalogue.
-        color: The colour of its `"main"` parts.
+        color: The colour of its `"main"` parts, or the name of a mesh's own.
         x, y, z: The middle of its base.
         heading: Where its own +z side points.
         size: Metres that the unit box spans along its own x, y and z.

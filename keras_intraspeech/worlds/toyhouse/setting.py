@@ -104,8 +104,9 @@ class Setting:
             house = draw_house(rng, rooms, stock, needs)
             if self.cluttered:
                 strew(rng, house, [kind for kind in self.known if kind not in needs.unique])
-            world = self.world(house)
+            world = World(house, self.specs, self.renderer)
             if not _missing_room(task, world) and task.stage(rng, world, decoys):
+                self._name_colors(house)  # Not sooner, since staging may swap kinds.
                 return task, world
         raise ValueError(
             _refusal(task, world) or f"Found no house in which {cls.name!r} is a fair test."
@@ -113,6 +114,7 @@ class Setting:
 
     def world(self, house: House) -> World:
         """Sets a house in motion."""
+        self._name_colors(house)
         return World(house, self.specs, self.renderer)
 
     def assign(
@@ -156,6 +158,11 @@ class Setting:
             if others and not any(present.count(kind) > 1 for kind in asked):
                 decoys += (*extras, pick(rng, asked or others))
         return decoys
+
+    def _name_colors(self, house: House) -> None:
+        """Gives each mesh that keeps its own colours their name, in place of the drawn colour."""
+        for thing in house.things:
+            thing.color = self.specs[thing.kind].own_color or thing.color
 
     def _stock(self, rng: np.random.Generator) -> list[str]:
         """The kinds that fill one house's places, after those that its task needs."""

@@ -118,8 +118,8 @@ class World:
         return int(self.view.pixels[thing.id])
 
     def color(self, thing: Thing) -> str | None:
-        """A thing's colour, or `None` if its shape has no part that takes one."""
-        return thing.color if self._specs[thing.kind].has_main_color else None
+        """A thing's colour, or `None` if it is made of parts and none of them takes one."""
+        return thing.color if self._specs[thing.kind].has_color else None
 
     def position(self, thing: Thing) -> tuple[float, float, float]:
         """The middle of a thing's base; for a held toy, the floor under the agent."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from keras_intraspeech.worlds.toyhouse.objects import (
     ObjectSpec,
     Part,
 )
-from keras_intraspeech.worlds.toyhouse.renderer import patterns, raycast
+from keras_intraspeech.worlds.toyhouse.renderer import patterns, raycast, triangles
 from keras_intraspeech.worlds.toyhouse.scene import DOOR_WIDTH, FRAME_HEIGHT, FRAME_WIDTH, House
 
 MAX_SIDE = 8192  # Pixels.
@@ -55,11 +56,15 @@ class Renderer:
         rows = [_part_row(part) for spec in specs.values() for part in spec.parts]
         self._parts = np.array(rows, np.float32).reshape(-1, 12)
         self._starts = np.cumsum([0, *(len(spec.parts) for spec in specs.values())])
+        self._meshes = triangles.mesh_tables([spec.mesh for spec in specs.values()])
         self._looks = {
             (kind, color): (*rgb, number, kind in FURNITURE)
             for number, kind in enumerate(specs)
             for color, rgb in (_MUTED if kind in FURNITURE else RGB).items()
         }
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
     def draw(self, house: House, width: int = FRAME_WIDTH, height: int = FRAME_HEIGHT) -> View:
         """Returns what the agent sees, with the toy that it holds at the lower right.
@@ -84,6 +89,7 @@ class Renderer:
             self._thing_table(house),
             self._parts,
             self._starts,
+            self._meshes,
             _FLOORS,
             _WALLS,
             view.image,
@@ -121,7 +127,7 @@ class Renderer:
             wall &= np.hypot(x - door.x, z - door.z) > DOOR_WIDTH / 2
 
         image = np.empty((size, size, 3), np.uint8)
-        tables = self._thing_table(house), self._parts, self._starts
+        tables = self._thing_table(house), self._parts, self._starts, self._meshes
         raycast.from_above(middle_x, middle_z, scale, _held(house), *tables, floor, image)
         image[wall] = (64, 58, 56)
 

@@ -29,6 +29,7 @@ from keras_intraspeech.worlds.toyhouse.renderer.kernels import (
 )
 from keras_intraspeech.worlds.toyhouse.renderer.rooms import draw_rooms
 from keras_intraspeech.worlds.toyhouse.renderer.solids import LANES, Batch, draw_solids, new_batch
+from keras_intraspeech.worlds.toyhouse.renderer.triangles import Tables, draw_mesh
 
 SHADOW, SHADOW_RADIUS = f32(0.3 * 256), f32(0.55)
 HELD_DEPTH = 0.1  # Nearer than anything that the agent can walk up to.
@@ -66,6 +67,7 @@ def _draw_things(
     held: int,
     parts: np.ndarray,
     starts: np.ndarray,
+    meshes: Tables | None,
     canvas: Canvas,
     batch: Batch,
 ) -> None:
@@ -74,6 +76,8 @@ def _draw_things(
             kind = int(things[n, 10])
             own = parts[starts[kind] : starts[kind + 1]]
             draw_solids(camera, things[n], n, own, canvas, batch)
+            if meshes is not None:
+                draw_mesh(camera, things[n], n, meshes, canvas)
     for n in range(len(things)):
         if n != held:
             _draw_shadow(camera, things[n], n, canvas)
@@ -116,6 +120,7 @@ def first_person(
     things: np.ndarray,
     parts: np.ndarray,
     starts: np.ndarray,
+    meshes: Tables | None,
     floors: np.ndarray,
     walls: np.ndarray,
     image: np.ndarray,
@@ -126,6 +131,7 @@ def first_person(
     """Fills `image`, `depth`, `ids` and `pixels` with what the agent sees.
 
     `held` is a row of `things`, or -1. The parts of kind `k` are `starts[k]` to `starts[k + 1]`.
+    With `meshes` as `None`, Numba compiles a version that has no code for them.
     """
     height, width = depth.shape
     focal = width / 2 / math.tan(math.radians(scene.FIELD_OF_VIEW / 2))
@@ -135,7 +141,7 @@ def first_person(
     canvas, batch = Canvas(colors, depth, ids), new_batch(width)
     ids.ravel()[:] = -1
     draw_rooms(camera, rooms, doors, floors, walls, canvas)
-    _draw_things(camera, things, held, parts, starts, canvas, batch)
+    _draw_things(camera, things, held, parts, starts, meshes, canvas, batch)
 
     if held >= 0:
         # A miniature, with a camera of its own that looks straight at it from the corner.
@@ -151,6 +157,8 @@ def first_person(
         toy[3] = 220
         kind = int(toy[10])
         draw_solids(camera, toy, held, parts[starts[kind] : starts[kind + 1]], canvas, batch)
+        if meshes is not None:
+            draw_mesh(camera, toy, held, meshes, canvas)
 
     _unpack(colors, image)
     _count(ids.ravel(), pixels)
@@ -165,6 +173,7 @@ def from_above(
     things: np.ndarray,
     parts: np.ndarray,
     starts: np.ndarray,
+    meshes: Tables | None,
     colors: np.ndarray,
     image: np.ndarray,
 ) -> None:
@@ -174,5 +183,7 @@ def from_above(
     camera = new_camera(vector(x, altitude, z), 0, 90, scale * altitude, width / 2, height / 2)
     depth = np.full((height, width), altitude, np.float32)
     ids = np.full((height, width), -1, np.int16)
-    _draw_things(camera, things, held, parts, starts, Canvas(colors, depth, ids), new_batch(width))
+    _draw_things(
+        camera, things, held, parts, starts, meshes, Canvas(colors, depth, ids), new_batch(width)
+    )
     _unpack(colors, image)
