@@ -23,6 +23,7 @@ from numpy.typing import ArrayLike
 
 from keras_intraspeech.worlds.toyhouse.meshes.files import DEFAULT_UP, read_mesh, word_in
 from keras_intraspeech.worlds.toyhouse.meshes.fitting import array_piece, fit
+from keras_intraspeech.worlds.toyhouse.meshes.hues import NEAREST
 from keras_intraspeech.worlds.toyhouse.meshes.mesh import STORED_KEYS, Mesh, stored_mesh
 
 ROOM_NAMES = ("bedroom", "kitchen", "playroom", "bathroom", "lounge")
@@ -85,13 +86,15 @@ class ObjectSpec:
 
     @property
     def own_color(self) -> str | None:
-        """For a mesh that keeps its own colours, the one of `COLORS` that it is said to have."""
-        return self.mesh.color if self.mesh and not self.has_main_color else None
+        """For a mesh that keeps its own colours, the nearest of `COLORS` to what shows most."""
+        if self.mesh is None or self.has_main_color:
+            return None
+        return NEAREST.get(self.mesh.color, self.mesh.color)
 
     @property
     def has_color(self) -> bool:
-        """Whether captions and questions can speak of its colour."""
-        return self.mesh is not None or self.has_main_color
+        """Whether one of `COLORS` describes it, which none does for a grey or a brown mesh."""
+        return self.mesh.color not in NEAREST if self.mesh else self.has_main_color
 
     @property
     def height(self) -> float:

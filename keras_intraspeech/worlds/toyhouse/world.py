@@ -118,7 +118,7 @@ class World:
         return int(self.view.pixels[thing.id])
 
     def color(self, thing: Thing) -> str | None:
-        """A thing's colour, or `None` if it is made of parts and none of them takes one."""
+        """A thing's colour, or `None` if none of `COLORS` describes it."""
         return thing.color if self._specs[thing.kind].has_color else None
 
     def position(self, thing: Thing) -> tuple[float, float, float]:

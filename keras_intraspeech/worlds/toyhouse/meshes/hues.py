@@ -1,25 +1,32 @@
-"""Which of Toyhouse's ten colours a mesh is said to have."""
+"""Finds the name of the colour that a mesh mostly shows."""
 
 import numpy as np
 from PIL import Image
 
-NAMES = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink", "white", "black")
-_HUE_ENDS = (15, 42, 70, 165, 200, 255, 305, 345)  # Degrees, for the first eight names.
+_HUES = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink")
+NEAREST = {"brown": "orange", "light grey": "white", "dark grey": "black"}
+"""Colours that Toyhouse has no word for, and the nearest that it has."""
+NAMES = (*_HUES, "white", "black", *NEAREST)
+_HUE_ENDS = (15, 42, 70, 165, 200, 255, 305, 345)  # Degrees, at which each of the hues ends.
 _VIEWS, _SLOPE, _CELLS = 8, np.radians(30), 24
 
 
 def commonest_name(colors: np.ndarray) -> str:
-    """Names each of some RGB colours `[N, 3]` by its hue, and returns the name given most often.
-
-    Brown counts as orange or red, and grey as white or black.
-    """
+    """Returns the one of `NAMES` that fits the most of some RGB colours, `[N, 3]`."""
     pixels = Image.fromarray(colors.astype(np.uint8)[None]).convert("HSV")
     hue, saturation, value = np.asarray(pixels)[0].T / 255
-    names = np.digitize(360 * hue, _HUE_ENDS) % len(_HUE_ENDS)
-    names[(names == NAMES.index("red")) & (saturation < 0.45) & (value > 0.7)] = NAMES.index("pink")
-    names[saturation < 0.25] = NAMES.index("white")
-    names[value < np.where(saturation < 0.25, 0.5, 0.2)] = NAMES.index("black")
-    return NAMES[np.bincount(names).argmax()]
+    hues = np.array(_HUES)[np.digitize(360 * hue, _HUE_ENDS) % len(_HUES)]
+    is_grey = saturation < 0.25
+    rules = {  # The first that holds gives the name.
+        "black": value < np.where(is_grey, 0.3, 0.2),
+        "dark grey": is_grey & (value < 0.54),
+        "light grey": is_grey & (value < 0.72),
+        "white": is_grey,
+        "brown": (hues == "orange") & (value < 0.65),
+        "pink": (hues == "red") & (saturation < 0.45) & (value > 0.7),
+    }
+    names = np.select(list(rules.values()), list(rules), hues)
+    return max(NAMES, key=lambda name: np.count_nonzero(names == name))
 
 
 def visible(points: np.ndarray) -> np.ndarray:

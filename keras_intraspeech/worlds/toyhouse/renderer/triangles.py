@@ -148,17 +148,17 @@ def _meet(block: np.ndarray, first: int, width: int, queue: np.ndarray, hits: np
     for n in queue[:count]:
         us, vs, planes = _read(block, U + n), _read(block, V + n), _read(block, CLOSENESS + n)
         left, top, columns = _read(block, LEFT + n)
-        x, y, right = left, top, left + columns
+        x, y, right = int(left), int(top), int(left + columns)
+        # One loop over the rectangle has one end to mispredict, where two would have one a row.
         for _ in range(int(columns * block[u64(ROWS + n)])):
-            ray = (x, y, ONE)
+            ray = (f32(x), f32(y), ONE)
             u, v, closeness = dot(us, ray), dot(vs, ray), dot(planes, ray)
             inside = min(u, v, closeness - u - v) + SEAM * closeness
             bits = f32(closeness).view(np.int32) & ~(f32(inside).view(np.int32) >> 31)
-            at = u64(int(y) * width + int(x))
+            at = u64(y * width + x)
             hits[at] = max(hits[at], np.int64(bits) << 32 | first + n)
-            x += ONE
-            y += f32(x == right)
-            x -= f32(x == right) * columns
+            wraps = x + 1 == right
+            x, y = x + 1 - wraps * int(columns), y + wraps
 
 
 @kernel

@@ -61,7 +61,8 @@ class AskColor(Task):
 
     @classmethod
     def objection(cls, spec: ObjectSpec) -> str | None:
-        return None if spec.has_color else 'none of its parts has the colour "main"'
+        has_answer = spec.has_main_color or spec.own_color
+        return None if has_answer else 'none of its parts has the colour "main"'
 
     def expert(self, world: World, skills: Expert) -> Action:
         toy = self.thing(world)
