@@ -129,7 +129,8 @@ class CaptionerBackbone(Backbone):
         """Returns the second part of `naming_loss`, given what `word_logits` returned."""
         seen, is_name = named_features(logits, words, tokens[:, 1:], features)
         before = ops.cast(self.modifier_head(seen), "float32")
-        return -ops.sum(token_log_probabilities(before, tokens[:, :-1]) * is_name, axis=1)
+        earlier = tokens[:, :-1] * ops.cast(is_name, tokens.dtype)
+        return -ops.sum(token_log_probabilities(before, earlier) * is_name, axis=1)
 
     def sample(self, features: Tensor, noise: Tensor, temperature: float = 1.0) -> Tensor:
         """Draws K captions for each image from uniform `noise` `[B * K, L]`; the same shape."""
