@@ -28,11 +28,13 @@ class Assets:
 
     Attributes:
         embedded: The buffer inside a GLB file.
+        sizes: The bytes that each buffer must have, by its name.
         errors: What went wrong with the files that were asked for.
     """
 
     def __init__(self, folder: Folder) -> None:
         self.embedded = b""
+        self.sizes: dict[str, int] = {}
         self.errors: list[ValueError] = []
         self._folder, self._pixels_left = folder, MAX_TEXTURE_PIXELS
         self._textures: dict[int, np.ndarray] = {}
@@ -44,6 +46,8 @@ class Assets:
         try:
             if path := self._folder.find(name):
                 data = self._folder.read(path)
+                if len(data) < self.sizes.get(name, 0):
+                    raise ValueError(f"its buffer '{name}' is cut short")
                 return data.removeprefix(codecs.BOM_UTF8) if is_materials else data
             if not is_materials:
                 raise ValueError(f"it needs the file '{name}', which is not in its folder")

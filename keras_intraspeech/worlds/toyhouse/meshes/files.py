@@ -48,8 +48,8 @@ def read_mesh(path: Path, up: str | None = None, with_colors: bool = True) -> Me
 
 
 def word_in(path: Path) -> str:
-    """Returns the last word of a file's name that could be a noun, or else `""`."""
+    """Returns the last word of a file's name that says what it shows, or `""` if it has none."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path.stem).lower()
     words = re.split(r"[\x00-`{-\x7f]+", spaced)  # Every ASCII character but a small letter.
-    nouns = [w for w in words if (len(w) > 1 or not w.isascii()) and w not in _FILLERS]
-    return nouns[-1] if nouns else ""
+    words = [word for word in words if len(word) > 1 or not word.isascii()]
+    return ([word for word in words if word not in _FILLERS] or words or [""])[-1]

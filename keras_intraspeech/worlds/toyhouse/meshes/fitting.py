@@ -147,32 +147,37 @@ def _boxed(triangles: np.ndarray) -> np.ndarray:
     return (triangles - low) / sides.max() + margins
 
 
-def _steps(triangles: np.ndarray) -> np.ndarray:
-    return np.rint(triangles.clip(0, 1) * STEPS).astype("<u2")
-
-
 def _packed(triangles: np.ndarray) -> bytes:
-    return _steps(triangles).tobytes()
+    return np.rint(triangles.clip(0, 1) * STEPS).astype("<u2").tobytes()
+
+
+def _welded(triangles: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns vertices and faces, with the corners that are nearest to one grid point joined."""
+    shape, points = (steps + 1,) * 3, np.rint(triangles.reshape(-1, 3).clip(0, 1) * steps)
+    places = np.ravel_multi_index(tuple(points.astype(int).T), shape)
+    places, faces = np.unique(places, return_inverse=True)
+    vertices, faces = np.stack(np.unravel_index(places, shape), 1) / steps, faces.reshape(-1, 3)
+    return vertices, faces[(faces != faces[:, [1, 2, 0]]).all(axis=1)]
 
 
 def _simplified(triangles: np.ndarray) -> np.ndarray:
     import fast_simplification
 
-    # Files repeat vertices at seams, or in every triangle, and only shared edges can collapse.
-    shape = (STEPS + 1,) * 3
-    places = np.ravel_multi_index(tuple(_steps(triangles).reshape(-1, 3).T), shape)
-    places, faces = np.unique(places, return_inverse=True)
-    vertices, faces = np.stack(np.unravel_index(places, shape), 1) / STEPS, faces.reshape(-1, 3)
-    faces = faces[_areas(vertices[faces]) > 0]
-    if len(faces) > SIMPLIFIED:
-        with _SIMPLIFIER:
-            vertices, faces = fast_simplification.simplify(vertices, faces, target_count=SIMPLIFIED)
-    if not 0 < len(faces) <= MAX_TRIANGLES:
+    # Only shared edges collapse, and files repeat vertices. Slivers, as in a fine cylinder, do not
+    # collapse at all until a coarser grid has joined them.
+    for steps in (STEPS, 512, 128, 64, 32):
+        vertices, faces = _welded(triangles, steps)
+        if len(faces) > SIMPLIFIED:
+            with _SIMPLIFIER:
+                vertices, faces = fast_simplification.simplify(vertices, faces, None, SIMPLIFIED)
+        if len(triangles := vertices[faces]) <= SIMPLIFIED:
+            break
+    if not 0 < len(triangles) <= MAX_TRIANGLES:
         raise ValueError(
-            f"its {len(triangles):,} triangles are too scattered to simplify. "
-            f"Reduce it to {SIMPLIFIED:,} in a mesh editor"
+            f"its triangles are too scattered to simplify. Reduce them to {SIMPLIFIED:,} in a mesh "
+            "editor"
         )
-    return vertices[faces]
+    return triangles
 
 
 def _samples(triangles: np.ndarray, paint: Paint, count: int) -> tuple[np.ndarray, np.ndarray]:

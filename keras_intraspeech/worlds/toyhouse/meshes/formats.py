@@ -94,6 +94,7 @@ def _gltf(data: bytes, assets: Assets, with_colors: bool) -> Iterator[Piece]:
         data, assets.embedded = data[20:end], data[end + 8 :]
     header = json.loads(data)
     _check_header(header)
+    assets.sizes = {b.get("uri"): b.get("byteLength", 0) for b in header.get("buffers", [])}
     looks = [_look(material) for material in header.get("materials", [])]
     text = json.dumps(_plain_header(header, looks))
     loaded = load_gltf(io.StringIO(text), resolver=assets, skip_materials=not with_colors)

@@ -33,7 +33,7 @@ from keras_intraspeech.worlds.toyhouse.renderer.kernels import (
 )
 
 BLOCK = 128  # Triangles whose like values lie side by side, so that SIMD can take them together.
-SEAM = f32(1e-3)  # Triangles overlap by this share, so that no ray slips between two.
+SEAM = f32(1e-4)  # Triangles overlap by this share, so that no ray slips between two.
 FLAT = f32(1e-15)
 # The rows of a block in view: three linear functions of a ray, then a rectangle of pixels.
 U, V, CLOSENESS, LEFT, TOP, COLUMNS, ROWS, VALUES = (
@@ -198,7 +198,8 @@ def draw_mesh(
             if hit >> 32 == 0:
                 continue
             t = ONE / np.int32(hit >> 32).view(f32)
-            if not max(nearest - SEAM, NEAR) < t < depth[pixel]:
+            # A triangle that is seen edge on can give any depth.
+            if not max(nearest - NEAR, NEAR) < t < depth[pixel]:
                 continue
             triangle, ray = hit & 0xFFFFFFFF, (f32(i), f32(j), ONE)
             at, patch = triangle // BLOCK * VALUES + triangle % BLOCK, u64(start * BLOCK + triangle)
