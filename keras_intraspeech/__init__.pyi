@@ -25,6 +25,7 @@ from .models import (
     ProgramAgent,
 )
 from .training import A2CTrainer, AgentTrainer, ContrastiveSpeech, GenerativeSpeech, SpeechTrainer
+from .workflows.own_agent import train_agent
 from .workflows.own_captioner import train_captioner
 from .workflows.teaching import teach
 
@@ -57,6 +58,7 @@ __all__ = [
     "ContrastiveSpeech",
     "GenerativeSpeech",
     "SpeechTrainer",
+    "train_agent",
     "train_captioner",
     "teach",
 ]

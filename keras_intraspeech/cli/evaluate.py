@@ -16,6 +16,7 @@ from keras_intraspeech.cli.loading import (
     fits_babyai,
     house_of,
     load_model,
+    objects_of,
     tell_of_untaught,
 )
 from keras_intraspeech.cli.options import (
@@ -46,11 +47,14 @@ class Asked(SimpleNamespace):
 def in_toyhouse(asked: Asked, folder: Path | None) -> None:
     """Prints an agent's scores in test houses."""
     from keras_intraspeech.recipes import scoring
-    from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, ROOM_NAMES
+    from keras_intraspeech.worlds.toyhouse import FURNITURE, GOALS, KINDS, ROOM_NAMES
     from keras_intraspeech.worlds.toyhouse.env import WORDINGS
     from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
-    env = house_of(folder, asked.rooms, asked.objects)
+    named = {str(name).lower() for name in (asked.target, asked.destination, *asked.present or ())}
+    # Unless a taught thing is asked for, the houses are those in which its parent was scored.
+    is_taught = not named <= {"none", *KINDS, *FURNITURE, *ROOM_NAMES}
+    env = house_of(folder, asked.rooms, asked.objects or objects_of(folder if is_taught else None))
     target = _resolved(asked.target, env.setting.toys, "target")
     things = (*env.setting.toys, *FURNITURE)
     options: dict[str, Any] = {

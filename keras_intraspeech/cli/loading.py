@@ -84,7 +84,7 @@ def fits_babyai(folder: Path) -> bool:
         json.loads(folders.checked_file(folder, name, metadata).read_bytes())["config"]
         for name in (folders.CONFIG, folders.PREPROCESSOR)
     )
-    return (backbone.get("num_moves"), preprocessor.get("image_size")) == (7, [56, 56])
+    return kis.worlds.world_of(backbone.get("num_moves"), preprocessor.get("image_size")) == "babyai"
 
 
 @contextmanager
@@ -153,12 +153,19 @@ def load_model(preset: str | Path, kind: str, sampler: str | None = None) -> Any
     return model
 
 
-def house_of(preset: Path | None, rooms: int | None = None, objects: Path | None = None) -> Any:
+def house_of(preset: Path | None, rooms: int | None = None, objects: Any = None) -> Any:
     """Returns a `ToyhouseEnv` that holds out the same toys as the run that made a preset."""
     from keras_intraspeech.recipes.settings import held_out_of
     from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 
     return ToyhouseEnv(rooms, objects, held_out_of(preset, HELD_OUT))
+
+
+def objects_of(preset: Path | None) -> list[dict[str, Any]]:
+    """Returns the definitions of the things that a preset was taught, without loading Keras."""
+    from keras_intraspeech.presets.keepsakes import Keepsakes
+
+    return [] if preset is None else Keepsakes.of_preset(preset).objects
 
 
 def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> None:

@@ -12,6 +12,7 @@ from keras_intraspeech.cli.loading import (
     find_preset,
     fits_babyai,
     house_of,
+    objects_of,
     load_model,
     tell_of_untaught,
 )
@@ -68,7 +69,7 @@ def run(
     world, filmed = classes[kind], int(gif is not None)
     seeds = kis.experience.world_seeds("test", seed=seed)[:episodes]
     if world == "toyhouse":
-        make_env = partial(house_of, folder, rooms, objects)
+        make_env = partial(house_of, folder, rooms, objects or objects_of(folder))
         program, runs = _in_toyhouse(file, folder, seeds, filmed, make_env)
     elif objects or rooms:
         raise ValueError("--objects and --rooms are for --world toyhouse.")

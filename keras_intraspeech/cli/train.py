@@ -203,14 +203,17 @@ def teach(
     lesson: Annotated[Path, argument("DIR", "A folder of captioned frames.")],
     out: Annotated[Path, option("DIR", "A new folder for the taught preset.")],
     preset: Preset = "agent_toyhouse",
-    unlabeled: Annotated[Path | None, option("DIR", "A folder of frames without captions.")] = None,
+    unlabeled: Annotated[Path | None, option("DIR", "More frames of the agent's world.")] = None,
+    objects: Annotated[
+        Path | None, option("FILE", "Definitions to keep; by default those that `render` left.")
+    ] = None,
     words: Annotated[
         list[str] | None, option("W", "A name to learn; by default every new noun.", "--word")
     ] = None,
     image_column: ImageColumn = None,
     text_column: TextColumn = None,
     seed: Seed = 0,
-    steps: Annotated[int | None, option("N", "Train for this many steps.", min=1)] = None,
+    steps: Annotated[int | None, option("N", "Steps of learning to say it.", min=1)] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -218,12 +221,13 @@ def teach(
 
     To add a second lesson, give the first one's folder as --preset, and a new one as --out.
     """
-    from keras_intraspeech.workflows.lessons import check_taught_folder
+    from keras_intraspeech.workflows.lessons import check_taught_folder, definitions_for
 
     # Keras takes seconds to load, so bad input is refused first.
     check_taught_folder(out, overwrite)
     with stage("Reading the lesson"):
         captioned = kis.data.read_lesson(lesson, image_column, text_column)
+    definitions = definitions_for(lesson, objects)
     if unlabeled is not None:
         kis.data.images_in(unlabeled)
     find_preset(preset, "Agent")
@@ -232,24 +236,26 @@ def teach(
     options: dict[str, Any] = dict(words=words or None, seed=seed, steps=steps, overwrite=overwrite)
     with redirect_stdout(sys.stderr):
         taught = teaching.teach(
-            captioned, preset, out, unlabeled, **options, verbose=keras_verbosity()
+            captioned, preset, out, unlabeled, objects=definitions, **options, verbose=keras_verbosity()
         )
     print_result(
         as_json,
         {"words": taught.words, "preset": str(taught.preset)},
         f"New word{'s' * (len(taught.words) > 1)}: {', '.join(taught.words)}",
         f"Saved the preset to {taught.preset}",
-        *_suggestion(out, taught.words[0]),
+        *_suggestion(out, taught.words[0], taught.agent),
     )
 
 
-def _suggestion(out: Path, word: str) -> tuple[str, str]:
-    from keras_intraspeech.worlds.toyhouse import FURNITURE, HELD_OUT, KINDS
+def _suggestion(out: Path, word: str, agent: Any) -> tuple[str, ...]:
+    from keras_intraspeech.worlds.toyhouse import FURNITURE, KINDS
 
     # A bare name could be taken for a built-in preset, a baseline or an option.
     folder = str(out) if out.is_absolute() else f"./{out}"
     command = shlex.join(["intraspeech", "evaluate", folder, "--task", "lift", "--target", word])
-    if word in (*KINDS, *HELD_OUT, *FURNITURE):
+    if kis.worlds.world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size) != "toyhouse":
+        return ()
+    if word in (*KINDS, *FURNITURE, *(entry["name"] for entry in objects_of(out))):
         return "Try it:", f"  {command}"
     advice = "Try it, with the file of objects that the lesson was rendered from:"
     return advice, f"  {command} --objects toys.json"

@@ -19,6 +19,7 @@ from keras_intraspeech.experience.seeds import world_seeds
 from keras_intraspeech.files import check_folder, check_output, locked, writing
 from keras_intraspeech.worlds.toyhouse import FURNITURE, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.captions import describe
+from keras_intraspeech.worlds.toyhouse.objects import dump_objects
 from keras_intraspeech.worlds.toyhouse.scene import Pose, Thing
 from keras_intraspeech.worlds.toyhouse.world import World
 
@@ -31,6 +32,8 @@ _CLOSE_PIXELS = 120
 _PATIENCE = 100
 """Houses in a row that may give no usable view, before the search is given up."""
 METADATA = "metadata.jsonl"
+DEFINITIONS = ".objects.json"
+"""Beside a lesson's frames, its own toys. The name is hidden, lest it be taken for captions."""
 MAX_FRAMES = 1_000_000
 
 
@@ -198,7 +201,8 @@ class FrameFolder:
         with locked(self.folder):
             with writing(self.folder):
                 self.folder.mkdir(parents=True, exist_ok=True)
-                (self.folder / METADATA).unlink(missing_ok=True)
+                for name in (METADATA, DEFINITIONS):
+                    (self.folder / name).unlink(missing_ok=True)
                 for path in filter(_is_frame, list(self.folder.iterdir())):
                     path.unlink()
             try:
@@ -211,8 +215,13 @@ class FrameFolder:
                         path.write_bytes(content)
                     if on_frame is not None:
                         on_frame()
+                setting = self.env.setting
+                if toys := [setting.specs[kind] for kind in self.show if kind in setting.extra]:
+                    written[DEFINITIONS] = ""
+                    with writing(path := self.folder / DEFINITIONS):
+                        path.write_text(json.dumps(dump_objects(toys)))
                 if self.captions:
-                    rows = ({"file_name": name, "text": text} for name, text in written.items())
+                    rows = ({"file_name": name, "text": text} for name, text in written.items() if text)
                     write_table(self.folder / METADATA, rows)
             except BaseException:
                 for name in written:

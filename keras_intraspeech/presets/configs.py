@@ -290,25 +290,6 @@ def check_sizes(config: Any, numbers: int, name: str = "") -> None:
             raise ValueError(f"{name} may ask for at most {MAX_LAYERS:,} layers.")
 
 
-def check_keepsakes(path: Path) -> None:
-    """Refuses all but a `.npz` file of plain arrays, from their headers alone."""
-    size = 0
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for name in archive.namelist():
-                with archive.open(name) as member:
-                    if np.lib.format.read_magic(member) != (1, 0):
-                        raise ValueError(f"{name} is not a simple array.")
-                    shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-                if dtype.hasobject:
-                    raise ValueError(f"{name} is a pickle, which could run code.")
-                size += abs(math.prod(shape)) * dtype.itemsize
-        if size > MAX_KEEPSAKES:
-            raise ValueError(f"it unpacks to {size:,} bytes; the limit is {MAX_KEEPSAKES:,}.")
-    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"{path} is no NumPy archive of plain arrays: {error}") from error
-
-
 def _patches(config: dict[str, Any]) -> int:
     """Returns how many vectors a trunk makes of an image, or 0 if `config` describes none."""
     try:

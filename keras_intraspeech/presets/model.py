@@ -13,8 +13,9 @@ import keras
 
 from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.cards import model_card, renamed
-from keras_intraspeech.presets.configs import Reader, check_keepsakes, check_loadable, config_files
+from keras_intraspeech.presets.configs import Reader, check_loadable, config_files
 from keras_intraspeech.presets.hub import HUB
+from keras_intraspeech.presets.keepsakes import check_keepsakes
 from keras_intraspeech.presets.publishing import hub_files, repository_of, upload
 from keras_intraspeech.presets.weights import pack_weights
 
@@ -179,7 +180,7 @@ class PresetModel(keras.Model):
 
     Attributes:
         keepsakes: The content of a NumPy `.npz` file that is saved and loaded with the weights, or
-            nothing. A taught agent keeps frames of its lessons there.
+            nothing. `Keepsakes` says what an agent keeps there.
         origin: The card of the preset that it was loaded from or last saved to, or None. Give it
             to a model that you build from this one, and that model's card keeps the data's credit.
     """

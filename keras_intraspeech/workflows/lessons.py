@@ -3,16 +3,19 @@
 Importing this loads no Keras, so that bad input is refused at once.
 """
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from keras_intraspeech.data.text import singular, words_of
+from keras_intraspeech.experience.frames import DEFINITIONS
 from keras_intraspeech.files import check_output
 from keras_intraspeech.presets import check_destination, is_preset
 from keras_intraspeech.worlds.toyhouse import COLORS
+from keras_intraspeech.worlds.toyhouse.objects import dump_objects, load_objects
 
 MIN_CAPTIONS = 3
 _CLITICS = re.compile(r"(?<=\w)['’](s|re|m|ve|ll|d)\b", re.IGNORECASE)
@@ -44,6 +47,13 @@ def check_taught_folder(out: Path, overwrite: bool) -> None:
     check_output(out, lambda _: not is_preset(out), overwrite, (), "holds a model", advice)
 
 
+def definitions_for(lesson: Any, objects: Any) -> list[dict[str, Any]]:
+    """Returns `objects` as data that names no file, or else those that lie beside a lesson."""
+    if objects is None and isinstance(lesson, str | os.PathLike):
+        objects = path if (path := Path(lesson, DEFINITIONS)).is_file() else None
+    return [] if objects is None else dump_objects(load_objects(objects))
+
+
 class NewWords(NamedTuple):
     """A lesson's new names, and its other frequent new words, such as "small"."""
 
@@ -55,7 +65,6 @@ class _Use(NamedTuple):
     """A word in a caption.
 
     Attributes:
-        before: The word before it.
         is_one: It follows "a" or "an", so it is no plural.
         is_noun: It clearly stands as a noun: "a red zorp is", but not "a small zorp".
         may_be_noun: Nothing shows it to be an adjective or a verb, as "a small drum", "it is
@@ -63,19 +72,14 @@ class _Use(NamedTuple):
     """
 
     word: str
-    before: str
     is_one: bool
     is_noun: bool
     may_be_noun: bool
 
 
-def names_in(caption: str, names: Collection[str], stop_words: Collection[str]) -> dict[str, str]:
-    """Maps each of `names` that a caption uses, in the plural too, to the word before it."""
-    found: dict[str, str] = {}
-    for use in _uses(caption, (), stop_words):
-        if (word := _singular(use.word, names, use.is_one)) in names:
-            found.setdefault(word, use.before)
-    return found
+def names_in(caption: str, names: Collection[str], stop_words: Collection[str]) -> set[str]:
+    """Returns those of `names` that a caption uses, in the plural too."""
+    return {*_counts([list(_uses(caption, names, stop_words))], names)} & {*names}
 
 
 def new_words(
@@ -83,16 +87,18 @@ def new_words(
     known: Collection[str],
     stop_words: Collection[str],
     chosen: Iterable[str] | None = None,
+    taught: Collection[str] = (),
 ) -> NewWords:
     """Finds the nouns that are not `known` and that `MIN_CAPTIONS` captions use, or raises.
 
-    `chosen` words are taken instead, wherever they stand.
+    `chosen` words are taken instead, wherever they stand. Known words that earlier lessons `taught`
+    may be chosen, and are taken if the captions have no new one.
     """
-    uses = [list(_uses(caption, known, stop_words)) for caption in captions]
-    if chosen is not None:
-        stems = _checked(chosen, known)
+    stems = set() if chosen is None else _checked(chosen, {*known} - {*taught})
+    uses = [list(_uses(caption, {*known, *stems}, stop_words)) for caption in captions]
+    if stems:
         counts = _counts(uses, stems)
-        if rare := [word for word in stems if counts[word] < MIN_CAPTIONS]:
+        if rare := [w for w in stems if counts[w] < (1 if w in taught else MIN_CAPTIONS)]:
             raise ValueError(f"Fewer than {MIN_CAPTIONS} captions use the name {min(rare)!r}.")
         return NewWords(sorted(stems), [])
     stems = {*known, *(use.word for caption in uses for use in caption)}
@@ -110,6 +116,8 @@ def new_words(
             f"No new word is clearly the name of a thing. The captions' new words are: "
             f"{', '.join(frequent[:10])}. If any is a name, say so with --word or words=."
         )
+    if again := sorted({*taught} & {*counts}):
+        return NewWords(again, [])
     if unknown:
         few = ", ".join(unknown[:10])
         raise ValueError(
@@ -130,8 +138,12 @@ def _uses(caption: str, known: Collection[str], stop_words: Collection[str]) -> 
         is_plain = word in stop_words and word not in _COLORS and not is_thing(word)
         return is_plain or not word or word in _DETERMINERS
 
+    # In BabyAI a colour picks a thing out as a noun does.
+    colors_name = not _COLORS.isdisjoint(known)
     words = ["", "", *words_of(_CLITICS.sub("", caption)), "", ""]
     for place, word in enumerate(words):
+        if colors_name and word in _COLORS and word not in stop_words:
+            yield _Use(word, True, True, True)
         if not word or word in _COLORS or word in _NUMBERS or word.isdigit():
             continue
         earlier, before, _, after, later = words[place - 2 : place + 3]
@@ -140,7 +152,7 @@ def _uses(caption: str, known: Collection[str], stop_words: Collection[str]) -> 
         if word in stop_words:
             has_article = is_one or (before in _COLORS and article in _DETERMINERS)
             if has_article and is_last and after not in ("of", "up"):
-                yield _Use(word, before, is_one, True, True)
+                yield _Use(word, is_one, True, True)
             continue
         # The phrase is this word and its neighbours, as "small red drum" in "a small red drum".
         start = next(i for i in range(place, 0, -1) if ends_a_phrase(words[i - 1]))
@@ -158,7 +170,7 @@ def _uses(caption: str, known: Collection[str], stop_words: Collection[str]) -> 
         is_noun = is_last and not is_listed and (is_first or not before + after)
         describes = is_listed or any(map(is_thing, words[start:end]))
         may_be_noun = is_noun or not (describes or is_predicate or is_bare_verb)
-        yield _Use(word, before, is_one, is_noun, may_be_noun)
+        yield _Use(word, is_one, is_noun, may_be_noun)
 
 
 def _counts(uses: list[list[_Use]], stems: Collection[str]) -> Counter[str]:

@@ -1,13 +1,15 @@
 """Teaching a grounded agent new words from captioned frames, without any demonstration."""
 
-import io
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium
 import keras
 import numpy as np
 
@@ -15,27 +17,35 @@ from keras_intraspeech.checks import check_counts
 from keras_intraspeech.data import images_in, jitter, mix, read_lesson
 from keras_intraspeech.data.text import plain_texts, words_of
 from keras_intraspeech.experience import world_seeds
-from keras_intraspeech.experience.frames import shows, stack
-from keras_intraspeech.experience.variety import varied_frames
+from keras_intraspeech.experience.scenes import toyhouse_views, wandering_views
 from keras_intraspeech.files import WriteError, reserving, writing
-from keras_intraspeech.models import Agent, Captioner
+from keras_intraspeech.models import Agent
+from keras_intraspeech.models.agent.grounded import LEVELS
 from keras_intraspeech.presets import model_card
+from keras_intraspeech.presets.keepsakes import KEPT_SCENES, Keepsakes
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
-from keras_intraspeech.recipes.scoring import check_plays_toyhouse
-from keras_intraspeech.tokens import PAD
 from keras_intraspeech.training import SentenceTrainer
-from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
-from keras_intraspeech.workflows.lessons import check_taught_folder, names_in, new_words
+from keras_intraspeech.training.agents.lesson import Sight
+from keras_intraspeech.workflows.lessons import (
+    check_taught_folder,
+    definitions_for,
+    names_in,
+    new_words,
+)
+from keras_intraspeech.worlds import world_of
 from keras_intraspeech.worlds.toyhouse import KINDS
 
-STEPS = 1200
+STEPS = 150
 MAX_WORDS = 100
 MAX_FRAMES = 50_000
 MAX_TOKENS = 200
 """Of a caption. A word that the agent does not know takes a token for each letter."""
-_KEPT_FRAMES = 150
-"""Of each new word, in the preset, so that a later lesson can rehearse it."""
-_SURE, _SURELY_NOT = 1.0, -4.0
+KEPT_FRAMES = 150
+"""Of each taught word, the latest. The word is fitted to these, and the preset keeps them."""
+SCENES = 2000
+"""The most frames that are taken from each source of counter-examples."""
+_VIEWS = 160
+"""The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
 
 Folder = str | os.PathLike[str]
 
@@ -60,33 +70,42 @@ def teach(
     out: Folder | None = None,
     unlabeled: Any = None,
     *,
+    env: gymnasium.Env | None = None,
     words: Iterable[str] | None = None,
+    objects: Any = None,
     image_column: str | None = None,
     text_column: str | None = None,
     seed: int = 0,
     steps: int | None = None,
     verbose: int = 1,
     callbacks: Sequence[keras.callbacks.Callback] = (),
+    on_progress: Callable[[float], None] | None = None,
     overwrite: bool = False,
 ) -> Taught:
     """Teaches an agent to speak of new things, and so to act on them in every task.
 
-    Only its speech is trained. It rehearses Toyhouse's own toys and its earlier lessons, in its
-    own words. All input is checked before training starts.
+    Each word gets a row in the naming head, and the decoder learns to say it. Nothing else changes.
+    All input is checked before training starts.
 
     Args:
-        lesson: A folder of captioned frames, or `(images, captions)`. A caption should name
-            every new thing that is clearly in its frame.
+        lesson: A folder of captioned frames, or `(images, captions)`.
         preset: A grounded agent, or its name or folder. It is left as it is.
         out: A new or empty folder for the taught agent. A second lesson needs another, and the
             first one's agent as its `preset`.
-        unlabeled: More frames, without captions: a folder, or images. The agent looks for the new
-            things in them, and learns from those that it is sure of.
-        words: The names to learn. By default, the new nouns that three captions or more use.
+        unlabeled: Frames of the agent's world, as a folder or as images. They show what the words
+            do not mean, though some may hold the new things.
+        env: That world, in which random moves give such frames. Neither is needed for an agent of
+            Toyhouse or BabyAI, nor for one that `train_agent` or an earlier lesson gave its own.
+        words: The names to learn. By default, the new nouns that three captions or more use, or
+            else the words of earlier lessons that are used again.
+        objects: The things' definitions in Toyhouse, which the agent keeps for `evaluate` and the
+            playground. By default, those that `render` left in the lesson's folder.
         image_column, text_column: The columns of a folder's caption file, where those are unclear.
-        seed: Decides the rehearsal and the order of the data.
-        steps: Of training the trunk; 1,200 by default.
-        verbose, callbacks: Given to `keras.Model.fit`, for each of its four stages.
+        seed: Decides the counter-examples and the order of the data.
+        steps: Of training the decoder; 150 by default.
+        verbose: 0 prints nothing, 1 a progress bar, and 2 a line for each stage.
+        callbacks: Given to the decoder's `keras.Model.fit`.
+        on_progress: Is called with the share of the work that is done. It may raise, to stop it.
         overwrite: Replace a preset in `out`.
 
     Raises:
@@ -97,13 +116,14 @@ def teach(
         >>> kis.teach((images, ["a red zorp"] * 8), steps=1, verbose=0).words
         ['zorp']
     """
-    steps, seeds = STEPS if steps is None else steps, world_seeds("train", "frames", seed)
-    check_counts(1, steps=steps)
+    world_seeds("train", seed=seed)
+    check_counts(1, steps=(steps := STEPS if steps is None else steps))
     if (folder := None if out is None else Path(out).expanduser()) is not None:
         check_taught_folder(folder, overwrite)
+    definitions = definitions_for(lesson, objects)
     if isinstance(lesson, str | os.PathLike):
         lesson = read_lesson(lesson, image_column, text_column)
-    # As a list, the captions go by position. A pandas Series would go by its index.
+    # As lists, both go by position. A pandas Series would go by its index.
     pictures, captions = lesson[0], plain_texts(lesson[1])
     if len(pictures) != len(captions):
         raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
@@ -117,43 +137,50 @@ def teach(
     pupil = preset if isinstance(preset, Agent) else Agent.from_preset(preset)
     if not pupil.is_grounded:
         raise ValueError("Only a grounded agent, such as agent_toyhouse, can be taught a word.")
-    check_plays_toyhouse(pupil)
-    words, others = new_words(captions, pupil.names, pupil.preprocessor.tokenizer.stop_words, words)
+    earlier, stop_words = Keepsakes.unpack(pupil.keepsakes), pupil.preprocessor.tokenizer.stop_words
+    words, others = new_words(captions, pupil.names, stop_words, words, earlier.words)
     if len(words) > MAX_WORDS:
         raise ValueError(f"One lesson teaches at most {MAX_WORDS} words, not {len(words):,}.")
-    images, unlabeled = (pupil.preprocessor.images(frames) for frames in (pictures, unlabeled))
-    keras.utils.set_random_seed(seed)
-    agent = _grown(pupil, words, captions)
-    examples, remembered = _examples(agent, images, captions, words), _remembered(pupil)
-    shown = {i for column in examples.named.T for i in np.flatnonzero(column)[:_KEPT_FRAMES]}
-    kept = np.concatenate([remembered, images[sorted(shown)]])
-    np.savez_compressed(packed := io.BytesIO(), frames=kept)
-    agent.keepsakes = packed.getvalue()
-
-    def tell(message: str) -> None:
-        if verbose:
-            print(message, flush=True)
+    agent, tell = _grown(pupil, words, captions), _Progress(verbose, on_progress)
+    kept = _with_lesson(earlier, agent, pictures, captions, words, definitions)
+    if others and verbose:
+        print(f"Not taken for names: {', '.join(others[:20])}. To choose, use --word or words=.")
 
     # The weights take four bytes each, and pass through a temporary file.
-    room = 10 * agent.backbone.count_params() + len(agent.keepsakes)
+    room = 10 * agent.backbone.count_params() + len(kept.pack())
     with nullcontext() if folder is None else reserving(folder, room):
-        if others:
-            tell(f"Not taken for names: {', '.join(others[:20])}. To choose, use --word or words=.")
-        tell(f"Learning to see: {', '.join(words)}")
-        strange = set(KINDS) - set(pupil.names)
-        views = (frame for frame in varied_frames(seeds) if not shows(frame, strange))
-        rehearsal = pupil.preprocessor.images(stack(views, 8 + 6 * min(steps, 2000))[0])
-        options = dict(verbose=verbose, callbacks=callbacks)
-        _learn_to_see(
-            agent, words, examples, unlabeled, rehearsal, remembered, steps, seed, options
+        tell(0.0, "Looking at the world")
+        keras.utils.set_random_seed(seed)
+        free, unsure = _scenes(agent, kept, unlabeled, env, seed)
+        agent.keepsakes = replace(kept, scenes=_some(unsure, KEPT_SCENES * (not len(free)))).pack()
+        tell(0.15, f"Learning to see: {', '.join(words)}")
+        _learn_to_see(agent, kept, free, unsure, seed, tell)
+        tell(0.45, "Learning to say it")
+        counter = keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda step, _: tell(0.7 + 0.3 * step / steps)
         )
-        tell("Learning to say it")
-        retold = np.concatenate([rehearsal[: 2 * steps], remembered])
-        _learn_to_say(agent, pupil, images, captions, retold, 1 + steps // 4, seed, options)
+        retold = _some(free if len(free) else unsure, 4 * steps)
+        _learn_to_say(agent, pupil, kept, retold, steps, seed, [*callbacks, counter])
+        tell(1.0)
     taught = Taught(agent, words, folder)
     if folder is not None:
         _save(taught, folder, overwrite, len(captions), len(unlabeled))
     return taught
+
+
+class _Progress:
+    """Shows the share of the work that is done, and what comes next."""
+
+    def __init__(self, verbose: int, listener: Callable[[float], None] | None) -> None:
+        self.verbose, self.listener = verbose, listener
+        self.bar = keras.utils.Progbar(100, verbose=int(verbose == 1), unit_name="percent")
+
+    def __call__(self, share: float, stage: str = "") -> None:
+        if self.listener:
+            self.listener(share)
+        if stage and self.verbose == 2:
+            print(f"{stage} ({1 - share:.0%} left)", flush=True)
+        self.bar.update(int(100 * share))
 
 
 def _grown(pupil: Agent, words: list[str], captions: list[str]) -> Agent:
@@ -177,108 +204,131 @@ def _length(agent: Agent, caption: str) -> int:
     return agent.preprocessor.tokenizer.count(" ".join(words_of(caption))) + 1
 
 
-def _examples(agent: Agent, images: np.ndarray, captions: list[str], words: list[str]) -> Examples:
-    preprocessor = agent.as_captioner().preprocessor
-    stop_words = preprocessor.tokenizer.stop_words
-    mentions = [names_in(caption, words, stop_words) for caption in captions]
-    named = np.array([[word in found for word in words] for found in mentions], np.int32)
-    before = preprocessor.text(found.get(word, "") for found in mentions for word in words)
-    return Examples(images, named, np.where(named, before[:, 0].reshape(named.shape), PAD))
+def _some(frames: Any, count: int) -> Any:
+    """Returns at most so many frames, from all through the others."""
+    frames = frames if isinstance(frames, np.ndarray) else list(frames)
+    return [frames[i * len(frames) // min(count, len(frames))] for i in range(min(count, len(frames)))]
+
+
+def _mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:
+    """Says which of the words each caption uses, as `[N, W]`."""
+    found = (names_in(text, words, agent.preprocessor.tokenizer.stop_words) for text in captions)
+    return np.array([[word in names for word in words] for names in found], bool)
+
+
+def _with_lesson(
+    earlier: Keepsakes,
+    agent: Agent,
+    pictures: Any,
+    captions: list[str],
+    words: list[str],
+    definitions: list[dict[str, Any]],
+) -> Keepsakes:
+    """Adds a lesson, and keeps the latest frames of each word, and of none."""
+    frames, captions = [*earlier.frames, *pictures], [*earlier.captions, *captions]
+    named = _mentions(agent, captions, words := list(dict.fromkeys([*earlier.words, *words])))
+    columns = *named.T, ~named.any(axis=1)
+    chosen = sorted({i for column in columns for i in np.flatnonzero(column)[-KEPT_FRAMES:]})
+    objects = {entry["name"]: entry for entry in (*earlier.objects, *definitions)}
+    return replace(
+        earlier,
+        frames=agent.preprocessor.images([frames[index] for index in chosen]),
+        captions=[captions[index] for index in chosen],
+        words=words,
+        objects=list(objects.values()),
+    )
+
+
+def _scenes(
+    agent: Agent, kept: Keepsakes, unlabeled: Any, env: gymnasium.Env | None, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns frames that show none of the taught things, and frames that may."""
+    unsure, free = [*kept.scenes, *_some(unlabeled, SCENES)], []
+    config = agent.backbone.config
+    world = world_of(config["num_moves"], config["speech"]["image_size"])
+    if env is not None:
+        unsure += islice(wandering_views(env, seed), SCENES)
+    if world == "toyhouse" and not len(kept.scenes):
+        free += islice(toyhouse_views({*KINDS} - {*agent.names} | {*kept.words}, seed), SCENES)
+    elif world == "babyai" and not unsure:
+        unsure += islice(wandering_views(gymnasium.make("intraspeech/BabyAI-v0"), seed), SCENES)
+    if not free + unsure:
+        raise ValueError(
+            "This agent holds no frames of its world, which show what a word does not mean. Give "
+            "a few hundred with --unlabeled or unlabeled=, or give the environment as env=."
+        )
+    return agent.preprocessor.images(free), agent.preprocessor.images(unsure)
 
 
 def _learn_to_see(
-    agent: Agent,
-    words: list[str],
-    examples: Examples,
-    unlabeled: np.ndarray,
-    rehearsal: np.ndarray,
-    remembered: np.ndarray,
-    steps: int,
-    seed: int,
-    options: dict[str, Any],
+    agent: Agent, kept: Keepsakes, free: np.ndarray, unsure: np.ndarray, seed: int, tell: _Progress
 ) -> None:
-    """Trains the trunk in three parts. The later two add its own finds and its own mistakes."""
+    """Fits every taught word's row afresh, so that later things are told from earlier ones."""
+    backbone, named = agent.backbone, _mentions(agent, kept.captions, kept.words)
 
-    def absent(frames: np.ndarray) -> Examples:
-        return Examples.uncaptioned(frames, np.zeros((len(frames), len(words))))
+    def seen(frames: np.ndarray, stream: int, **changes: float) -> np.ndarray:
+        frames = jitter(frames, np.random.default_rng([seed, stream]), **changes)
+        return agent.features(frames)[..., : backbone.trunk.output_dim] / np.float32(LEVELS)
 
-    captioner, config = agent.as_captioner(), agent.backbone.config
-    names = agent.preprocessor.text(words)[:, 0].tolist()
-    trainer = LessonTrainer(captioner, names, config["names"], seed=seed)
-    trainer.compile(decaying_optimizer(steps, 5e-3, 0.0))
-    for part in range(3):
-        trainer.conclude()
-        found = _recognised(captioner, unlabeled[: len(unlabeled) * (part > 0)], names)
-        mistaken = _most_like(captioner, rehearsal, names) if part else rehearsal
-        without = [(absent(rehearsal), 10), (absent(mistaken), 10), (absent(remembered), 6)]
-        share = 8 if len(found.images) else 0
-        batches = LessonBatches([(examples, 20 - share), (found, share), *without], 3 * seed + part)
-        if count := (steps + part) // 3:
-            trainer.fit(batches, steps_per_epoch=count, **options)
-    trainer.conclude()
-    config["names"] = sorted([*config["names"], *names])
+    scenes = np.concatenate([free, kept.frames[~named.any(axis=1)], unsure])
+    is_free = np.arange(len(scenes)) < len(scenes) - len(unsure)
+    sight = Sight(seen(scenes, 0, shrink=0.3, wear=0.1), is_free, backbone.trunk.grid)
+    things, sources = [], []
+    for index, column in enumerate(named.T, 1):
+        sources.append(np.resize(np.flatnonzero(column), max(_VIEWS, 4 * column.sum())))
+        things.append(sight.point(seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)))
+        tell(0.25 + 0.1 * index / len(kept.words))
+    windows, named_in = np.concatenate([t.windows for t in things]), named[np.concatenate(sources)]
+    tokens = agent.preprocessor.text(kept.words)[:, 0]
+    rows = np.vstack(backbone.speech.naming_head.get_weights()).T
+    known = rows[np.setdiff1d(backbone.config["names"], tokens).astype(int)]
+    for index, (token, thing) in enumerate(zip(tokens, things, strict=True)):
+        others = windows[~named_in[:, index]]
+        others = others[:: 1 + len(others) // 1000]
+        rows[token] = sight.fit(thing, others, known if len(known) else rows, named[:, index].sum())
+        tell(0.35 + 0.1 * index / len(tokens))
+    backbone.speech.naming_head.set_weights([rows[:, :-1].T, rows[:, -1]])
+    backbone.config["names"] = sorted({*backbone.config["names"], *tokens.tolist()})
 
 
 def _learn_to_say(
     agent: Agent,
     pupil: Agent,
-    images: np.ndarray,
-    captions: list[str],
-    retold: np.ndarray,
+    kept: Keepsakes,
+    retold: list[np.ndarray],
     steps: int,
     seed: int,
-    options: dict[str, Any],
+    callbacks: list[keras.callbacks.Callback],
 ) -> None:
-    """Trains the decoder on the lesson, and on what the untaught `pupil` says of `retold`."""
+    """Trains the decoder on the lessons, and on what the untaught `pupil` says of `retold`."""
     captioner = agent.as_captioner()
     retellings = pupil.as_captioner().sample(retold, np.random.default_rng(seed))
     # A sample that ran into the limit is an unfinished sentence.
     limit = captioner.preprocessor.sequence_length
-    whole = [index for index, text in enumerate(retellings) if _length(agent, text) <= limit]
-    repeats = np.resize(np.arange(len(images)), max(len(images), len(retold) // 5)).tolist()
-    said = [*(retellings[index] for index in whole), *(captions[index] for index in repeats)]
-    frames = np.concatenate([retold[whole], images[repeats]])
+    pairs = [p for p in zip(retold, retellings, strict=True) if _length(agent, p[1]) <= limit]
+    lessons = [pair for pair in zip(kept.frames, kept.captions, strict=True) if pair[1]]
+    frames, said = zip(*pairs, *lessons * max(1, len(pairs) // 4 // len(lessons)), strict=True)
     trainer = SentenceTrainer(captioner)
-    trainer.compile(decaying_optimizer(steps, 2e-3, 0.0))
-    data = mix((frames, said), None, 32, augment=jitter, seed=seed)
-    trainer.fit(data, steps_per_epoch=steps, **options)
-
-
-def _recognised(captioner: Captioner, frames: np.ndarray, names: list[int]) -> Examples:
-    """Returns the frames in which the captioner is sure that it sees a new thing."""
-    if not len(frames):
-        return Examples.uncaptioned(frames, np.zeros((0, len(names))))
-    odds = np.logaddexp.reduce(captioner.locate(frames, names), axis=(1, 2))
-    named = np.select([odds > _SURE, odds < _SURELY_NOT], [1, 0], -1)
-    chosen = (named == 1).any(axis=1)
-    return Examples.uncaptioned(frames[chosen], named[chosen])
-
-
-def _most_like(captioner: Captioner, frames: np.ndarray, names: list[int]) -> np.ndarray:
-    """Returns the eighth of the frames in which the captioner would soonest say a new name."""
-    odds = captioner.locate(frames, names).max(axis=(1, 2, 3))
-    return frames[np.argsort(-odds)[: 1 + len(odds) // 8]]
-
-
-def _remembered(agent: Agent) -> np.ndarray:
-    frames = np.load(io.BytesIO(agent.keepsakes))["frames"] if agent.keepsakes else []
-    return agent.preprocessor.images(frames)
+    trainer.compile(decaying_optimizer(steps, 3e-3, 0.0))
+    data = mix((np.stack(frames), said), None, 32, augment=jitter, seed=seed)
+    trainer.fit(data, steps_per_epoch=steps, verbose=0, callbacks=callbacks)
 
 
 def _save(taught: Taught, folder: Path, overwrite: bool, captions: int, unlabeled: int) -> None:
     agent = taught.agent
-    summary = f"A grounded Toyhouse agent that was taught: {', '.join(taught.words)}."
+    summary = f"A grounded agent that was taught: {', '.join(taught.words)}."
     sections = {
         "Words": f"It can be told about: {', '.join(agent.names)}.",
         "Training": f"The last lesson had {captions:,} captions and {unlabeled:,} frames without "
         f"captions, and no demonstration. {hardware([agent.compute_dtype])}",
         "Limits": "It has not been scored: use `intraspeech evaluate`. The preset holds up to "
-        f"{_KEPT_FRAMES} of the lessons' frames for each word, so sharing it shares those.",
+        f"{KEPT_FRAMES} of the lessons' frames for each word, and may hold {KEPT_SCENES} others "
+        "and the things' definitions, so sharing it shares those.",
     }
     parent = agent.origin.card if agent.origin else None
     card = model_card(folder.resolve().name, "Agent", summary, sections, parent=parent)
     try:
-        # Training took minutes, in which something else may have been put there.
+        # Something else may have been put there during the lesson.
         check_taught_folder(folder, overwrite)
         with writing(folder):
             agent.save_to_preset(folder, card=card, description=summary)

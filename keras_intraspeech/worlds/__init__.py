@@ -1,5 +1,7 @@
 """Worlds for agents to live in. Importing this registers them with Gymnasium."""
 
+from collections.abc import Sequence
+
 import gymnasium
 
 gymnasium.register("intraspeech/Toyhouse-v0", "keras_intraspeech.worlds.toyhouse:ToyhouseEnv")
@@ -10,3 +12,8 @@ SYNTHETIC = (
     "Toyhouse's captions come from a grammar and its demonstrations from a script. They are not "
     "the paper's human data, so these scores are not directly comparable with the paper's."
 )
+
+
+def world_of(moves: int | None, image_size: Sequence[int] | None) -> str | None:
+    """Names the world of ours that an agent of these sizes fits, since no preset records it."""
+    return {(9, 72, 96): "toyhouse", (7, 56, 56): "babyai"}.get((moves or 0, *(image_size or ())))

@@ -1,148 +1,138 @@
-"""Teaching a captioner's trunk new names, while it goes on seeing all else as it did."""
+"""Fitting a name's row of the naming head to a few frames, on the features of a frozen trunk.
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+A row is a hundred or so numbers, so a solver in NumPy finds it sooner than a graph is traced.
+"""
 
-import keras
+from typing import NamedTuple
+
 import numpy as np
-from keras import ops
+from scipy import ndimage, optimize, special
 
-from keras_intraspeech.data.batching import SteppedBatches
-from keras_intraspeech.data.images import jitter
-from keras_intraspeech.layers import Linear, Tensor
-from keras_intraspeech.layers.resnet import ResNet
-from keras_intraspeech.models import Captioner
-from keras_intraspeech.tokens import PAD
-from keras_intraspeech.training.trainer import Trainer
+_NAMED, _UNNAMED, _OTHERWISE_NAMED = 10.0, 1000.0, 20.0
+"""For each caption, the weights of its frame, of a scene, and of a frame of another taught thing.
 
-_HEAD_GAIN = 20.0
-"""Lets the new names' weights grow from zero in a few hundred steps."""
-_NOTICED = 2.5
-"""Added to the old names' log-odds, so that faint sightings are kept as well as clear ones."""
-_NAMED_WEIGHT = 0.3
-"""Of a frame that is given the name. Such frames are far commoner in a lesson than in a house."""
-_TOY_WEIGHT = 30.0
-"""How much more drift counts on a known toy than on a wall."""
-_MODIFIER_WEIGHT, _DRIFT_WEIGHT, _FORGETTING_WEIGHT = 0.3, 1.0, 0.15
-_RECOLORED = 0.2
+They give a new name about the odds that the captioner's own have, which a policy has learned on.
+"""
+_MOST_WEIGHED = 30
+"""Captions, past which the row's prior fades no further."""
+_RIDGE, _ALIKE = 0.5, 0.5
+_PROPOSERS, _JUDGES, _OUTSIDERS = 10, 40, 100
+"""Views whose patches are tried as the thing, views that vote on them, and scenes that do."""
+_HARDEST, _ROUNDS = 8000, 3
 
 
-class Examples(NamedTuple):
-    """Frames `[N, H, W, 3]`, and for each new name `[N, W]` what is said of it.
-
-    Attributes:
-        named: 1 where the thing is named, 0 where it is not, and -1 where that is not known.
-        before: The token before the name, or `PAD`.
-    """
-
-    images: np.ndarray
-    named: np.ndarray
-    before: np.ndarray
-
-    @classmethod
-    def uncaptioned(cls, images: np.ndarray, named: np.ndarray) -> "Examples":
-        """Returns examples without the words before the names."""
-        return cls(images, named.astype(np.int32), np.full(named.shape, PAD, np.int32))
-
-
-class LessonBatches(SteppedBatches):
-    """Batches that take a fixed number of frames from each of several sets of `Examples`."""
-
-    def __init__(self, sources: Sequence[tuple[Examples, int]], seed: int) -> None:
-        super().__init__(1, seed)
-        self.sources = [(examples, size) for examples, size in sources if len(examples.images)]
-
-    def batch(self, step: int) -> dict[str, Any]:
-        rng = np.random.default_rng([self.seed, step])
-        parts, sizes = [], [size for _, size in self.sources]
-        sizes[0] += self.spread.rounded_up(sum(sizes)) - sum(sizes)
-        for (examples, _), size in zip(self.sources, sizes, strict=True):
-            places = rng.integers(len(examples.images), size=size)
-            parts.append([column[places] for column in examples])
-        images, named, before = (np.concatenate(column) for column in zip(*parts, strict=True))
-        images = jitter(images, rng, zoom=0.3, shrink=0.45)
-        # A few frames show few colours, and a name must not come to mean those.
-        for index in np.flatnonzero(rng.random(len(images)) < _RECOLORED):
-            images[index], before[index] = images[index][..., rng.permutation(3)], PAD
-        return {"images": images, "named": named, "before": before}
-
-
-class LessonTrainer(Trainer):
-    """Fits the trunk and one new row of the naming head for each new name.
-
-    Away from the newly named things, the trunk is held to the features that it gave before. So
-    whatever reads it, such as an agent's policy, goes on working without being trained.
+class Sight:
+    """A world's scenes as a trunk sees them, against which a new thing stands out.
 
     Args:
-        captioner: Trained in place. Call `conclude` to write the new rows into it.
-        new_names, old_names: Tokens.
+        scenes: Features `[N, P, D]`.
+        is_free: `[N]`, true of those that are known to show no thing that is being taught.
+        grid: The rows and columns of the patches.
     """
 
-    def __init__(
-        self,
-        captioner: Captioner,
-        new_names: Sequence[int],
-        old_names: Sequence[int],
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(["naming_loss", "modifier_loss", "drift", "forgetting"], **kwargs)
-        self.speech = captioner.backbone
-        self.new_names, self.old_names = np.array(new_names), np.array(old_names, np.int32)
-        trunk = self.speech.trunk
-        self.earlier_trunk = ResNet(**trunk.sizes, dtype=trunk.dtype_policy)
-        self.earlier_trunk.set_weights(trunk.get_weights())
-        self.new_head = Linear(
-            trunk.output_dim,
-            len(new_names),
-            kernel_initializer="zeros",
-            bias_initializer=keras.initializers.Constant(-9.0),
-            name="new_head",
-        )
+    def __init__(self, scenes: np.ndarray, is_free: np.ndarray, grid: tuple[int, int]) -> None:
+        self.grid, self.count = grid, len(scenes)
+        self.patches = scenes.reshape(-1, scenes.shape[-1])
+        self.is_free = np.repeat(is_free, scenes.shape[1])
+        sample = self.patches[:: 1 + len(self.patches) // 40_000]
+        self._mean, spread = sample.mean(axis=0), np.cov(sample.T)
+        spread += (_RIDGE * np.trace(spread) / len(spread) + 1e-6) * np.eye(len(spread))
+        self._whitening = np.linalg.inv(np.linalg.cholesky(spread)).T.astype(np.float32)
+        self.directions = self._directions(scenes)
 
-    def frozen_layers(self) -> list[keras.Layer]:
-        speech = self.speech
-        heads = [speech.naming_head, speech.modifier_head]
-        return [self.earlier_trunk, speech.patches, speech.decoder, *heads]
+    def point(self, views: np.ndarray) -> "Pointed":
+        """Finds the thing that all `views` `[N, P, D]` show, and that few scenes do.
 
-    def conclude(self) -> None:
-        """Writes the new names into the captioner's naming head."""
-        kernel, bias = self.speech.naming_head.get_weights()
-        new_kernel, new_bias = self.new_head.get_weights()
-        kernel[:, self.new_names], bias[self.new_names] = _HEAD_GAIN * new_kernel, new_bias
-        self.speech.naming_head.set_weights([kernel, bias])
+        No caption says where its thing is. Left to a gradient, a name can settle on a wall.
+        """
+        own = self._directions(views)
+        judges, outsiders = _evenly(own, _JUDGES), _evenly(self.directions, _OUTSIDERS)
+        guesses = _evenly(own, _PROPOSERS).reshape(-1, own.shape[-1])
+        for count in (40, 10, 1):
+            inside = _products(judges, guesses)
+            merit = inside.max(axis=1).mean(0) - _products(outsiders, guesses).max(axis=1).mean(0)
+            places = inside.argmax(axis=1)[:, np.argsort(-merit)[:count]]
+            guesses = _unit(judges[np.arange(len(judges))[:, None], places].mean(axis=0))
+        likeness = own @ guesses[0]
+        best = likeness.max(axis=1, keepdims=True)
+        window = ndimage.maximum_filter((likeness == best).reshape(-1, *self.grid), (1, 3, 3))
+        around = np.argsort(~window.reshape(likeness.shape), axis=1, kind="stable")[:, :9]
+        # A window at an edge has fewer patches, and repeats its first.
+        around = np.where(np.arange(around.shape[1]) < window.sum((1, 2))[:, None], around, around[:, :1])
+        resemblance = (self.directions @ guesses[0]).ravel() / np.median(best)
+        return Pointed(np.take_along_axis(views, around[..., None], axis=1), resemblance)
 
-    def compute_objective(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        speech, named = self.speech, batch["named"]
-        features = ops.cast(speech.trunk(batch["images"]), "float32")
-        earlier = ops.stop_gradient(ops.cast(self.earlier_trunk(batch["images"]), "float32"))
-        logits = self.new_head(_HEAD_GAIN * features)
-        yes, no = (ops.cast(ops.equal(named, value), "float32") for value in (1, 0))
-        surprise = ops.binary_crossentropy(yes, ops.logsumexp(logits, axis=1), from_logits=True)
-        naming = ops.mean(ops.sum(surprise * (_NAMED_WEIGHT * yes + no), axis=1))
+    def fit(self, thing: "Pointed", others: np.ndarray, known: np.ndarray, captions: int) -> np.ndarray:
+        """Returns the weights `[D + 1]`, with the bias last, of the log-odds of a name at a patch.
 
-        attention = ops.softmax(ops.stop_gradient(logits), axis=1)
-        seen = ops.matmul(ops.swapaxes(attention, 1, 2), features)
-        surprise = ops.sparse_categorical_crossentropy(
-            batch["before"], ops.cast(speech.modifier_head(seen), "float32"), from_logits=True
-        )
-        is_said = ops.cast(ops.not_equal(batch["before"], PAD), "float32")
-        modifier = ops.mean(ops.sum(surprise * is_said, axis=1))
+        Args:
+            thing: Where the name is right.
+            others: `[N, P, D]`: patches of lessons' views at which it is wrong.
+            known: `[W, D + 1]`: the rows of other names, which the new one is expected to be like.
+            captions: How many the name has.
+        """
+        mean, scale = known.mean(axis=0), np.sqrt(max(known.var(axis=0).mean(), 0.01))
+        weight, near = min(captions, _MOST_WEIGHED), others.reshape(-1, others.shape[-1])
+        # A scene that may show the thing speaks against it only where it looks like something else.
+        is_against = self.is_free | (thing.resemblance < _ALIKE)
+        is_used, row, odds = np.arange(len(is_against)) % 67 == 0, mean, thing.resemblance
+        for _ in range(_ROUNDS):
+            is_used[np.argsort(np.where(is_against, -odds, np.inf))[:_HARDEST]] = True
+            far = self.patches[is_used & is_against]
+            shares = _UNNAMED / self.count, _OTHERWISE_NAMED / max(len(others), 1)
+            costs = weight * np.repeat(np.float32(shares), (len(far), len(near)))
+            data = thing.windows, _NAMED * weight, np.concatenate([far, near]), costs, mean, scale
+            found = optimize.minimize(
+                _surprise, (row - mean) / scale, data, "L-BFGS-B", True, options={"maxiter": 60}
+            )
+            row = (mean + scale * found.x).astype(np.float32)
+            odds = self.patches @ row[:-1]
+        return row
 
-        peaks = attention / ops.max(attention, axis=1, keepdims=True) * (1 - no[:, None])
-        peaks = ops.reshape(ops.max(peaks, axis=-1), (-1, *speech.trunk.grid, 1))
-        kept = 1 - ops.reshape(ops.max_pool(peaks, 3, 1, "same"), (-1, features.shape[1], 1))
-        now, then = (speech.word_logits(x, self.old_names) + _NOTICED for x in (features, earlier))
-        weights = kept * (1 + _TOY_WEIGHT * ops.sigmoid(ops.max(then, axis=-1, keepdims=True)))
-        drift = ops.mean(weights * ops.square(features - earlier))
-        change = (ops.sigmoid(now) - ops.sigmoid(then)) * (now - then)
-        forgetting = ops.mean(ops.sum(kept * change, axis=(1, 2)))
-        return {
-            "loss": naming
-            + _MODIFIER_WEIGHT * modifier
-            + _DRIFT_WEIGHT * drift
-            + _FORGETTING_WEIGHT * forgetting,
-            "naming_loss": naming,
-            "modifier_loss": modifier,
-            "drift": drift,
-            "forgetting": forgetting,
-        }
+    def _directions(self, features: np.ndarray) -> np.ndarray:
+        return _unit(_products(features - self._mean, self._whitening.T))
+
+
+class Pointed(NamedTuple):
+    """A thing that was found in some views.
+
+    Attributes:
+        windows: `[N, 9, D]`: the features of the patches around it.
+        resemblance: For each patch of the scenes, about 1 if it looks the same, and 0 if unrelated.
+    """
+
+    windows: np.ndarray
+    resemblance: np.ndarray
+
+
+def _surprise(
+    offset: np.ndarray,
+    windows: np.ndarray,
+    weight: float,
+    against: np.ndarray,
+    costs: np.ndarray,
+    mean: np.ndarray,
+    scale: float,
+) -> tuple[float, np.ndarray]:
+    """Returns the naming loss, with a Gaussian prior on the row, and its gradient."""
+    row = (mean + scale * offset).astype(np.float32)
+    inside, outside = _products(windows, row[None, :-1])[..., 0] + row[-1], against @ row[:-1] + row[-1]
+    named = special.logsumexp(inside, axis=1, keepdims=True)
+    pull = (-weight / len(windows) * special.expit(-named) * np.exp(inside - named)).ravel()
+    push = costs * special.expit(outside)
+    slope = pull @ windows.reshape(len(pull), -1) + push @ against
+    loss = weight * np.logaddexp(0, -named).mean() + costs @ np.logaddexp(0, outside)
+    return loss + offset @ offset / 2, scale * np.append(slope, pull.sum() + push.sum()) + offset
+
+
+def _products(features: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    flat = features.reshape(-1, features.shape[-1]) @ vectors.T
+    return flat.reshape(*features.shape[:-1], len(vectors))
+
+
+def _unit(x: np.ndarray) -> np.ndarray:
+    return x / (np.linalg.norm(x, axis=-1, keepdims=True) + 1e-6)
+
+
+def _evenly(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)]
