@@ -25,7 +25,7 @@ def test_no_framework_is_loaded(code):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     loaded = set(subprocess.check_output(command, text=True).split())
     assert "keras_intraspeech" in loaded
-    assert not loaded & {"keras", "keras_hub", "tensorflow", "jax"}
+    assert not loaded & {"keras", "keras_hub", "tensorflow", "jax", "trimesh"}
 
 
 @pytest.mark.parametrize("package", [kis, kis.data, kis.presets], ids=lambda p: p.__name__)

@@ -102,6 +102,7 @@ DOCUMENTED = {
     "worlds.babyai": "WORDS BabyAIEnv()",
     "worlds.gridcraft": "GridcraftEnv Worlds ACTIONS ITEMS LANDMARKS SUBTASKS",
     "worlds.toyhouse": """Task Needs(unique=, present=, absent=) TASKS GOALS load_objects
+        dump_objects(specs) mesh_toy(name, vertices, faces, vertex_colors=, face_colors=, up=)
         ToyhouseEnv(rooms=, extra_objects=, held_out=, held_out_share=, tasks=, render_mode=)
         vocabulary(tasks=) KINDS FURNITURE COLORS ROOM_NAMES HELD_OUT MOVES HARMLESS_MOVES""",
     "worlds.toyhouse.ToyhouseEnv": """reset(seed=, options=) step(action) render() expert_action()

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from trimesh.exchange.gltf import load_gltf
@@ -68,7 +68,7 @@ def _obj(data: bytes, assets: Assets, with_colors: bool) -> Iterator[Piece]:
     # trimesh counts back from the file's last vertex, and not from the face's own line.
     if 0 <= data.find(b"\nf -") < data.rfind(b"\nv "):
         raise Refusal("it numbers the vertices of several objects backwards. Export it as GLB")
-    loaded = load_obj(io.BytesIO(data), resolver=assets, skip_materials=not with_colors)
+    loaded = load_obj(io.BytesIO(data), resolver=cast(Any, assets), skip_materials=not with_colors)
     for part in loaded.get("geometry", {}).values():
         polygons, visual = part["faces"], part["visual"]
         fan = [(0, corner, corner + 1) for corner in range(1, polygons.shape[1] - 1)]
@@ -97,7 +97,9 @@ def _gltf(data: bytes, assets: Assets, with_colors: bool) -> Iterator[Piece]:
     assets.sizes = {b.get("uri"): b.get("byteLength", 0) for b in header.get("buffers", [])}
     looks = [_look(material) for material in header.get("materials", [])]
     text = json.dumps(_plain_header(header, looks))
-    loaded = load_gltf(io.StringIO(text), resolver=assets, skip_materials=not with_colors)
+    loaded = load_gltf(
+        io.StringIO(text), resolver=cast(Any, assets), skip_materials=not with_colors
+    )
 
     frames: dict[str, np.ndarray] = {}
     for edge in loaded["graph"]:  # A node comes after its parent.
