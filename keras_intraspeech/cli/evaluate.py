@@ -51,9 +51,9 @@ def in_toyhouse(asked: Asked, folder: Path | None) -> None:
     from keras_intraspeech.worlds.toyhouse.env import WORDINGS
     from keras_intraspeech.worlds.toyhouse.tasks import DEFAULT_TASKS
 
-    named = {str(name).lower() for name in (asked.target, asked.destination, *asked.present or ())}
+    named = filter(None, [asked.target, asked.destination, *(asked.present or ())])
     # Unless a taught thing is asked for, the houses are those in which its parent was scored.
-    is_taught = not named <= {"none", *KINDS, *FURNITURE, *ROOM_NAMES}
+    is_taught = any(name.lower() not in (*KINDS, *FURNITURE, *ROOM_NAMES) for name in named)
     env = house_of(folder, asked.rooms, asked.objects or objects_of(folder if is_taught else None))
     target = _resolved(asked.target, env.setting.toys, "target")
     things = (*env.setting.toys, *FURNITURE)

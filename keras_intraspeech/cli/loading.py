@@ -84,7 +84,9 @@ def fits_babyai(folder: Path) -> bool:
         json.loads(folders.checked_file(folder, name, metadata).read_bytes())["config"]
         for name in (folders.CONFIG, folders.PREPROCESSOR)
     )
-    return kis.worlds.world_of(backbone.get("num_moves"), preprocessor.get("image_size")) == "babyai"
+    return (
+        kis.worlds.world_of(backbone.get("num_moves"), preprocessor.get("image_size")) == "babyai"
+    )
 
 
 @contextmanager
@@ -164,8 +166,10 @@ def house_of(preset: Path | None, rooms: int | None = None, objects: Any = None)
 def objects_of(preset: Path | None) -> list[dict[str, Any]]:
     """Returns the definitions of the things that a preset was taught, without loading Keras."""
     from keras_intraspeech.presets.keepsakes import Keepsakes
+    from keras_intraspeech.worlds.toyhouse.objects import decode_objects
 
-    return [] if preset is None else Keepsakes.of_preset(preset).objects
+    kept = [] if preset is None else Keepsakes.of_preset(preset).objects
+    return decode_objects(json.dumps(kept).encode(), str(preset))
 
 
 def tell_of_untaught(agent: Any, preset: str, words: Iterable[str | None]) -> None:

@@ -12,8 +12,8 @@ from keras_intraspeech.cli.loading import (
     find_preset,
     fits_babyai,
     house_of,
-    objects_of,
     load_model,
+    objects_of,
     tell_of_untaught,
 )
 from keras_intraspeech.cli.options import (

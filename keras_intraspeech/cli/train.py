@@ -13,7 +13,13 @@ import typer
 
 import keras_intraspeech as kis
 from keras_intraspeech.checks import unknown_name
-from keras_intraspeech.cli.loading import computing, find_preset, importing_keras, start_keras
+from keras_intraspeech.cli.loading import (
+    computing,
+    find_preset,
+    importing_keras,
+    objects_of,
+    start_keras,
+)
 from keras_intraspeech.cli.options import (
     Devices,
     ImageColumn,
@@ -236,7 +242,13 @@ def teach(
     options: dict[str, Any] = dict(words=words or None, seed=seed, steps=steps, overwrite=overwrite)
     with redirect_stdout(sys.stderr):
         taught = teaching.teach(
-            captioned, preset, out, unlabeled, objects=definitions, **options, verbose=keras_verbosity()
+            captioned,
+            preset,
+            out,
+            unlabeled,
+            objects=definitions,
+            **options,
+            verbose=keras_verbosity(),
         )
     print_result(
         as_json,
@@ -253,7 +265,10 @@ def _suggestion(out: Path, word: str, agent: Any) -> tuple[str, ...]:
     # A bare name could be taken for a built-in preset, a baseline or an option.
     folder = str(out) if out.is_absolute() else f"./{out}"
     command = shlex.join(["intraspeech", "evaluate", folder, "--task", "lift", "--target", word])
-    if kis.worlds.world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size) != "toyhouse":
+    if (
+        kis.worlds.world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size)
+        != "toyhouse"
+    ):
         return ()
     if word in (*KINDS, *FURNITURE, *(entry["name"] for entry in objects_of(out))):
         return "Try it:", f"  {command}"

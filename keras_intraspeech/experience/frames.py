@@ -221,7 +221,9 @@ class FrameFolder:
                     with writing(path := self.folder / DEFINITIONS):
                         path.write_text(json.dumps(dump_objects(toys)))
                 if self.captions:
-                    rows = ({"file_name": name, "text": text} for name, text in written.items() if text)
+                    rows = (
+                        {"file_name": name, "text": text} for name, text in written.items() if text
+                    )
                     write_table(self.folder / METADATA, rows)
             except BaseException:
                 for name in written:

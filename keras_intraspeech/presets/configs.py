@@ -10,8 +10,6 @@ import math
 import os
 import random
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 
 from keras_intraspeech.presets import folders, zoo
 from keras_intraspeech.presets.hub import split_address
@@ -30,7 +27,6 @@ MAX_SIDE = 2048
 MAX_CODES = 4096
 MAX_LAYERS = 1000
 MAX_CLAIMED = 500_000_000
-MAX_KEEPSAKES = 1 << 30
 
 _SMALL = 1 << 16
 """So many numbers cost nothing, whatever the weights file holds."""

@@ -13,6 +13,7 @@ import numpy as np
 
 from keras_intraspeech.presets import folders
 
+MAX_KEEPSAKES = 1 << 30
 KEPT_SCENES = 500
 _NOTES = "captions", "words", "objects"
 
@@ -41,7 +42,9 @@ class Keepsakes:
         frames = arrays.get("frames", ())
         try:
             notes = json.loads(arrays["notes"].tobytes()) if "notes" in arrays else {}
-            kept = cls(frames, scenes=arrays.get("scenes", ()), **{"captions": [""] * len(frames), **notes})
+            kept = cls(
+                frames, scenes=arrays.get("scenes", ()), **{"captions": [""] * len(frames), **notes}
+            )
             texts = *kept.captions, *kept.words, *(entry["name"] for entry in kept.objects)
             if len(kept.captions) != len(frames) or not all(isinstance(t, str) for t in texts):
                 raise ValueError("they do not fit its frames")

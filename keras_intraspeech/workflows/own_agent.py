@@ -22,23 +22,34 @@ from keras_intraspeech.presets.keepsakes import KEPT_SCENES, Keepsakes
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import read_episodes
+from keras_intraspeech.workflows.teaching import augment_for
 
-_PATCHES_ACROSS, _MOST_PATCHES = 8, 400
+_PATCHES_ACROSS, _MOST_PATCHES, _MOST_TILES = 8, 400, 200
 _BATCH_FRAMES, _LONGEST_ROW = 288, 256
 _SPARE_TOKENS = 8
 """Room for instructions that are longer than any demonstrated one."""
 _SUMMARY = "A grounded agent, which can be taught new words."
 
 
-def trunk_for(image_size: Sequence[int]) -> dict[str, Any]:
-    """Returns the sizes of a trunk that makes about eight patches across a frame.
+def trunk_for(frames: np.ndarray) -> dict[str, Any]:
+    """Returns the sizes of a trunk for frames `[N, H, W, 3]`, with patches as large as a thing.
 
-    A patch should be about as large as a thing, since the policy learns where it is by patch.
+    If the frames repeat a few square tiles, each is a patch, and is seen alone: a trunk that saw
+    its neighbours would put a name on the wrong tile. Otherwise there are about eight across.
     """
-    side = max(min(image_size) / _PATCHES_ACROSS, math.sqrt(math.prod(image_size) / _MOST_PATCHES))
-    stride = 2 ** max(round(math.log2(side)), 1)
+    height, width = size = frames.shape[1:3]
+
+    def distinct(side: int) -> int:
+        tiles = frames.reshape(-1, side, width // side, side * 3).swapaxes(1, 2)
+        return len({tile.tobytes() for tile in tiles.reshape(-1, side, side * 3)})
+
+    least = max(3, math.ceil(math.sqrt(height * width / _MOST_PATCHES)))
+    sides = [s for s in range(least, min(size) // 3 + 1) if height % s == width % s == 0]
+    if sides and distinct(side := min(sides, key=distinct)) <= _MOST_TILES:
+        return dict(image_size=size, channels=(48,), strides=(side,), blocks=(0,), outlines=True)
+    stride = 2 ** max(round(math.log2(max(min(size) / _PATCHES_ACROSS, least))), 1)
     sizes = dict(channels=(32, 64), strides=(stride // 2, 2), blocks=(0, 1))
-    return dict(sizes, image_size=tuple(image_size), outlines=True)
+    return dict(sizes, image_size=size, outlines=True)
 
 
 def train_agent(
@@ -73,10 +84,12 @@ def train_agent(
     if (folder := None if out is None else Path(out).expanduser()) is not None:
         check_destination(folder)
         is_free = not is_preset(folder)
-        check_output(folder, lambda _: is_free, overwrite, (), "holds a model", "Choose a new folder")
+        check_output(
+            folder, lambda _: is_free, overwrite, (), "holds a model", "Choose a new folder"
+        )
     lesson: Any = read_lesson(captions) if isinstance(captions, str | os.PathLike) else captions
     images, said, moves = lesson[0], plain_texts(lesson[1]), int(moves_of(env).n)
-    scenes = list(islice(wandering_views(env, seed), KEPT_SCENES))
+    scenes = np.stack(list(islice(wandering_views(env, seed), KEPT_SCENES)))
     episodes = list(demonstrations) if isinstance(demonstrations, Iterator) else demonstrations
     texts, lengths = set[str](), []
     for episode in read_episodes(episodes, moves):
@@ -86,9 +99,10 @@ def train_agent(
         raise ValueError("There is no episode with an action to learn from.")
 
     keras.utils.set_random_seed(seed)
-    agent = _new_agent(said, sorted(texts), stop_words, scenes[0].shape[:2], moves)
+    agent = _new_agent(said, sorted(texts), stop_words, trunk_for(scenes), moves)
     agent.keepsakes = Keepsakes(scenes=scenes).pack()
-    speech, labeled = agent.as_captioner(), mix((images, said), None, 64, seed=seed)
+    speech, augment = agent.as_captioner(), augment_for(agent, shrink=0.3)
+    labeled = mix((images, said), None, 64, augment=augment, seed=seed)
 
     def fit(what: str, trainer: Any, data: Any, share: float, rate: float, **options: Any) -> None:
         if verbose:
@@ -121,13 +135,13 @@ def _new_agent(
     captions: list[str],
     texts: list[str],
     stop_words: Iterable[str] | None,
-    image_size: Sequence[int],
+    trunk: dict[str, Any],
     moves: int,
 ) -> Agent:
     words = {word for text in {*captions, *texts} for word in words_of(text)}
     tokenizer = Tokenizer.from_words(words, stop_words)
     length, longest = (1 + max(map(tokenizer.count, t), default=0) for t in (captions, texts))
-    sizes = dict(trunk_for(image_size), sequence_length=max(length, 2), num_layers=1)
+    sizes = dict(trunk, sequence_length=max(length, 2), num_layers=1)
     captioner = Captioner.from_tokenizer(tokenizer, **sizes)
     names = named_tokens(tokenizer, captioner.preprocessor.text(captions))
     slots = np.isin(tokenizer.encode(texts, longest), names).sum(axis=1).max()

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -157,7 +158,7 @@ def teach(
         _learn_to_see(agent, kept, free, unsure, seed, tell)
         tell(0.45, "Learning to say it")
         counter = keras.callbacks.LambdaCallback(
-            on_train_batch_end=lambda step, _: tell(0.7 + 0.3 * step / steps)
+            on_train_batch_end=lambda step, logs: tell(0.7 + 0.3 * step / steps)
         )
         retold = _some(free if len(free) else unsure, 4 * steps)
         _learn_to_say(agent, pupil, kept, retold, steps, seed, [*callbacks, counter])
@@ -204,10 +205,18 @@ def _length(agent: Agent, caption: str) -> int:
     return agent.preprocessor.tokenizer.count(" ".join(words_of(caption))) + 1
 
 
+def augment_for(agent: Agent, **changes: float) -> Any:
+    """Returns `jitter` with those arguments. A trunk that sees tiles needs them left in place."""
+    sees_tiles = not any(blocks := agent.backbone.trunk.sizes["blocks"]) and len(blocks) == 1
+    return (lambda frames, rng: frames) if sees_tiles else partial(jitter, **changes)
+
+
 def _some(frames: Any, count: int) -> Any:
     """Returns at most so many frames, from all through the others."""
     frames = frames if isinstance(frames, np.ndarray) else list(frames)
-    return [frames[i * len(frames) // min(count, len(frames))] for i in range(min(count, len(frames)))]
+    return [
+        frames[i * len(frames) // min(count, len(frames))] for i in range(min(count, len(frames)))
+    ]
 
 
 def _mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:
@@ -267,7 +276,7 @@ def _learn_to_see(
     backbone, named = agent.backbone, _mentions(agent, kept.captions, kept.words)
 
     def seen(frames: np.ndarray, stream: int, **changes: float) -> np.ndarray:
-        frames = jitter(frames, np.random.default_rng([seed, stream]), **changes)
+        frames = augment_for(agent, **changes)(frames, np.random.default_rng([seed, stream]))
         return agent.features(frames)[..., : backbone.trunk.output_dim] / np.float32(LEVELS)
 
     scenes = np.concatenate([free, kept.frames[~named.any(axis=1)], unsure])
@@ -310,7 +319,7 @@ def _learn_to_say(
     frames, said = zip(*pairs, *lessons * max(1, len(pairs) // 4 // len(lessons)), strict=True)
     trainer = SentenceTrainer(captioner)
     trainer.compile(decaying_optimizer(steps, 3e-3, 0.0))
-    data = mix((np.stack(frames), said), None, 32, augment=jitter, seed=seed)
+    data = mix((np.stack(frames), said), None, 32, augment=augment_for(agent), seed=seed)
     trainer.fit(data, steps_per_epoch=steps, verbose=0, callbacks=callbacks)
 
 

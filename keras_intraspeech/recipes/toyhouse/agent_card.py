@@ -101,6 +101,10 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         f" Restater: {settings.orders:,} orders from a model-written grammar"
         f"{people * (settings.people == 'alfred')}. A model-written list gives it other names."
     )
+    strangers = (
+        f" The first also name {getattr(settings, 'strangers', 0):,} toys of random shape, by "
+        "made-up words that the agent does not keep."
+    )
     return {
         "Scores": f"{table(['Task', 'Chance floor', *map(str.capitalize, columns)], rows)}\n\n"
         f"{settings.scored_episodes} {settings.scored_on} episodes a cell, or half as many in "
@@ -110,8 +114,8 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         f"appears once.\n\n{table(['Check', 'Value'], others)}\n\n{SYNTHETIC}",
         **({"Everyday orders": _order_section(scores["orders"])} if "orders" in scores else {}),
         "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
-        f"{settings.held_out_captions} of each held-out toy. Policy: {settings.rounds} rounds of "
-        f"DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
+        f"{settings.held_out_captions} of each held-out toy.{strangers * ('orders' in scores)} "
+        f"Policy: {settings.rounds} rounds of DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
         f"names a held-out toy, and nothing is done to one.{restating * ('orders' in scores)}",
         "Limits": f"{_LIMITS[settings.design]} Which words are names was marked from the captions "
         "and a stop list.",

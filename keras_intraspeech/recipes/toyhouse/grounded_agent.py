@@ -19,7 +19,7 @@ from keras_intraspeech.distribution.spread import in_first_process
 from keras_intraspeech.experience import guiding, world_seeds
 from keras_intraspeech.experience.coaching import MAX_STEPS, coached_episodes
 from keras_intraspeech.experience.guiding import guided_episodes
-from keras_intraspeech.experience.variety import varied_frames
+from keras_intraspeech.experience.variety import frames_naming, varied_frames
 from keras_intraspeech.models import Agent, Captioner
 from keras_intraspeech.recipes.job import Job, as_stored
 from keras_intraspeech.recipes.settings import held_out_setting, house_for, listed, names_in
@@ -28,7 +28,10 @@ from keras_intraspeech.recipes.toyhouse.agent_card import measure, sections
 from keras_intraspeech.recipes.toyhouse.speech_data import draw_labels, toyhouse_tokenizer
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import NarratedEpisodes
+from keras_intraspeech.training.speech.strangers import StrangerTrainer
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, MOVES, vocabulary
+from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys, restyled
 
 _SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
 _HOUSES_PER_ROUND = 100_000
@@ -44,8 +47,9 @@ class Settings:
         orders, restating_steps: The restater's examples, and the steps of its training.
         held_out: Kinds of toy, with commas between. They are scored two by two.
         captions: Captioned frames of known toys, among strangers. None shows a held-out toy.
-        held_out_captions: Captioned frames of each held-out toy. With the others they make the
-            paper's 78,000.
+        strangers: How many toys of random shape a stepwise agent's captions name, by made-up words
+            that it does not keep. Its trunk can then tell a new toy apart without being trained.
+        held_out_captions: Captioned frames of each held-out toy.
         held_out_repeats: How often each of those is shown in a pass over the captions.
         rounds: Of collecting episodes and training. The expert plays the first, and the agent
             the others.
@@ -60,10 +64,11 @@ class Settings:
     orders: int = setting(400_000, 1, 2_000_000)
     restating_steps: int = setting(9000)
     held_out: str = held_out_setting(default=(*HELD_OUT, "pear", "rocket"))
-    captions: int = setting(77_400, 1, 200_000)
+    captions: int = setting(200_000, 1, 400_000)
+    strangers: int = setting(2000, 1, 20_000)
     held_out_captions: int = setting(150, 0, 10_000)
-    held_out_repeats: int = setting(12, 1, 100)
-    naming_steps: int = setting(14_000)
+    held_out_repeats: int = setting(16, 1, 100)
+    naming_steps: int = setting(20_000)
     sentence_steps: int = setting(2000)
     rounds: int = setting(22, 1, 100)
     round_frames: int = setting(70_000, 1, 500_000)
@@ -80,20 +85,32 @@ class Settings:
 
 SETTINGS = {"agent_toyhouse": Settings()}
 VERSION_1 = dict(design="grounded", held_out=",".join(HELD_OUT), captions=77_700)
-VERSION_1 |= dict(rounds=12, steps=6000, batch_size=8)
+VERSION_1 |= dict(rounds=12, steps=6000, batch_size=8, held_out_repeats=12, naming_steps=14_000)
+
+
+def strangers_of(settings: Settings, seed: int) -> list[ObjectSpec]:
+    """Returns the toys of random shape that the captions name."""
+    rng, count = (
+        np.random.default_rng([seed, 5]),
+        settings.strangers * (settings.design == "stepwise"),
+    )
+    return [restyled(rng, toy) for toy in random_toys(rng, count)]
 
 
 def labeled_frames(settings: Settings, seed: int) -> tuple[np.ndarray, list[str]]:
     """Returns every captioned frame that the recipe sees, as often as one pass shows it."""
-    env = house_for(settings)
-    seeds, places = world_seeds("train", "captions", seed), settings.design == "stepwise"
-    known = varied_frames(seeds, env.setting.held_out, True, places)
+    env, seeds = house_for(settings), world_seeds("train", "captions", seed)
+    if strangers := strangers_of(settings, seed):
+        known = frames_naming(strangers, seeds, env.setting.held_out)
+    else:
+        known = varied_frames(seeds, env.setting.held_out, True)
     return draw_labels(env, settings, seed, known).repeating(settings.held_out_repeats)
 
 
 def new_captioner(dtype: str = "float32", design: str = "grounded") -> Captioner:
     """Returns an untrained captioner with a token for each word of the captions and the tasks."""
-    trunk: dict[str, Any] = dict(channels=(32, 48, 96), blocks=(0, 1, 1), outlines=True)
+    channels = (32, 64, 128) if design == "stepwise" else (32, 48, 96)
+    trunk: dict[str, Any] = dict(channels=channels, blocks=(0, 1, 1), outlines=True)
     words = *vocabulary(), *stepwise_agent.WORDS * (design == "stepwise")
     return Captioner.from_tokenizer(toyhouse_tokenizer(words), **trunk, dtype=dtype)
 
@@ -105,8 +122,17 @@ def train_speech(job: Job, captioner: Captioner) -> list[int]:
     twin = new_captioner(job.speed.dtype, settings.design)
     twin.backbone.set_weights(captioner.backbone.get_weights())
     try:
-        data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
-        job.fit("naming", NamingTrainer(twin, 0.2), data, settings.naming_steps, 1e-2, 0.03)
+        data: Any
+        if strangers := [toy.name for toy in strangers_of(settings, job.seed)]:
+            namer: Any = StrangerTrainer(twin, strangers, modifier_weight=0.2, seed=job.seed)
+            data = namer.batches(*labeled, 64, partial(jitter, shrink=0.3, wear=0.1))
+            is_plain = frozenset(strangers).isdisjoint
+            plain = [index for index, text in enumerate(labeled[1]) if is_plain(text.split())]
+            labeled = labeled[0][plain], [labeled[1][index] for index in plain]
+        else:
+            namer = NamingTrainer(twin, 0.2)
+            data = mix(labeled, None, 64, augment=partial(jitter, shrink=0.3), seed=job.seed)
+        job.fit("naming", namer, data, settings.naming_steps, 1e-2, 0.03)
         data = mix(labeled, None, 32, augment=jitter, seed=job.seed + 1)
         job.fit("sentences", SentenceTrainer(twin), data, settings.sentence_steps, 4e-3, 0.02)
     finally:

@@ -58,11 +58,15 @@ class Sight:
         window = ndimage.maximum_filter((likeness == best).reshape(-1, *self.grid), (1, 3, 3))
         around = np.argsort(~window.reshape(likeness.shape), axis=1, kind="stable")[:, :9]
         # A window at an edge has fewer patches, and repeats its first.
-        around = np.where(np.arange(around.shape[1]) < window.sum((1, 2))[:, None], around, around[:, :1])
+        around = np.where(
+            np.arange(around.shape[1]) < window.sum((1, 2))[:, None], around, around[:, :1]
+        )
         resemblance = (self.directions @ guesses[0]).ravel() / np.median(best)
         return Pointed(np.take_along_axis(views, around[..., None], axis=1), resemblance)
 
-    def fit(self, thing: "Pointed", others: np.ndarray, known: np.ndarray, captions: int) -> np.ndarray:
+    def fit(
+        self, thing: "Pointed", others: np.ndarray, known: np.ndarray, captions: int
+    ) -> np.ndarray:
         """Returns the weights `[D + 1]`, with the bias last, of the log-odds of a name at a patch.
 
         Args:
@@ -116,7 +120,10 @@ def _surprise(
 ) -> tuple[float, np.ndarray]:
     """Returns the naming loss, with a Gaussian prior on the row, and its gradient."""
     row = (mean + scale * offset).astype(np.float32)
-    inside, outside = _products(windows, row[None, :-1])[..., 0] + row[-1], against @ row[:-1] + row[-1]
+    inside, outside = (
+        _products(windows, row[None, :-1])[..., 0] + row[-1],
+        against @ row[:-1] + row[-1],
+    )
     named = special.logsumexp(inside, axis=1, keepdims=True)
     pull = (-weight / len(windows) * special.expit(-named) * np.exp(inside - named)).ravel()
     push = costs * special.expit(outside)

@@ -68,7 +68,9 @@ class StrangerTrainer(NamingTrainer):
         turn = (ops.arange(count) + self.cast * ops.cast(self.steps_taken, "int32")) % count
         cast = ops.top_k(count * ops.cast(is_said, "int32") + turn, self.cast)[1]
         rows = ops.cast(ops.take(self.offsets, cast, axis=0) + self.shared, features.dtype)
-        flat = ops.matmul(ops.reshape(features, (-1, features.shape[-1])), ops.transpose(rows[:, 1:]))
+        flat = ops.matmul(
+            ops.reshape(features, (-1, features.shape[-1])), ops.transpose(rows[:, 1:])
+        )
         logits = ops.reshape(flat + (rows[:, 0] + _RARE), (-1, features.shape[1], self.cast))
         logits = ops.concatenate([backbone.word_logits(features, self._names), logits], axis=-1)
         words = ops.concatenate([ops.cast(self._names, "int32"), cast + self._first])
