@@ -47,6 +47,8 @@ SCENES = 2000
 """The most frames that are taken from each source of counter-examples."""
 _VIEWS = 160
 """The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
+_HINT_SPAN = 10.0
+"""The log-odds below its best patch at which a name rules a patch out."""
 
 Folder = str | os.PathLike[str]
 
@@ -282,14 +284,15 @@ def _learn_to_see(
     scenes = np.concatenate([free, kept.frames[~named.any(axis=1)], unsure])
     is_free = np.arange(len(scenes)) < len(scenes) - len(unsure)
     sight = Sight(seen(scenes, 0, shrink=0.3, wear=0.1), is_free, backbone.trunk.grid)
-    things, sources = [], []
-    for index, column in enumerate(named.T, 1):
+    rows, things, sources = np.vstack(backbone.speech.naming_head.get_weights()).T, [], []
+    for index, (word, column) in enumerate(zip(kept.words, named.T, strict=True), 1):
         sources.append(np.resize(np.flatnonzero(column), max(_VIEWS, 4 * column.sum())))
-        things.append(sight.point(seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)))
+        views = seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)
+        captions = [kept.captions[source] for source in sources[-1]]
+        things.append(sight.point(views, _hints(agent, word, captions, views, rows), sources[-1]))
         tell(0.25 + 0.1 * index / len(kept.words))
     windows, named_in = np.concatenate([t.windows for t in things]), named[np.concatenate(sources)]
     tokens = agent.preprocessor.text(kept.words)[:, 0]
-    rows = np.vstack(backbone.speech.naming_head.get_weights()).T
     known = rows[np.setdiff1d(backbone.config["names"], tokens).astype(int)]
     for index, (token, thing) in enumerate(zip(tokens, things, strict=True)):
         others = windows[~named_in[:, index]]
@@ -298,6 +301,19 @@ def _learn_to_see(
         tell(0.35 + 0.1 * index / len(tokens))
     backbone.speech.naming_head.set_weights([rows[:, :-1].T, rows[:, -1]])
     backbone.config["names"] = sorted({*backbone.config["names"], *tokens.tolist()})
+
+
+def _hints(
+    agent: Agent, word: str, captions: list[str], views: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Marks down the patches that a name next to the word does not fit, as in "a purple key"."""
+    hints, names = np.zeros(views.shape[:2], np.float32), set(agent.names)
+    for hint, view, said in zip(hints, views, map(words_of, captions), strict=True):
+        at = said.index(word) if word in said else -2
+        for name in names.intersection(said[max(at - 1, 0) : at + 2]) - {word}:
+            odds = view @ rows[agent.preprocessor.text([name])[0, 0], :-1]
+            hint += np.clip((odds - odds.max()) / _HINT_SPAN, -1, 0)
+    return hints
 
 
 def _learn_to_say(

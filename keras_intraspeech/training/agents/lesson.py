@@ -15,7 +15,11 @@ They give a new name about the odds that the captioner's own have, which a polic
 """
 _MOST_WEIGHED = 30
 """Captions, past which the row's prior fades no further."""
-_RIDGE, _ALIKE = 0.5, 0.5
+_PERHAPS_UNNAMED = 200.0
+"""The weight of a scene that may show the thing."""
+_BREADTH = 3.0
+"""How much more widely a new row may vary than the known ones do."""
+_RIDGE, _EXEMPLARS, _SLACK = 0.5, 100, 0.05
 _PROPOSERS, _JUDGES, _OUTSIDERS = 10, 40, 100
 """Views whose patches are tried as the thing, views that vote on them, and scenes that do."""
 _HARDEST, _ROUNDS = 8000, 3
@@ -31,38 +35,38 @@ class Sight:
     """
 
     def __init__(self, scenes: np.ndarray, is_free: np.ndarray, grid: tuple[int, int]) -> None:
-        self.grid, self.count = grid, len(scenes)
+        self.grid = grid
         self.patches = scenes.reshape(-1, scenes.shape[-1])
         self.is_free = np.repeat(is_free, scenes.shape[1])
+        self.costs = np.where(self.is_free, _UNNAMED, _PERHAPS_UNNAMED) / len(scenes)
         sample = self.patches[:: 1 + len(self.patches) // 40_000]
         self._mean, spread = sample.mean(axis=0), np.cov(sample.T)
         spread += (_RIDGE * np.trace(spread) / len(spread) + 1e-6) * np.eye(len(spread))
         self._whitening = np.linalg.inv(np.linalg.cholesky(spread)).T.astype(np.float32)
         self.directions = self._directions(scenes)
 
-    def point(self, views: np.ndarray) -> "Pointed":
+    def point(self, views: np.ndarray, hints: np.ndarray, sources: np.ndarray) -> "Pointed":
         """Finds the thing that all `views` `[N, P, D]` show, and that few scenes do.
 
         No caption says where its thing is. Left to a gradient, a name can settle on a wall.
+        `hints` `[N, P]` run from -1, where the caption rules a patch out, to 0. `sources` `[N]` say
+        which frame each view was made from.
         """
-        own = self._directions(views)
-        judges, outsiders = _evenly(own, _JUDGES), _evenly(self.directions, _OUTSIDERS)
+        own, rows = self._directions(views), np.arange(len(views))
+        judges, outsiders = _evenly(rows, _JUDGES), _evenly(self.directions, _OUTSIDERS)
         guesses = _evenly(own, _PROPOSERS).reshape(-1, own.shape[-1])
         for count in (40, 10, 1):
-            inside = _products(judges, guesses)
+            inside = _products(own[judges], guesses) + hints[judges, :, None]
             merit = inside.max(axis=1).mean(0) - _products(outsiders, guesses).max(axis=1).mean(0)
             places = inside.argmax(axis=1)[:, np.argsort(-merit)[:count]]
-            guesses = _unit(judges[np.arange(len(judges))[:, None], places].mean(axis=0))
-        likeness = own @ guesses[0]
-        best = likeness.max(axis=1, keepdims=True)
-        window = ndimage.maximum_filter((likeness == best).reshape(-1, *self.grid), (1, 3, 3))
-        around = np.argsort(~window.reshape(likeness.shape), axis=1, kind="stable")[:, :9]
-        # A window at an edge has fewer patches, and repeats its first.
-        around = np.where(
-            np.arange(around.shape[1]) < window.sum((1, 2))[:, None], around, around[:, :1]
-        )
-        resemblance = (self.directions @ guesses[0]).ravel() / np.median(best)
-        return Pointed(np.take_along_axis(views, around[..., None], axis=1), resemblance)
+            guesses = _unit(own[judges[:, None], places].mean(axis=0))
+        places = (own @ guesses[0] + hints).argmax(axis=1)
+        down, across = np.unravel_index(places[:, None], self.grid)
+        steps = np.mgrid[-1:2, -1:2].reshape(2, 9)
+        around = np.ravel_multi_index((down + steps[0], across + steps[1]), self.grid, "clip")
+        exemplars, sources = _evenly(own[rows, places], _EXEMPLARS), _evenly(sources, _EXEMPLARS)
+        likeness = np.median((exemplars @ exemplars.T * (sources[:, None] != sources)).max(axis=1))
+        return Pointed(views[rows[:, None], around], exemplars, float(likeness))
 
     def fit(
         self, thing: "Pointed", others: np.ndarray, known: np.ndarray, captions: int
@@ -75,16 +79,18 @@ class Sight:
             known: `[W, D + 1]`: the rows of other names, which the new one is expected to be like.
             captions: How many the name has.
         """
-        mean, scale = known.mean(axis=0), np.sqrt(max(known.var(axis=0).mean(), 0.01))
+        mean, scale = known.mean(axis=0), _BREADTH * np.sqrt(max(known.var(axis=0).mean(), 0.01))
         weight, near = min(captions, _MOST_WEIGHED), others.reshape(-1, others.shape[-1])
         # A scene that may show the thing speaks against it only where it looks like something else.
-        is_against = self.is_free | (thing.resemblance < _ALIKE)
-        is_used, row, odds = np.arange(len(is_against)) % 67 == 0, mean, thing.resemblance
+        odds = _products(self.directions, thing.exemplars).max(axis=-1).ravel()
+        is_alike = (odds > thing.likeness - _SLACK).reshape(-1, *self.grid)
+        is_against = self.is_free | ~ndimage.maximum_filter(is_alike, (1, 3, 3)).ravel()
+        is_used, row = np.arange(len(is_against)) % 67 == 0, mean
         for _ in range(_ROUNDS):
             is_used[np.argsort(np.where(is_against, -odds, np.inf))[:_HARDEST]] = True
-            far = self.patches[is_used & is_against]
-            shares = _UNNAMED / self.count, _OTHERWISE_NAMED / max(len(others), 1)
-            costs = weight * np.repeat(np.float32(shares), (len(far), len(near)))
+            far, costs = self.patches[is_used & is_against], self.costs[is_used & is_against]
+            costs = np.append(costs, [_OTHERWISE_NAMED / max(len(others), 1)] * len(near))
+            costs = np.float32(weight) * costs.astype(np.float32)
             data = thing.windows, _NAMED * weight, np.concatenate([far, near]), costs, mean, scale
             found = optimize.minimize(
                 _surprise, (row - mean) / scale, data, "L-BFGS-B", True, options={"maxiter": 60}
@@ -102,11 +108,13 @@ class Pointed(NamedTuple):
 
     Attributes:
         windows: `[N, 9, D]`: the features of the patches around it.
-        resemblance: For each patch of the scenes, about 1 if it looks the same, and 0 if unrelated.
+        exemplars: The directions of some of its middle patches.
+        likeness: How near each of those usually is to the nearest from another frame.
     """
 
     windows: np.ndarray
-    resemblance: np.ndarray
+    exemplars: np.ndarray
+    likeness: float
 
 
 def _surprise(
