@@ -18,7 +18,7 @@ from keras_intraspeech.recipes import paper_size, program_agent
 from keras_intraspeech.recipes.program_agent import labeled_queries
 from keras_intraspeech.tokens import END
 from keras_intraspeech.training.agents.episode_batches import EpisodeBatches
-from keras_intraspeech.training.agents.lesson import LessonTrainer
+from keras_intraspeech.training.speech.strangers import StrangerTrainer
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
 
 DTYPE = "mixed_bfloat16"
@@ -62,10 +62,9 @@ def _agent(settings: Settings) -> Case:
     return trainer, batches.but(spread=active_spread()).batch(0)
 
 
-def _lesson(settings: Settings) -> Case:
-    named = np.zeros((settings.batch_size, 2), np.int32)
-    trainer = LessonTrainer(_model("captioner", settings), [300, 301], range(302, 330))
-    return trainer, {"images": _pairs(settings)["images"], "named": named, "before": named}
+def _strangers(settings: Settings) -> Case:
+    trainer = StrangerTrainer(_model("captioner", settings), [f"zorp{i}" for i in range(2000)])
+    return trainer, _pairs(settings)
 
 
 def _gridcraft(learns_policy: bool) -> Case:
@@ -98,7 +97,7 @@ STEPS: dict[str, Callable[[Settings], Case]] = {
     "sentences": _on_pairs(training.SentenceTrainer, "captioner"),
     "dropout": _on_pairs(training.DropoutTrainer, "captioner", 0),
     "prior": _on_pairs(training.PriorTrainer, "prior"),
-    "lesson": _lesson,
+    "strangers": _strangers,
     "perception": lambda _: _gridcraft(False),
     "a2c": lambda _: _gridcraft(True),
 }

@@ -22,13 +22,17 @@ ROOT = Path(__file__).parents[1]
     [
         pytest.param("train_captioner.py", "--captions=16", "Captioner", marks=pytest.mark.slow),
         pytest.param("train_agent.py", "--episodes=4", "Agent", marks=pytest.mark.slow),
-        ("own_world.py", "--episodes=4", "Agent"),
         pytest.param("extend.py", "--episodes=2", "Agent", marks=pytest.mark.slow),
     ],
 )
 def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monkeypatch):
     run_example(monkeypatch, script, size, "--epochs=1", "--out", tmp_path)
     assert getattr(kis, cls).from_preset(tmp_path).backbone.count_params() > 100_000
+
+
+def test_the_example_of_another_world_teaches_two_colours(tmp_path, monkeypatch):
+    run_example(monkeypatch, "own_world.py", "--episodes=4", "--steps=1", "--out", tmp_path)
+    assert {"purple", "yellow", "red", "key"} < set(kis.Agent.from_preset(tmp_path).names)
 
 
 def run_readme(word, **names):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from keras_intraspeech.experience.frames import Frame, shows, unlabeled_frames
+from keras_intraspeech.experience.frames import VIEWS_PER_HOUSE, Frame, shows, unlabeled_frames
 from keras_intraspeech.worlds.toyhouse import HELD_OUT, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.captions import describe, describe_place
 from keras_intraspeech.worlds.toyhouse.houses import pick
@@ -15,7 +15,7 @@ STRANGERS = 4
 """Kinds of random shape that a house draws from, beside the built-in ones."""
 _HOUSES_PER_CAST = 10
 _TWO_ROOM_CHANCE = 0.25
-_NAMED_CAST, _HELD_CHANCE = 20, 0.06
+_NAMED_CAST = 20
 
 
 def house_with_strangers(
@@ -55,11 +55,9 @@ def frames_naming(
         cast = [strangers[index] for index in rng.permutation(len(strangers))[:_NAMED_CAST]]
         env = ToyhouseEnv(pick(rng, (1, 2)), cast, held_out, held_out_share=0)
         names = *env.setting.known, *env.setting.extra
-        for _ in unlabeled_frames(env, seeds[start : start + 2 * _HOUSES_PER_CAST]):
-            world = env.world
-            loose = [t for t in world.toys if t.kind in env.setting.extra and not world.toy_on(t)]
-            if loose and rng.random() < _HELD_CHANCE:
-                world.jump(rng, pick(rng, loose))
-            objects = [{"kind": toy.kind, "pixels": world.pixels(toy)} for toy in world.toys]
-            caption = describe_place(world, rng) or describe(world, rng, names)
-            yield Frame(world.view.image, objects, caption)
+        for seed in seeds[start : start + 2 * _HOUSES_PER_CAST]:
+            env.reset(seed=seed, options={"task": "free"})
+            for _ in range(VIEWS_PER_HOUSE):
+                observation, info = env.wander(names)
+                caption = describe_place(env.world, rng) or describe(env.world, rng, names)
+                yield Frame(observation["image"], info["objects"], caption)

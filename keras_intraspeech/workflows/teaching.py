@@ -239,7 +239,9 @@ def _with_lesson(
     frames, captions = [*earlier.frames, *pictures], [*earlier.captions, *captions]
     named = _mentions(agent, captions, words := list(dict.fromkeys([*earlier.words, *words])))
     columns = *named.T, ~named.any(axis=1)
-    chosen = sorted({i for column in columns for i in np.flatnonzero(column)[-KEPT_FRAMES:]})
+    latest = {i for column in columns for i in np.flatnonzero(column)[-KEPT_FRAMES:]}
+    # Version 1 kept no captions, so there is no telling which word such a frame was of.
+    chosen = sorted(latest | {i for i, text in enumerate(earlier.captions) if not text})
     objects = {entry["name"]: entry for entry in (*earlier.objects, *definitions)}
     return replace(
         earlier,

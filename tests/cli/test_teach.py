@@ -27,7 +27,9 @@ def test_teach_replaces_a_model_only_when_told_to(run, lesson, zoo, monkeypatch)
     assert contents("mine") == before
     printed = run(*teach, "--unlabeled", lesson, "--overwrite").out
     assert "New word: mushroom" in printed and "evaluate ./mine --task lift" in printed
-    assert "taught: mushroom" in Path("mine/README.md").read_text()
+    assert "taught: mushroom" in Path("mine/README.md").read_text() and "--objects" not in printed
+    tried = run("evaluate", "mine", "--task", "lift", "--target", "mushroom", "--episodes", 1)
+    assert tried.status == 0
 
 
 @pytest.mark.slow
@@ -35,7 +37,7 @@ def test_the_journey(run, lesson, mushroom):
     run("render", "--objects", mushroom, "--count", 5, "--no-captions", "--out", "frames")
     taught = run("teach", lesson, "--unlabeled", "frames", "--out", "mine", "--steps", 3, "--json")
     assert taught.json == {"words": ["mushroom"], "preset": "mine"}
-    options = "--objects", mushroom, "--task", "lift", "--target", "mushroom", "--episodes", 2
+    options = "--task", "lift", "--target", "mushroom", "--episodes", 2
     ran = run("evaluate", "mine", *options, "--json")
     assert len(ran.json["tasks"]["lift"]["episodes"]) == 2
     assert "never taught" not in ran.err
@@ -44,7 +46,8 @@ def test_the_journey(run, lesson, mushroom):
         ran = run("run", "a.prog", "--preset", preset, "--objects", mushroom, "--json")
         assert ran.json["episodes"][0]["trace"][0]["text"] == "if is_there[mushroom]:"
         assert ("never taught the word 'mushroom'" in ran.err) == (preset != "mine")
-    assert run("teach", lesson, "--preset", "mine", "--out", "again").refused("no new word")
+    again = run("teach", lesson, "--preset", "mine", "--out", "again", "--steps", 1, "--json")
+    assert again.json["words"] == ["mushroom"]
 
 
 def test_bad_lessons_are_refused_before_training(run, lesson, zoo, monkeypatch):

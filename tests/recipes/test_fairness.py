@@ -52,8 +52,8 @@ class Witness(ToyhouseEnv):
     def instruct(self, *arguments, **options):
         return self._noted(super().instruct(*arguments, **options))
 
-    def wander(self):
-        return self._noted(super().wander())
+    def wander(self, *kinds):
+        return self._noted(super().wander(*kinds))
 
     def _noted(self, result):
         observation, info = result[0], result[-1]

@@ -116,14 +116,14 @@ def _validated():
     return *_on_captions(None, "Captioner")[:2], dict(validation_data=tiny.pictures(7, seed=2))
 
 
-def _lesson():
-    from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
+def _strangers():
+    from keras_intraspeech.training.speech.strangers import StrangerTrainer
     from tests import tiny
 
-    red, blue = tiny.TOKENIZER.encode(["red", "blue"], 2)[:, 0]
-    examples = Examples.uncaptioned(tiny.pictures(16)[0], np.arange(16)[:, None] % 4 == 0)
-    trainer = LessonTrainer(tiny.model("Captioner"), [red], [blue])
-    return trainer, LessonBatches([(examples, ROWS)], 0), {}
+    names = [f"zorp{letter}" for letter in "abcdef"]
+    trainer = StrangerTrainer(tiny.model("Captioner"), names, cast=4)
+    captions = [f"red {names[index % 6]}" if index % 2 else "blue" for index in range(16)]
+    return trainer, trainer.batches(tiny.pictures(16)[0], captions, ROWS, kis.data.jitter), {}
 
 
 def _gridcraft(trainer):
@@ -162,7 +162,7 @@ TRAINERS = {
     "images": lambda: _on_captions("ImageTrainer", "ImageTransformer", rival_weight=1, decoys=4),
     "paper agent": lambda: _agent(False),
     "grounded agent": lambda: _agent(True),
-    "lesson": _lesson,
+    "strangers": _strangers,
     "perception": lambda: _gridcraft("perception"),
     "a2c": lambda: _gridcraft("a2c"),
     "Listener.fit": lambda: _on_captions(None, "Listener"),

@@ -14,15 +14,15 @@ def new_words(captions, known, chosen=None):
 @pytest.mark.parametrize(
     ("caption", "names"),
     [
-        ("I can see a RED Mushroom, near the bed.", {"mushroom": "red"}),
-        ("there is a blue can", {"can": "blue"}),
-        ("a picture of an orange ёж", {"ёж": "orange"}),
-        ("mushroom", {"mushroom": ""}),
-        ("two small mushrooms", {"mushroom": "small"}),
-        ("", {}),
+        ("I can see a RED Mushroom, near the bed.", {"mushroom"}),
+        ("there is a blue can", {"can"}),
+        ("a picture of an orange ёж", {"ёж"}),
+        ("mushroom", {"mushroom"}),
+        ("two small mushrooms", {"mushroom"}),
+        ("", set()),
     ],
 )
-def test_names_come_with_the_word_before_them(caption, names):
+def test_names_are_found_in_any_case_and_number(caption, names):
     assert lessons.names_in(caption, ["mushroom", "can", "ёж"], STOPS) == names
 
 
@@ -134,3 +134,22 @@ def test_known_names_and_slips_of_the_pen_are_not_new_words():
 def test_a_lesson_without_a_new_word_says_why(captions, message):
     with pytest.raises(ValueError, match=message):
         new_words(captions, ["ball"])
+
+
+def test_a_colour_is_a_name_where_the_agent_knows_others_as_names():
+    captions = ["a purple key and a red ball"] * 3
+    assert lessons.new_words(captions, ["key", "ball", "red"], ["a", "and"]).names == ["purple"]
+    with pytest.raises(ValueError, match="no new word"):
+        lessons.new_words(captions, ["key", "ball"], ["a", "and"])
+
+
+@pytest.mark.parametrize(
+    "captions, chosen, names",
+    [
+        (["a zorp by a ball"], None, ["zorp"]),
+        (["a zorp"], ["zorp"], ["zorp"]),
+        (["a zorp and a blicket"] * 3, None, ["blicket"]),
+    ],
+)
+def test_a_word_of_an_earlier_lesson_can_be_given_more_captions(captions, chosen, names):
+    assert lessons.new_words(captions, ["ball", "zorp"], STOPS, chosen, ["zorp"]).names == names

@@ -1,4 +1,5 @@
 import errno
+import io
 import resource
 import tempfile
 from dataclasses import replace
@@ -11,6 +12,7 @@ from PIL import Image
 
 import keras_intraspeech as kis
 from keras_intraspeech.experience.frames import frames_showing, stack
+from keras_intraspeech.presets.keepsakes import Keepsakes
 from keras_intraspeech.workflows import teaching
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv, vocabulary
 from keras_intraspeech.worlds.toyhouse.strangers import random_toys
@@ -28,6 +30,11 @@ def pupil():
     small = dict(text_dim=8, num_heads=1, scene_dim=8, memory_dim=8, sequence_length=16)
     names = tokenizer.encode(KINDS, 2)[:, 0]
     return kis.Agent.from_captioner(captioner, num_moves=9, names=names, **small)
+
+
+@pytest.fixture(autouse=True)
+def few_scenes(monkeypatch):
+    monkeypatch.setattr(teaching, "SCENES", 20)
 
 
 @pytest.fixture
@@ -67,6 +74,35 @@ def test_a_second_lesson_is_added_to_the_first_and_never_replaces_it(pupil, untr
     assert 0 < len(first.agent.keepsakes) < len(second.keepsakes)
 
 
+def test_more_captions_join_a_words_own_and_only_the_latest_are_kept(pupil, untrained, monkeypatch):
+    monkeypatch.setattr(teaching, "KEPT_FRAMES", 5)
+    first = teach(lesson("zorp"), pupil).agent
+    first.backbone.config["names"] += first.preprocessor.text(["zorp"])[0, :1].tolist()
+    again = teach((lesson("zorp")[0][:2], ["a blue zorp"] * 2), first)
+    kept = Keepsakes.unpack(again.agent.keepsakes)
+    assert again.words == kept.words == ["zorp"]
+    assert kept.captions == ["a red zorp"] * 3 + ["a blue zorp"] * 2
+
+
+def test_the_frames_of_a_version_1_lesson_stay_whole(pupil, untrained):
+    old, frames = pupil.with_words([]), np.full((400, 72, 96, 3), 7, np.uint8)
+    np.savez_compressed(packed := io.BytesIO(), frames=frames)
+    old.keepsakes = packed.getvalue()
+    kept = Keepsakes.unpack(teach(lesson("zorp"), old).agent.keepsakes)
+    np.testing.assert_array_equal(kept.frames[:-4], frames)
+
+
+def test_progress_rises_to_the_end_and_a_listener_can_stop_the_lesson(pupil, tmp_path):
+    def stop(share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        teach(lesson("zorp"), pupil, tmp_path / "out", on_progress=stop)
+    assert list(tmp_path.iterdir()) == []
+    teach(lesson("zorp"), pupil, on_progress=(shares := []).append)
+    assert shares == sorted(shares) and (shares[0], shares[-1]) == (0, 1) and len(shares) > 4
+
+
 def test_only_speech_learns_from_a_shuffled_table_whose_long_captions_stay_whole(
     pupil, tmp_path, monkeypatch
 ):
@@ -93,7 +129,9 @@ def test_only_speech_learns_from_a_shuffled_table_whose_long_captions_stay_whole
     assert taught.agent.names == sorted([*pupil.names, "zorp"])
     assert not tiny.changed(before, pupil.backbone.get_weights())
     old, new = pupil.backbone, taught.agent.backbone
-    assert tiny.changed(old.trunk.get_weights(), new.trunk.get_weights())
+    assert not tiny.changed(old.trunk.get_weights(), new.trunk.get_weights())
+    heads = [backbone.speech.naming_head.get_weights()[0] for backbone in (old, new)]
+    np.testing.assert_array_equal(heads[0], heads[1][:, :-1])
     assert not tiny.changed(old.memory.get_weights(), new.memory.get_weights())
 
 

@@ -37,6 +37,7 @@ class StrangerTrainer(NamingTrainer):
         self.cast, width = min(cast, len(strangers)), captioner.backbone.trunk.output_dim + 1
         self._first = self.preprocessor.tokenizer.vocabulary_size
         self._places = {name: self._first + place for place, name in enumerate(strangers)}.get
+        self._names = content_tokens(self.preprocessor.tokenizer)
         self.offsets = self.add_weight((len(strangers), width), "zeros", name="words")
         self.shared = self.add_weight((width,), "zeros", name="shared_bias")
 
@@ -50,7 +51,7 @@ class StrangerTrainer(NamingTrainer):
         tokens = np.zeros((len(captions), self.preprocessor.sequence_length), np.int32)
         for row, text in zip(tokens, map(str.split, captions), strict=True):
             row[: len(text)] = [token[word] for word in text]
-        self._names = np.intersect1d(content_tokens(self.preprocessor.tokenizer), tokens)
+        self._names = np.intersect1d(self._names, tokens)
         batches = _Augmented({"images": images, "captions": tokens}, size, self.seed)
         return batches.but(augment=augment)
 

@@ -1,7 +1,7 @@
 """Toyhouse as a Gymnasium environment."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -192,15 +192,17 @@ class ToyhouseEnv(gymnasium.Env[Observation, Action]):
         world = self.world
         return self.task.chance_floor(world)
 
-    def wander(self) -> tuple[Observation, Info]:
+    def wander(self, holdable: Collection[str] = ()) -> tuple[Observation, Info]:
         """Jumps to a random pose in the same house, never chosen by what it shows.
 
-        Now and then the agent holds a known toy, which the next call returns to its place.
+        Now and then the agent holds a toy, which the next call returns to its place. It is of a
+        `holdable` kind, or by default of a known one.
         """
         world, rng = self.world, self.np_random
         bases = {toy.support for toy in world.toys}
-        known = [t for t in world.toys if t.kind in self.setting.known and t.id not in bases]
-        world.jump(rng, pick(rng, known) if rng.random() < _HOLDING_CHANCE and known else None)
+        kinds = holdable or self.setting.known
+        loose = [t for t in world.toys if t.kind in kinds and t.id not in bases]
+        world.jump(rng, pick(rng, loose) if rng.random() < _HOLDING_CHANCE and loose else None)
         self._expert = Expert(world)
         self._expert.observe()
         return self._observation(), self._info()

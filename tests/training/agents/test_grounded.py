@@ -10,7 +10,6 @@ import keras_intraspeech as kis
 from keras_intraspeech.tokens import END, UNKNOWN
 from keras_intraspeech.training import NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episode_batches import Rewording
-from keras_intraspeech.training.agents.lesson import Examples, LessonBatches, LessonTrainer
 from tests import tiny
 
 THINGS = {"rose": (230, 30, 30), "leaf": (30, 200, 30), "sea": (30, 30, 230), "sand": (230, 220, 9)}
@@ -126,15 +125,12 @@ def test_more_words_leave_its_acts_as_they_were(agent):
 
 
 def test_a_lesson_teaches_a_word_to_a_policy_that_is_not_trained(agent):
-    pupil = agent.with_words(["zebra"])
-    pairs = list(itertools.permutations([*THINGS, "zebra"], 2))
-    examples = Examples.uncaptioned(
-        np.stack([picture(*pair) for pair in pairs]), np.array([["zebra" in p] for p in pairs])
-    )
-    zebra = pupil.preprocessor.text(["zebra"])[0, :1]
-    trainer = LessonTrainer(pupil.as_captioner(), zebra, agent.backbone.config["names"])
-    assert success(pupil, "zebra", "sea") < 1
-    fitted(trainer, LessonBatches([(examples, 16)], seed=0)).conclude()
+    shown = [
+        picture(*pair) for thing in THINGS for pair in itertools.permutations([thing, "zebra"])
+    ]
+    others = [picture(*pair) for pair in itertools.permutations(THINGS, 2)]
+    assert success(agent.with_words(["zebra"]), "zebra", "sea") < 1
+    pupil = kis.teach((shown, ["a zebra"] * 8), agent, None, others, steps=1, verbose=0).agent
     assert success(pupil, "zebra", "sea") == success(pupil, "sand", "rose") == 1
     assert not tiny.changed(*(a.backbone.policy_head.get_weights() for a in (agent, pupil)))
 

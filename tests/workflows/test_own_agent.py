@@ -1,0 +1,97 @@
+import gymnasium
+import numpy as np
+import pytest
+
+import keras_intraspeech as kis
+from keras_intraspeech.presets.keepsakes import Keepsakes
+from keras_intraspeech.workflows.own_agent import trunk_for
+
+PAINTS = dict(rose=(230, 30, 30), leaf=(30, 200, 30), sea=(30, 30, 230), sand=(230, 220, 9))
+PAINTS |= dict(snow=(250, 250, 250), plum=(150, 30, 200))
+KNOWN = list(PAINTS)[:5]
+
+
+class Shelves(gymnasium.Env):
+    """Two tiles of a 5 by 5 grid are painted. Move 0 takes the left one, and move 1 the right."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Dict()
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        rng, target = self.np_random, (options or {}).get("target")
+        names = rng.permutation(KNOWN if options else list(PAINTS))[:2].tolist()
+        self.side = int(rng.integers(2))
+        names[self.side] = target or names[self.side]
+        self.image, self.names = np.zeros((20, 20, 3), np.uint8), names
+        for name, row, left in zip(names, 4 * rng.integers(5, size=2), (0, 16), strict=True):
+            self.image[row : row + 4, left : left + 4] = PAINTS[name]
+        return self._observation(), {}
+
+    def step(self, action):
+        return self._observation(), float(action == self.side), True, False, {}
+
+    def expert_action(self):
+        return self.side
+
+    def _observation(self):
+        return {"image": self.image, "text": f"get the {self.names[self.side]}"}
+
+
+def captioned(count, target=None):
+    env, images, captions = Shelves(), [], []
+    for seed in range(count):
+        images.append(env.reset(seed=seed, options={"target": target})[0]["image"])
+        captions.append("a {} and a {}".format(*env.names))
+    return images, captions
+
+
+def demonstrations(count=300):
+    return kis.record_episodes(Shelves(), episodes=count, options={"target": None})
+
+
+def test_one_call_makes_an_agent_that_a_later_lesson_teaches_a_word(tmp_path):
+    first = tmp_path / "first"
+    kis.train_agent(Shelves(), iter(demonstrations()), captioned(100), first, steps=200, verbose=0)
+    taught = kis.teach(captioned(10, "plum"), first, steps=1, verbose=0)
+    before, after = (
+        kis.evaluate(agent, Shelves(), 40, options={"target": "plum"}).success_rate
+        for agent in (kis.Agent.from_preset(first), taught.agent)
+    )
+    assert taught.words == ["plum"] and before < 0.8 and after == 1
+
+    taught.agent.keepsakes = b""
+    lesson = captioned(10, "plum")[0], ["a damson"] * 10
+    with pytest.raises(ValueError, match="no frames of its world.*--unlabeled.*env="):
+        kis.teach(lesson, taught.agent, verbose=0)
+    for source, count in ((dict(env=Shelves()), 500), (dict(unlabeled=captioned(30)[0]), 30)):
+        again = kis.teach(lesson, taught.agent, steps=1, verbose=0, **source).agent
+        assert "damson" in again.names and len(Keepsakes.unpack(again.keepsakes).scenes) == count
+
+
+@pytest.mark.parametrize("side", [4, 8, 10, 32])
+def test_each_tile_of_a_grid_world_is_one_patch(side):
+    rng = np.random.default_rng(0)
+    tiles = rng.integers(256, size=(9, side, side, 3), dtype=np.uint8)
+    frames = tiles[rng.integers(9, size=(50, 6, 8))].swapaxes(2, 3)
+    sizes = trunk_for(frames.reshape(50, 6 * side, 8 * side, 3))
+    assert (sizes["strides"], sizes["blocks"]) == ((side,), (0,))
+
+
+@pytest.mark.parametrize("size, stride", [((72, 96), 8), ((31, 31), 4), ((240, 320), 32)])
+def test_other_frames_get_about_eight_patches_across(size, stride):
+    frames = np.random.default_rng(0).integers(256, size=(40, *size, 3), dtype=np.uint8)
+    assert np.prod(trunk_for(frames)["strides"]) == stride
+
+
+@pytest.mark.parametrize(
+    "episodes, captions, message",
+    [
+        (0, captioned(4), "no episode"),
+        (2, (captioned(4)[0], ["a blob"] * 4), "No instruction uses a name"),
+        (2, (captioned(4)[0], ["a rose and a leaf and a sea and a sand"] * 3), "4 images"),
+    ],
+)
+def test_bad_material_is_refused(episodes, captions, message):
+    with pytest.raises(ValueError, match=message):
+        kis.train_agent(Shelves(), demonstrations(2)[:episodes], captions, verbose=0)
