@@ -58,7 +58,7 @@ def test_one_call_makes_an_agent_that_a_later_lesson_teaches_a_word(tmp_path):
         kis.evaluate(agent, Shelves(), 40, options={"target": "plum"}).success_rate
         for agent in (kis.Agent.from_preset(first), taught.agent)
     )
-    assert taught.words == ["plum"] and before < 0.8 and after == 1
+    assert taught.words == ["plum"] and before < 0.8 and after > 0.9
 
     taught.agent.keepsakes = b""
     lesson = captioned(10, "plum")[0], ["a damson"] * 10

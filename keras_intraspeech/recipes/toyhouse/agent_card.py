@@ -115,8 +115,9 @@ def sections(settings: Any, scores: dict[str, Any]) -> dict[str, str]:
         **({"Everyday orders": _order_section(scores["orders"])} if "orders" in scores else {}),
         "Training": f"Speech: {settings.captions:,} captioned frames of known toys and "
         f"{settings.held_out_captions} of each held-out toy.{strangers * ('orders' in scores)} "
-        f"Policy: {settings.rounds} rounds of DAgger, of {settings.round_frames:,} frames each, with the speech frozen. No instruction "
-        f"names a held-out toy, and nothing is done to one.{restating * ('orders' in scores)}",
+        f"Policy: {settings.rounds} rounds of DAgger, of {settings.round_frames:,} frames each, "
+        "with the speech frozen. No instruction names a held-out toy, and nothing is done to one."
+        f"{restating * ('orders' in scores)}",
         "Limits": f"{_LIMITS[settings.design]} Which words are names was marked from the captions "
         "and a stop list.",
     }

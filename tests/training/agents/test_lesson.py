@@ -25,7 +25,10 @@ def odds(row, thing):
     return features[np.arange(50), places[:, 0]] @ row[:-1] + row[-1]
 
 
-def fitted(scenes, is_free, views, hints=None, others=np.zeros((0, 9, WIDTH), np.float32)):
+NO_WINDOWS = np.zeros((0, 9, WIDTH), np.float32)
+
+
+def fitted(scenes, is_free, views, hints=None, others=NO_WINDOWS):
     sight = Sight(scenes, np.full(len(scenes), is_free), GRID)
     hints = np.zeros(views.shape[:2]) if hints is None else hints
     known = np.column_stack([2 * np.eye(WIDTH)[3:], np.full(WIDTH - 3, -8)]).astype(np.float32)
