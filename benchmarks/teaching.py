@@ -1,7 +1,8 @@
-"""Teaches two new toys, and scores them: `python -m benchmarks.teaching [NAME NAME]`.
+"""Teaches things two by two, and scores them: `python -m benchmarks.teaching THING THING...`.
 
-It runs the README's journey through the command line, and times `teach`. The toys are those of
-`benchmarks/toys.json`, on which nothing was tuned. Both stand in every house that is scored.
+A thing is a toy of `benchmarks/toys.json`, a mesh file, or `random` for a toy of random shape. Each
+lesson goes through the command line, which is timed. Both of its things stand in every house in
+which either is scored.
 """
 
 import argparse
@@ -11,53 +12,105 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
+import keras_intraspeech as kis
+from keras_intraspeech.recipes.scoring import score_agent
+from keras_intraspeech.worlds.toyhouse import GOALS, ToyhouseEnv, dump_objects, load_objects
+from keras_intraspeech.worlds.toyhouse.strangers import random_toys
+
 TOYS = Path(__file__).with_name("toys.json")
+MADE_UP = "toma", "modi", "koba", "fep", "zav", "tulver", "gazzer", "pilk", "neem", "sprock"
 
 
-def intraspeech(*arguments: object) -> Any:
-    """Runs a command, and returns its JSON."""
-    command = [sys.executable, "-m", "keras_intraspeech", *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def intraspeech(*arguments: object) -> float:
+    """Runs a command, and returns the seconds that it took."""
+    command, start = [sys.executable, "-m", "keras_intraspeech"], time.perf_counter()
+    subprocess.run([*command, *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
-def success_rates(*arguments: object) -> dict[str, float]:
-    """Runs `evaluate`, and returns each task's success and their mean."""
-    report = intraspeech("evaluate", *arguments)
-    rates = {task: score["success_rate"] for task, score in report["tasks"].items()}
-    return {**rates, "mean": report["mean"]}
+def definitions(things: list[str]) -> list[dict[str, Any]]:
+    """Returns the entries of a file of objects."""
+    typed = {toy["name"]: toy for toy in json.loads(TOYS.read_bytes())}
+    shapes = dump_objects(random_toys(np.random.default_rng(23), len(MADE_UP)))
+    randoms = (shape | {"name": name} for shape, name in zip(shapes, MADE_UP, strict=True))
+    return [
+        next(randoms) if t == "random" else typed.get(t) or dump_objects(load_objects(t))[0]
+        for t in things
+    ]
 
 
-def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
-    """Renders a lesson, teaches it and scores the result, all in `folder`."""
-    toys, lesson, frames, agent = (folder / n for n in ("toys.json", "lesson", "frames", "agent"))
-    chosen = [toy for toy in json.loads(TOYS.read_bytes()) if toy["name"] in args.names]
-    toys.write_text(json.dumps(chosen))
-    shown = [f"--show={name}" for name in args.names]
-    intraspeech("render", "--objects", toys, *shown, "--count", args.captions, "--out", lesson)
-    intraspeech("render", "--objects", toys, "--count", 5000, "--no-captions", "--out", frames)
-    start = time.perf_counter()
-    intraspeech("teach", lesson, "--unlabeled", frames, "--preset", args.preset, "--out", agent)
-    report: dict[str, Any] = {"minutes": (time.perf_counter() - start) / 60}
-    tasks = [] if args.all_tasks else ["--task=lift", "--task=ask_color"]
-    for name in args.names:
-        report[name] = success_rates(agent, "--objects", toys, "--target", name, *tasks)
-    if args.all_tasks:
-        report["known toys"] = success_rates(agent)
+def save_as_photos(lesson: Path) -> None:
+    """Makes each frame a JPEG that is 640 pixels wide."""
+    for path in list(lesson.glob("*.png")):
+        Image.open(path).resize((640, 480)).save(path.with_suffix(".jpg"), quality=75)
+        path.unlink()
+    captions = lesson / "metadata.jsonl"
+    captions.write_text(captions.read_text("utf-8").replace(".png", ".jpg"), "utf-8")
+
+
+def teach(pair: list[Any], preset: str | Path, folder: Path, args: Any) -> float:
+    """Teaches an agent into `folder / "agent"`, and returns the seconds that `teach` took."""
+    folder.mkdir()
+    (toys := folder / "toys.json").write_text(json.dumps(pair))
+    render, lesson = ("render", "--objects", toys, "--seed", args.seed), folder / "lesson"
+    shown, more = [f"--show={toy['name']}" for toy in pair], []
+    intraspeech(*render, *shown, "--count", args.captions, "--out", lesson)
+    if args.jpeg:
+        save_as_photos(lesson)
+    if args.unlabeled:
+        more = ["--unlabeled", folder / "frames"]
+        intraspeech(*render, "--no-captions", "--count", args.unlabeled, "--out", more[1])
+    return intraspeech("teach", lesson, *more, "--preset", preset, "--out", folder / "agent")
+
+
+def success_rates(preset: str | Path, pair: list[Any], args: Any) -> dict[str, Any]:
+    """Returns each task's success and their mean, for each of `pair` or else for known toys."""
+    agent, env = kis.Agent.from_preset(preset), ToyhouseEnv(extra_objects=pair)
+    tasks, report = GOALS if args.all_tasks else ["lift"], {}
+    for target in env.setting.extra or [None]:
+        scores = score_agent(agent, env, tasks, [target], args.episodes, args.split)
+        rates = {task: score.success_rate for (task, _), score in scores.items()}
+        report[target or "known"] = rates | {"mean": fmean(rates.values())}
     return report
 
 
 def main() -> None:
-    """Prints one JSON document."""
+    """Prints a line of JSON for each lesson."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=["mushroom", "lantern"])
-    parser.add_argument("--captions", type=int, default=150, help="of each toy")
+    parser.add_argument("things", nargs="*", default=["blicket", "dax"])
+    parser.add_argument("--captions", type=int, default=10, help="of each thing")
+    parser.add_argument("--unlabeled", type=int, default=0, help="frames for each lesson")
+    parser.add_argument("--jpeg", action="store_true", help="make the frames large JPEGs")
+    parser.add_argument("--in-turn", action="store_true", help="teach all to one agent")
+    parser.add_argument("--all-tasks", action="store_true", help="score all ten, not only lift")
+    parser.add_argument("--known", action="store_true", help="score known toys before and after")
+    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--split", choices=["test", "validation"], default="test")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--preset", default="agent_toyhouse")
-    parser.add_argument("--all-tasks", action="store_true", help="score all ten, and known toys")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        print(json.dumps(measure(args, Path(folder)), indent=2, ensure_ascii=False))
+    things, taught = definitions(args.things), args.preset
+    pairs = [things[start : start + 2] for start in range(0, len(things), 2)]
+
+    def report(preset: str | Path, pair: list[Any], **more: Any) -> None:
+        print(json.dumps(more | success_rates(preset, pair, args), ensure_ascii=False), flush=True)
+
+    with tempfile.TemporaryDirectory() as root:
+        for number, pair in enumerate(pairs, 1):
+            folder = Path(root, str(number))
+            seconds = teach(pair, taught if args.in_turn else args.preset, folder, args)
+            report(taught := folder / "agent", pair, lesson=number, seconds=round(seconds, 1))
+        if args.in_turn:
+            report(taught, pairs[0], after=len(pairs))
+        if args.known:
+            report(args.preset, [], after=0)
+            report(taught, [], after=len(pairs) if args.in_turn else 1)
 
 
 if __name__ == "__main__":

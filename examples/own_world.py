@@ -28,10 +28,10 @@ captions = stack(babyai.captioned_frames(env, world_seeds("train", "captions")),
 # 2. The agent.
 agent = kis.train_agent(env, episodes, captions, steps=arguments.steps, verbose=2)
 
-# 3. A lesson: thirty captioned frames of each new colour, and no demonstration.
+# 3. A lesson: ten captioned frames of each new colour, and no demonstration.
 lesson = []
 for color in ("purple", "yellow"):
-    lesson += islice(babyai.captioned_frames(env, world_seeds("train", "held_out"), color), 30)
+    lesson += islice(babyai.captioned_frames(env, world_seeds("train", "held_out"), color), 10)
 images, said = [frame.image for frame in lesson], [frame.caption for frame in lesson]
 taught = kis.teach((images, said), agent, arguments.out, verbose=2).agent
 

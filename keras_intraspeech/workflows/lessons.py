@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from keras_intraspeech.worlds.toyhouse.objects import dump_objects, load_objects
 
 MIN_CAPTIONS = 3
 _CLITICS = re.compile(r"(?<=\w)['’](s|re|m|ve|ll|d)\b", re.IGNORECASE)
+_BREAKS = re.compile(r"[,;.:/|\n]")
 _COLORS = frozenset([*COLORS, "brown", "gray", "grey"])
 _NUMBERS = frozenset("one two three four five six seven eight nine ten".split())
 _DETERMINERS = _NUMBERS | frozenset("a an the this some my your his her its their".split())
@@ -80,6 +82,12 @@ class _Use(NamedTuple):
 def names_in(caption: str, names: Collection[str], stop_words: Collection[str]) -> set[str]:
     """Returns those of `names` that a caption uses, in the plural too."""
     return {*_counts([list(_uses(caption, names, stop_words))], names)} & {*names}
+
+
+def names_beside(word: str, caption: str, names: Collection[str]) -> set[str]:
+    """Returns those of `names` that stand next to a word in one phrase, and not as in a list."""
+    pairs = (pair for phrase in _BREAKS.split(caption) for pair in pairwise(words_of(phrase)))
+    return {name for pair in pairs if word in pair for name in pair if name in names} - {word}
 
 
 def new_words(

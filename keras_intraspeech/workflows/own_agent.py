@@ -22,7 +22,7 @@ from keras_intraspeech.presets.keepsakes import KEPT_SCENES, Keepsakes
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import read_episodes
-from keras_intraspeech.workflows.teaching import augment_for
+from keras_intraspeech.workflows.seeing import augment_for
 
 _PATCHES_ACROSS, _MOST_PATCHES, _MOST_TILES = 8, 400, 200
 _BATCH_FRAMES, _LONGEST_ROW = 288, 256
@@ -35,7 +35,8 @@ def trunk_for(frames: np.ndarray) -> dict[str, Any]:
     """Returns the sizes of a trunk for frames `[N, H, W, 3]`, with patches as large as a thing.
 
     If the frames repeat a few square tiles, each is a patch, and is seen alone: a trunk that saw
-    its neighbours would put a name on the wrong tile. Otherwise there are about eight across.
+    its neighbours would put a name on the wrong tile, and outlines would make a tile look different
+    beside each. Otherwise there are about eight across.
     """
     height, width = size = frames.shape[1:3]
 
@@ -46,7 +47,7 @@ def trunk_for(frames: np.ndarray) -> dict[str, Any]:
     least = max(3, math.ceil(math.sqrt(height * width / _MOST_PATCHES)))
     sides = [s for s in range(least, min(size) // 3 + 1) if height % s == width % s == 0]
     if sides and distinct(side := min(sides, key=distinct)) <= _MOST_TILES:
-        return dict(image_size=size, channels=(48,), strides=(side,), blocks=(0,), outlines=True)
+        return dict(image_size=size, channels=(48,), strides=(side,), blocks=(0,))
     stride = 2 ** max(round(math.log2(max(min(size) / _PATCHES_ACROSS, least))), 1)
     sizes = dict(channels=(32, 64), strides=(stride // 2, 2), blocks=(0, 1))
     return dict(sizes, image_size=size, outlines=True)

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,24 +14,22 @@ import keras
 import numpy as np
 
 from keras_intraspeech.checks import check_counts
-from keras_intraspeech.data import images_in, jitter, mix, read_lesson
+from keras_intraspeech.data import images_in, mix, read_lesson
 from keras_intraspeech.data.text import plain_texts, words_of
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.scenes import toyhouse_views, wandering_views
 from keras_intraspeech.files import WriteError, reserving, writing
 from keras_intraspeech.models import Agent
-from keras_intraspeech.models.agent.grounded import LEVELS
 from keras_intraspeech.presets import model_card
 from keras_intraspeech.presets.keepsakes import KEPT_SCENES, Keepsakes
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.training import SentenceTrainer
-from keras_intraspeech.training.agents.lesson import Sight
 from keras_intraspeech.workflows.lessons import (
     check_taught_folder,
     definitions_for,
-    names_in,
     new_words,
 )
+from keras_intraspeech.workflows.seeing import augment_for, learn_to_see, mentions
 from keras_intraspeech.worlds import world_of
 from keras_intraspeech.worlds.toyhouse import KINDS
 
@@ -45,10 +42,6 @@ KEPT_FRAMES = 150
 """Of each taught word, the latest. The word is fitted to these, and the preset keeps them."""
 SCENES = 2000
 """The most frames that are taken from each source of counter-examples."""
-_VIEWS = 160
-"""The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
-_HINT_SPAN = 10.0
-"""The log-odds below its best patch at which a name rules a patch out."""
 
 Folder = str | os.PathLike[str]
 
@@ -157,7 +150,7 @@ def teach(
         free, unsure = _scenes(agent, kept, unlabeled, env, seed)
         agent.keepsakes = replace(kept, scenes=_some(unsure, KEPT_SCENES * (not len(free)))).pack()
         tell(0.15, f"Learning to see: {', '.join(words)}")
-        _learn_to_see(agent, kept, free, unsure, seed, tell)
+        learn_to_see(agent, kept, free, unsure, seed, lambda done: tell(0.25 + 0.2 * done))
         tell(0.45, "Learning to say it")
         counter = keras.callbacks.LambdaCallback(
             on_train_batch_end=lambda step, logs: tell(0.7 + 0.3 * step / steps)
@@ -207,24 +200,12 @@ def _length(agent: Agent, caption: str) -> int:
     return agent.preprocessor.tokenizer.count(" ".join(words_of(caption))) + 1
 
 
-def augment_for(agent: Agent, **changes: float) -> Any:
-    """Returns `jitter` with those arguments. A trunk that sees tiles needs them left in place."""
-    sees_tiles = not any(blocks := agent.backbone.trunk.sizes["blocks"]) and len(blocks) == 1
-    return (lambda frames, rng: frames) if sees_tiles else partial(jitter, **changes)
-
-
 def _some(frames: Any, count: int) -> Any:
     """Returns at most so many frames, from all through the others."""
     frames = frames if isinstance(frames, np.ndarray) else list(frames)
     return [
         frames[i * len(frames) // min(count, len(frames))] for i in range(min(count, len(frames)))
     ]
-
-
-def _mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:
-    """Says which of the words each caption uses, as `[N, W]`."""
-    found = (names_in(text, words, agent.preprocessor.tokenizer.stop_words) for text in captions)
-    return np.array([[word in names for word in words] for names in found], bool)
 
 
 def _with_lesson(
@@ -237,7 +218,7 @@ def _with_lesson(
 ) -> Keepsakes:
     """Adds a lesson, and keeps the latest frames of each word, and of none."""
     frames, captions = [*earlier.frames, *pictures], [*earlier.captions, *captions]
-    named = _mentions(agent, captions, words := list(dict.fromkeys([*earlier.words, *words])))
+    named = mentions(agent, captions, words := list(dict.fromkeys([*earlier.words, *words])))
     columns = *named.T, ~named.any(axis=1)
     latest = {i for column in columns for i in np.flatnonzero(column)[-KEPT_FRAMES:]}
     # Version 1 kept no captions, so there is no telling which word such a frame was of.
@@ -271,51 +252,6 @@ def _scenes(
             "a few hundred with --unlabeled or unlabeled=, or give the environment as env=."
         )
     return agent.preprocessor.images(free), agent.preprocessor.images(unsure)
-
-
-def _learn_to_see(
-    agent: Agent, kept: Keepsakes, free: np.ndarray, unsure: np.ndarray, seed: int, tell: _Progress
-) -> None:
-    """Fits every taught word's row afresh, so that later things are told from earlier ones."""
-    backbone, named = agent.backbone, _mentions(agent, kept.captions, kept.words)
-
-    def seen(frames: np.ndarray, stream: int, **changes: float) -> np.ndarray:
-        frames = augment_for(agent, **changes)(frames, np.random.default_rng([seed, stream]))
-        return agent.features(frames)[..., : backbone.trunk.output_dim] / np.float32(LEVELS)
-
-    scenes = np.concatenate([free, kept.frames[~named.any(axis=1)], unsure])
-    is_free = np.arange(len(scenes)) < len(scenes) - len(unsure)
-    sight = Sight(seen(scenes, 0, shrink=0.3, wear=0.1), is_free, backbone.trunk.grid)
-    rows, things, sources = np.vstack(backbone.speech.naming_head.get_weights()).T, [], []
-    for index, (word, column) in enumerate(zip(kept.words, named.T, strict=True), 1):
-        sources.append(np.resize(np.flatnonzero(column), max(_VIEWS, 4 * column.sum())))
-        views = seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)
-        captions = [kept.captions[source] for source in sources[-1]]
-        things.append(sight.point(views, _hints(agent, word, captions, views, rows), sources[-1]))
-        tell(0.25 + 0.1 * index / len(kept.words))
-    windows, named_in = np.concatenate([t.windows for t in things]), named[np.concatenate(sources)]
-    tokens = agent.preprocessor.text(kept.words)[:, 0]
-    known = rows[np.setdiff1d(backbone.config["names"], tokens).astype(int)]
-    for index, (token, thing) in enumerate(zip(tokens, things, strict=True)):
-        others = windows[~named_in[:, index]]
-        others = others[:: 1 + len(others) // 1000]
-        rows[token] = sight.fit(thing, others, known if len(known) else rows, named[:, index].sum())
-        tell(0.35 + 0.1 * index / len(tokens))
-    backbone.speech.naming_head.set_weights([rows[:, :-1].T, rows[:, -1]])
-    backbone.config["names"] = sorted({*backbone.config["names"], *tokens.tolist()})
-
-
-def _hints(
-    agent: Agent, word: str, captions: list[str], views: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """Marks down the patches that a name next to the word does not fit, as in "a purple key"."""
-    hints, names = np.zeros(views.shape[:2], np.float32), set(agent.names)
-    for hint, view, said in zip(hints, views, map(words_of, captions), strict=True):
-        at = said.index(word) if word in said else -2
-        for name in names.intersection(said[max(at - 1, 0) : at + 2]) - {word}:
-            odds = view @ rows[agent.preprocessor.text([name])[0, 0], :-1]
-            hint += np.clip((odds - odds.max()) / _HINT_SPAN, -1, 0)
-    return hints
 
 
 def _learn_to_say(

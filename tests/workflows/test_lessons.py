@@ -153,3 +153,11 @@ def test_a_colour_is_a_name_where_the_agent_knows_others_as_names():
 )
 def test_a_word_of_an_earlier_lesson_can_be_given_more_captions(captions, chosen, names):
     assert lessons.new_words(captions, ["ball", "zorp"], STOPS, chosen, ["zorp"]).names == names
+
+
+@pytest.mark.parametrize(
+    ("caption", "names"),
+    [("a Red key and a ball", {"red"}), ("a key ball", {"ball"}), ("red, key; ball", set())],
+)
+def test_the_items_of_a_list_do_not_describe_one_another(caption, names):
+    assert lessons.names_beside("key", caption, ["red", "ball", "key"]) == names

@@ -81,10 +81,7 @@ class Sight:
         """
         mean, scale = known.mean(axis=0), _BREADTH * np.sqrt(max(known.var(axis=0).mean(), 0.01))
         weight, near = min(captions, _MOST_WEIGHED), others.reshape(-1, others.shape[-1])
-        # A scene that may show the thing speaks against it only where it looks like something else.
-        odds = _products(self.directions, thing.exemplars).max(axis=-1).ravel()
-        is_alike = (odds > thing.likeness - _SLACK).reshape(-1, *self.grid)
-        is_against = self.is_free | ~ndimage.maximum_filter(is_alike, (1, 3, 3)).ravel()
+        odds, is_against = self._likeness(thing)
         is_used, row = np.arange(len(is_against)) % 67 == 0, mean
         for _ in range(_ROUNDS):
             is_used[np.argsort(np.where(is_against, -odds, np.inf))[:_HARDEST]] = True
@@ -98,6 +95,22 @@ class Sight:
             row = (mean + scale * found.x).astype(np.float32)
             odds = self.patches @ row[:-1]
         return row
+
+    def widen(self, row: np.ndarray, thing: "Pointed", is_right: np.ndarray) -> np.ndarray:
+        """Returns a known name's row, which now also fits a thing in the views that `is_right`.
+
+        Its odds change as little as they can at the thing's other views, and in the scenes.
+        """
+        others = _evenly(self.patches[self._likeness(thing)[1]], 40_000)
+        x = np.pad(np.vstack([thing.windows[:, 4], others]), ((0, 0), (0, 1)), constant_values=1)
+        wanted = np.pad(is_right * np.maximum(-x[: len(is_right)] @ row, 0), (0, len(others)))
+        return row + np.linalg.solve(x.T @ x + np.eye(len(row)), x.T @ wanted)
+
+    def _likeness(self, thing: "Pointed") -> tuple[np.ndarray, np.ndarray]:
+        """Returns how like a thing each patch of the scenes is, and whether it is surely not it."""
+        likeness = _products(self.directions, thing.exemplars).max(axis=-1).ravel()
+        is_alike = (likeness > thing.likeness - _SLACK).reshape(-1, *self.grid)
+        return likeness, self.is_free | ~ndimage.maximum_filter(is_alike, (1, 3, 3)).ravel()
 
     def _directions(self, features: np.ndarray) -> np.ndarray:
         return _unit(_products(features - self._mean, self._whitening.T))

@@ -58,3 +58,14 @@ def test_another_taught_thing_speaks_against_a_name():
     alike[..., RIVAL] += alike[..., THING] * (alike[..., THING] > 2)
     alone, told = fitted(*arguments), fitted(*arguments, others=alike)
     assert (alike @ told[:-1] + told[-1]).max() < -1 < (alike @ alone[:-1] + alone[-1]).max()
+
+
+def test_a_known_name_is_widened_to_a_new_thing_and_keeps_its_other_meanings():
+    sight = Sight(frames(0, 200, COMMON)[0], np.full(200, True), GRID)
+    views = frames(2, 160, THING)[0]
+    thing = sight.point(views, np.zeros(views.shape[:2]), np.arange(160))
+    row = np.append(2 * np.eye(WIDTH)[COMMON], -8)
+    wider = sight.widen(row, thing, np.full(160, True))
+    assert np.median(odds(row, THING)) < -7 and np.median(odds(wider, THING)) > -3
+    assert np.median(odds(wider, COMMON)) > -1 and np.median(odds(wider, RIVAL)) < -7
+    assert np.array_equal(sight.widen(row, thing, np.full(160, False)), row)

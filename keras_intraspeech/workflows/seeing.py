@@ -1,0 +1,96 @@
+"""The part of a lesson that changes how an agent acts: where it sees each taught word's thing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from keras_intraspeech.data import jitter
+from keras_intraspeech.models import Agent
+from keras_intraspeech.models.agent.grounded import LEVELS
+from keras_intraspeech.presets.keepsakes import Keepsakes
+from keras_intraspeech.training.agents.lesson import Pointed, Sight
+from keras_intraspeech.workflows.lessons import names_beside, names_in
+
+_VIEWS = 160
+"""The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
+_HINT_SPAN = 10.0
+"""The log-odds below its best patch at which a name rules a patch out."""
+
+
+def augment_for(agent: Agent, **changes: float) -> Any:
+    """Returns `jitter` with those arguments. A trunk that sees tiles needs them left in place."""
+    sees_tiles = not any(blocks := agent.backbone.trunk.sizes["blocks"]) and len(blocks) == 1
+    return (lambda frames, rng: frames) if sees_tiles else partial(jitter, **changes)
+
+
+def mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:
+    """Says which of the words each caption uses, as `[N, W]`."""
+    found = (names_in(text, words, agent.preprocessor.tokenizer.stop_words) for text in captions)
+    return np.array([[word in names for word in words] for names in found], bool)
+
+
+def learn_to_see(
+    agent: Agent,
+    kept: Keepsakes,
+    free: np.ndarray,
+    unsure: np.ndarray,
+    seed: int,
+    tell: Callable[[float], None],
+) -> None:
+    """Fits every taught word's row afresh, so that later things are told from earlier ones.
+
+    The frames `free` show none of the things, and `unsure` may. `tell` hears the share done.
+    """
+    backbone, named = agent.backbone, mentions(agent, kept.captions, kept.words)
+
+    def seen(frames: np.ndarray, stream: int, **changes: float) -> np.ndarray:
+        frames = augment_for(agent, **changes)(frames, np.random.default_rng([seed, stream]))
+        return agent.features(frames)[..., : backbone.trunk.output_dim] / np.float32(LEVELS)
+
+    scenes = np.concatenate([free, kept.frames[~named.any(axis=1)], unsure])
+    is_free = np.arange(len(scenes)) < len(scenes) - len(unsure)
+    sight = Sight(seen(scenes, 0, shrink=0.3, wear=0.1), is_free, backbone.trunk.grid)
+    rows, things, sources = np.vstack(backbone.speech.naming_head.get_weights()).T, [], []
+    for index, (word, column) in enumerate(zip(kept.words, named.T, strict=True), 1):
+        sources.append(np.resize(np.flatnonzero(column), max(_VIEWS, 4 * column.sum())))
+        views = seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)
+        captions = [kept.captions[source] for source in sources[-1]]
+        things.append(_find(agent, sight, word, captions, views, sources[-1], rows))
+        tell(index / len(kept.words) / 2)
+    windows, named_in = np.concatenate([t.windows for t in things]), named[np.concatenate(sources)]
+    tokens = agent.preprocessor.text(kept.words)[:, 0]
+    known = rows[np.setdiff1d(backbone.config["names"], tokens).astype(int)]
+    for index, (token, thing) in enumerate(zip(tokens, things, strict=True)):
+        others = windows[~named_in[:, index]]
+        others = others[:: 1 + len(others) // 1000]
+        rows[token] = sight.fit(thing, others, known if len(known) else rows, named[:, index].sum())
+        tell(0.5 + index / len(tokens) / 2)
+    backbone.speech.naming_head.set_weights([rows[:, :-1].T, rows[:, -1]])
+    backbone.config["names"] = sorted({*backbone.config["names"], *tokens.tolist()})
+
+
+def _find(
+    agent: Agent, sight: Sight, word: str, captions: list[str], views: Any, sources: Any, rows: Any
+) -> Pointed:
+    """Finds a word's thing, and attends to the known names beside the word, as in "a purple key".
+
+    If the agent sees those in nearly every view, they point at the thing. Otherwise they do not yet
+    fit it: it is nothing that has another name, and their `rows` are widened until they do.
+    """
+    names = [name for name in agent.names if name != word]
+    beside = np.array([np.isin(names, [*names_beside(word, text, names)]) for text in captions])
+    if not beside.any():
+        return sight.point(views, np.zeros(views.shape[:2], np.float32), sources)
+    tokens = agent.preprocessor.text(names)[:, 0]
+    odds = views @ rows[tokens, :-1].T + rows[tokens, -1]
+    is_new_to_them = np.mean(odds.max(axis=1)[beside] > -_HINT_SPAN / 2) < 0.8
+    if is_new_to_them:
+        odds -= 3 * _HINT_SPAN * ((odds > -1) & ~beside[:, None]).any(axis=2, keepdims=True)
+    hints = np.clip((odds - odds.max(axis=1, keepdims=True)) / _HINT_SPAN, -1, 0)
+    thing = sight.point(views, (hints * beside[:, None]).sum(axis=2), sources)
+    for token, is_said in zip(tokens, beside.T, strict=True):
+        if is_new_to_them and is_said.any():
+            rows[token] = sight.widen(rows[token], thing, is_said)
+    return thing
