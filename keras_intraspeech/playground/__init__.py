@@ -6,10 +6,12 @@ import gradio as gr
 from starlette.middleware import Middleware
 from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import HTMLResponse
 
-from keras_intraspeech.playground import tabs
+from keras_intraspeech.playground.pictures_tab import pictures_tab
 from keras_intraspeech.playground.program_tab import program_tab
 from keras_intraspeech.playground.talk_tab import talk_tab
+from keras_intraspeech.playground.teach_tab import teach_tab
 from keras_intraspeech.playground.visitor import Visitor
 
 HOST = "127.0.0.1"
@@ -19,7 +21,16 @@ _STYLE = """
 .gradio-container { overflow: clip !important }
 #order-bar { position: sticky; top: 0; z-index: 9; flex-wrap: nowrap; gap: 6px; padding: 6px 0;
   background: var(--body-background-fill) }
+#preset .empty { min-height: 70px }
+.locks[inert] { opacity: 0.6 }
+#lesson .frames { display: grid; grid-template-columns: repeat(auto-fill, minmax(140px, 1fr));
+  gap: 12px }
+#lesson figure, #lesson img { margin: 0; width: 100%; image-rendering: pixelated;
+  overflow-wrap: anywhere }
 """
+_ASK_FIRST = b"""<script>addEventListener("beforeunload", event => {
+  if (window.hasWorkToLose) { event.preventDefault(); event.stopImmediatePropagation() }
+})</script>"""
 
 
 def build_page() -> gr.Blocks:
@@ -36,9 +47,9 @@ def build_page() -> gr.Blocks:
         with gr.Tab("Talk to the agent"):
             talk_tab(page, visitor)
         with gr.Tab("Teach a word"):
-            tabs.teach_tab(page, visitor)
+            teach_tab(page, visitor)
         with gr.Tab("Caption and imagine"):
-            tabs.pictures_tab()
+            pictures_tab()
         with gr.Tab("Run a program"):
             program_tab(visitor)
     return page
@@ -55,6 +66,7 @@ def start_playground(port: int | None = None) -> tuple[gr.Blocks, str]:
         # Another site's name must not come to stand for this address.
         Middleware(TrustedHostMiddleware, allowed_hosts=[HOST, "localhost"]),
         Middleware(BaseHTTPMiddleware, dispatch=_forbid_other_hosts),
+        Middleware(BaseHTTPMiddleware, dispatch=_ask_before_leaving),
     ]
     _, address, _ = page.launch(
         server_name=HOST,
@@ -84,3 +96,15 @@ async def _forbid_other_hosts(request: Any, call_next: Any) -> Any:
     response.headers["Content-Security-Policy"] = _OWN_CONTENT
     response.headers["X-DNS-Prefetch-Control"] = "off"
     return response
+
+
+async def _ask_before_leaving(request: Any, call_next: Any) -> Any:
+    """Puts our listener before Gradio's, which ends the session even if the visitor stays.
+
+    What `launch` takes as `head` would be run too late.
+    """
+    response = await call_next(request)
+    if request.url.path != "/" or response.status_code != 200:
+        return response
+    page = b"".join([part async for part in response.body_iterator])
+    return HTMLResponse(page.replace(b"</head>", _ASK_FIRST + b"</head>", 1))

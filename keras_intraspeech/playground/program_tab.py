@@ -10,8 +10,8 @@ from keras_intraspeech.experience.film import evenly
 from keras_intraspeech.experience.gridcraft_programs import VOCABULARY
 from keras_intraspeech.experience.program_film import MOST_FRAMES, program_still
 from keras_intraspeech.experience.toyhouse_runs import run_in_houses
-from keras_intraspeech.models import Agent, ProgramAgent
-from keras_intraspeech.playground.visitor import AGENTS, Visitor, shared
+from keras_intraspeech.models import ProgramAgent
+from keras_intraspeech.playground.visitor import Visitor, shared
 from keras_intraspeech.playground.widgets import Changes, message_box, picture_box, wire
 from keras_intraspeech.programs import Vocabulary, parse
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
@@ -61,14 +61,11 @@ def program_tab(visitor: gr.State) -> None:
             trace = message_box("Trace", "trace")
     clock, shown_world = gr.Timer(_SECONDS_A_FRAME, active=False), gr.State("Gridcraft")
 
-    def agent_of(own: Visitor) -> Any:
-        return shared(Agent, AGENTS["Ours"]) if own.pupil is None else own.pupil
-
     def vocabulary(own: Visitor, name: str) -> Vocabulary:
         if name == "Gridcraft":
             return VOCABULARY
-        env = ToyhouseEnv(extra_objects=own.objects)
-        return toyhouse_programs.vocabulary(env, agent_of(own).names)
+        env = ToyhouseEnv(extra_objects=[*own.toys.values()])
+        return toyhouse_programs.vocabulary(env, own.agent.names)
 
     def choose(own: Visitor, name: str, before: str, written: str) -> Changes:
         own.programs[before], own.film = written, []
@@ -84,8 +81,8 @@ def program_tab(visitor: gr.State) -> None:
         own.film, known = [], vocabulary(own, name)
         yield {trace: "Running...", film: None, words: manual(known)}
         program, house = parse(written, known), world_seeds("test")[int(number)]
-        make_env = partial(ToyhouseEnv, extra_objects=own.objects)
-        if (key := (name, house, repr(own.objects))) != own.mission[0]:
+        make_env = partial(ToyhouseEnv, extra_objects=[*own.toys.values()])
+        if (key := (name, house, [*own.toys.values()])) != own.mission[0]:
             own.drawn_for = written
             if name == "Gridcraft":
                 own.mission = key, gridcraft_runs.draw_mission(program, house)
@@ -96,7 +93,7 @@ def program_tab(visitor: gr.State) -> None:
             agent = shared(ProgramAgent, "program_agent_gridcraft")
             (ran,) = gridcraft_runs.run_missions(agent, missions, 1)
         else:
-            (ran,) = run_in_houses(agent_of(own), missions, make_env, 1)
+            (ran,) = run_in_houses(own.agent, missions, make_env, 1)
         own.film = [
             partial(program_still, program, ran, f) for f in evenly(ran.frames, MOST_FRAMES)
         ]

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from keras_intraspeech.models import Agent
 from keras_intraspeech.playground.conversation import Conversation
+from keras_intraspeech.worlds.toyhouse.objects import ObjectSpec
 
 AGENTS = {
     "Ours": "agent_toyhouse",
@@ -33,21 +33,40 @@ def is_loaded(preset: str) -> bool:
 
 
 @dataclass
+class Run:
+    """Work that another thread can watch and stop."""
+
+    done: float = 0.0
+    is_stopped: bool = False
+
+    def check(self) -> None:
+        """Raises if the work is to stop."""
+        if self.is_stopped:
+            raise InterruptedError("Stopped. The agent is as it was.")
+
+    def reach(self, share: float) -> None:
+        """Notes the share of the work that is done, or raises if it is to stop."""
+        self.check()
+        self.done = share
+
+
+@dataclass
 class Visitor:
     """One open page.
 
     Attributes:
-        lesson: The objects, frames and captions of the last lesson that was made.
-        pupil, objects: The agent that was last taught, and the objects that it was taught.
+        run: The Teach tab's latest lesson or trial.
+        pupil, toys, lessons: The taught agent, its toys by name, and how many lessons it has had.
         programs: The text of each world's program.
         mission, drawn_for: The last map's world, number and toys, and its mission; and the text
             of the program that it was chosen to suit.
         film, frame: A function that draws each frame of its run, and the one that is shown.
     """
 
-    lesson: Any = None
+    run: Run = field(default_factory=Run)
     pupil: Any = None
-    objects: Any = None
+    toys: dict[str, ObjectSpec] = field(default_factory=dict)
+    lessons: int = 0
     programs: dict[str, str] = field(default_factory=dict)
     mission: tuple[Any, Any] = None, None
     drawn_for: str = ""
@@ -60,11 +79,10 @@ class Visitor:
         """The visitor's house, which is drawn when it is first wanted."""
         return Conversation()
 
-    def made_lesson(self) -> tuple[Any, np.ndarray, list[str]]:
-        """Returns `lesson`, or raises if there is none yet."""
-        if self.lesson is None:
-            raise ValueError("Make the lesson first.")
-        return self.lesson
+    @property
+    def agent(self) -> Agent:
+        """The taught agent, or ours until there is one."""
+        return shared(Agent, AGENTS["Ours"]) if self.pupil is None else self.pupil
 
     def file(self, name: str) -> Path:
         """Returns a place in a folder that goes when the visitor does."""

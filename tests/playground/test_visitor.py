@@ -2,7 +2,6 @@ import pytest
 
 import keras_intraspeech as kis
 from keras_intraspeech.playground.conversation import FIGURE_7, Conversation
-from keras_intraspeech.playground.tabs import house_with
 from keras_intraspeech.playground.visitor import AGENTS, shared
 
 
@@ -47,17 +46,3 @@ def test_an_order_that_cannot_be_heard_changes_nothing(text, words):
     with pytest.raises(ValueError, match=words):
         next(orders(house, text))
     assert (house.env.get_state(), house.log, house.order) == (state, [], "")
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("{", "line 1, column 2"),
-        ("[]", "one toy"),
-        ('"toys.json"', "object 1"),
-        ("[" * 9999, "too deeply"),
-    ],
-)
-def test_a_bad_toy_is_named(text, words):
-    with pytest.raises(ValueError, match=words):
-        house_with(text)
