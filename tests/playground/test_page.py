@@ -1,5 +1,6 @@
 """Each tab, in a real browser. Set INTRASPEECH_SCREENSHOTS to a folder to keep pictures of them."""
 
+import json
 import os
 import re
 import shutil
@@ -17,8 +18,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from keras_intraspeech.presets import preset_metadata
+from keras_intraspeech.presets.keepsakes import Keepsakes
 from keras_intraspeech.worlds.toyhouse import ToyhouseEnv
+from tests.playground.uploads import CACTUS, textured
 
 MARKUP = "<img src=x onerror=\"document.title='hit'\"><b>bold</b>"
 WAIT = 300_000
@@ -142,47 +144,169 @@ def test_the_order_box_and_stop_stay_in_view(visit, width):
     says(page, "conversation", "Ours was stopped")
 
 
-@pytest.mark.parametrize("tries", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_teaching(visit, tmp_path, temporary, tries):
-    page = visit("Teach a word")
-    preview, toy = page.locator("#preview img"), box(page, "toy")
-    before, text = preview.get_attribute("src"), toy.input_value()
-    press(page, "2. Teach")
-    says(page, "teach-message", "Make the lesson first")
-    toy.fill(text.replace("sphere", "spere"))
-    says(page, "teach-message", "sphere")
-    toy.fill(text.replace("sphere", "cone"))
-    expect(preview).not_to_have_attribute("src", before)
+def type_toy(page, name="mushroom", shape="sphere"):
+    part = {"shape": shape, "center": [0, 0.5, 0], "size": [1, 1, 1]}
+    page.locator("#toy .cm-content").fill(json.dumps({"name": name, "parts": [part]}))
 
-    page.get_by_label("number input for Captions").fill("8")
-    page.get_by_label("number input for Steps").fill("12")
-    press(page, "1. Make the lesson")
-    says(page, "teach-message", "8 captioned frames of the mushroom")
-    press(page, "2. Teach")
-    expect(page.get_by_text(re.compile("Teaching - "))).to_be_visible()
-    says(page, "teach-message", "It was taught mushroom")
+
+def teach_page(visit, width=1280):
+    page = visit("Teach a word")
+    # On a narrow page, the tab is in a menu.
+    page.set_viewport_size({"width": width, "height": 800})
+    says(page, "toy-message", "This is the mushroom")
+    return page
+
+
+def upload(page, *paths):
+    page.get_by_label("Upload a mesh").check()
+    page.locator("#mesh input[type=file]").last.set_input_files(paths)
+
+
+def decline_to_reload(page):
+    with page.expect_event("dialog") as asked:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    asked.value.dismiss()
+
+
+def score(page, word):
+    press(page, "Try the word")
+    says(page, "teach-message", after := rf"After: it lifted the {word} in (\d+) of 20")
+    return int(re.search(after, box(page, "teach-message").input_value())[1])
+
+
+def test_a_typed_toy_is_checked_as_it_is_typed(visit):
+    page = teach_page(visit)
+    preview = page.locator("#preview img")
+    before = preview.get_attribute("src")
+    expect(page.get_by_text("is its full extent along")).to_be_visible()
+    expect(page.locator("#mesh")).to_be_hidden()
+    press(page, "Try the word")
+    says(page, "teach-message", "Teach the word mushroom first")
+    type_toy(page, shape="cone")
+    expect(preview).not_to_have_attribute("src", before)
+    type_toy(page, shape="spere")
+    says(page, "toy-message", "part 1: unknown shape 'spere'. Did you mean 'sphere'")
+    expect(box(page, "toy-message")).to_be_in_viewport(ratio=1)
+    expect(preview).to_have_count(0)
+    type_toy(page, MARKUP)
+    says(page, "toy-message", "a name is one word.*<img")
+    type_toy(page, "seven")
+    says(page, "toy-message", "'seven' is a number")
+    press(page, "Teach")
+    says(page, "teach-message", "'seven' is a number")
+
+
+def test_a_mesh_of_several_files(visit, tmp_path):
+    page = teach_page(visit)
+    preview = page.locator("#preview img")
+    mesh, buffer, texture = textured(tmp_path, "My Sail (2).gltf")
+    upload(page, mesh, buffer)
+    says(page, "toy-message", r"^My Sail \(2\).gltf: .*'green \(1\).png', which was not uploaded")
+    page.locator("#mesh").get_by_label("Clear").click()
+    says(page, "toy-message", "Upload one")
+    upload(page, mesh, buffer, texture)
+    says(page, "toy-message", "This is the sail. It keeps its own colours")
+    before = preview.get_attribute("src")
+    page.get_by_label("-y", exact=True).check()
+    expect(preview).not_to_have_attribute("src", before)
+    page.get_by_label("Takes the drawn colour").check()
+    says(page, "toy-message", "It takes the drawn colour")
+    page.get_by_label("Name", exact=True).fill("floor")
+    says(page, "toy-message", "already knows the name 'floor'")
+    page.get_by_label("Name", exact=True).fill("Kite")
+    says(page, "toy-message", "This is the kite")
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_a_lesson_shows_the_latest_toy_uncropped_and_can_be_stopped(visit, width):
+    page = teach_page(visit, width)
+    type_toy(page, word := "z" * 40)
+    press(page, "Teach")
+    says(page, "teach-message", rf"Teaching the word {word}: \d+% left")
+    expect(page.locator("#editor")).to_have_attribute("inert", "")
+    press(page, "Stop")
+    says(page, "teach-message", "^Stopped")
+    expect(page.locator("[inert]")).to_have_count(0)
+    expect(page.locator("#preset a")).to_have_count(0)
+
+    expect(page.locator("#lesson figcaption")).to_contain_text([word] * 10)
+    for figure in page.locator("#lesson figure").all():
+        assert figure.evaluate("e => e.scrollWidth <= e.clientWidth")
+        assert figure.evaluate("e => e.scrollHeight <= e.clientHeight")
+        frame = figure.locator("img").bounding_box()
+        assert frame["width"] / frame["height"] == pytest.approx(4 / 3, 0.01)
+        assert frame["x"] + frame["width"] <= width
+
+
+def test_a_reload_asks_first_and_ends_the_lesson(visit, temporary):
+    page = teach_page(visit)
+    page.reload()  # There is nothing to lose yet.
+    page.get_by_role("tab", name="Teach a word").click()
+    type_toy(page, "zorp")
+    says(page, "toy-message", "This is the zorp")
+    decline_to_reload(page)
+
+    press(page, "Teach")
+    says(page, "teach-message", "Teaching the word zorp")
+    decline_to_reload(page)
+    expect(box(page, "teach-message")).not_to_have_value(box(page, "teach-message").input_value())
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.reload()
+    page.get_by_role("tab", name="Teach a word").click()
+    press(page, "Teach")
+    says(page, "teach-message", "Teaching the word mushroom")
+    assert list(temporary.glob("*/agent_zorp")) == []
+    press(page, "Stop")
+    says(page, "teach-message", "^Stopped")
+
+
+def test_two_words_are_learned_at_full_length(visit, tmp_path, temporary):
+    page = teach_page(visit)
+    press(page, "Teach")
+    says(page, "teach-message", r"mushroom: [1-9]\d% left")
+    says(page, "teach-message", r"It has been taught: mushroom\.")
+    decline_to_reload(page)
+    upload(page, CACTUS)
+    says(page, "toy-message", "This is the cactus")
+    press(page, "Teach")
+    says(page, "teach-message", r"It has been taught: mushroom, cactus\.")
+
     with page.expect_download() as download:
         page.locator("#preset a").click()
+    assert download.value.suggested_filename == "agent_mushroom_cactus.zip"
     zipfile.ZipFile(download.value.path()).extractall(tmp_path)
-    assert "mushroom" in preset_metadata(tmp_path / "my_agent")["description"]
-    if tries:
-        press(page, "3. Try the word")
-        says(page, "teach-message", r"Before: .* of 20 houses.\nAfter: .* of 20")
-        expect(page.locator("#after img")).to_have_attribute("src", re.compile(r"\.gif$"))
+    kept = Keepsakes.of_preset(tmp_path / "agent_mushroom_cactus")
+    assert kept.words == [toy["name"] for toy in kept.objects] == ["mushroom", "cactus"]
+    assert len(kept.captions) == 20
 
-    # Only an agent that was taught the word can be asked about it.
+    lifted = [score(page, "cactus")]
+    page.get_by_label("Type a toy").check()
+    lifted.append(score(page, "mushroom"))
+    expect(page.locator("#after img")).to_have_attribute("src", re.compile(r"\.gif$"))
+
+    # Only an agent that was taught a word can be asked about it.
     page.get_by_role("tab", name="Run a program").click()
     page.get_by_label("Toyhouse", exact=True).check()
-    says(page, "manual", "mushroom")
-    write(page, "if is_there[mushroom]: go(ball)")
-    says(page, "trace", r'Line 1: .*mushroom.*it said "(yes|no)"')
+    says(page, "manual", "mushroom, cactus")
+    for word in kept.words:
+        write(page, f"if is_there[{word}]: go(ball)")
+        says(page, "trace", rf'Line 1: .*{word}.*it said "(yes|no)"')
 
-    (kept,) = temporary.glob("*/my_agent")
+    page.get_by_role("tab", name="Teach a word").click()
+    type_toy(page, "mushroom", "box")
+    says(page, "toy-message", "taught 'mushroom' with a different toy")
+    press(page, "Forget words")
+    says(page, "toy-message", "This is the mushroom")
+    expect(page.locator("#preset a")).to_have_count(0)
+
+    (folder,) = temporary.glob("*/agent_mushroom_cactus")
     page.close()
     deadline = time.monotonic() + WAIT / 1000
-    while kept.exists() and time.monotonic() < deadline:
+    while folder.exists() and time.monotonic() < deadline:
         time.sleep(0.2)
-    assert not kept.exists()
+    assert not folder.exists()
+    assert min(lifted) >= 15, lifted
 
 
 def test_captioning_and_imagining(visit, tmp_path):
