@@ -41,7 +41,7 @@ def few_scenes(monkeypatch):
 def untrained(monkeypatch):
     """Skips the training, for tests of what happens around it. It lists what was skipped."""
     skipped = []
-    for stage in ("_learn_to_see", "_learn_to_say"):
+    for stage in ("learn_to_see", "_learn_to_say"):
         monkeypatch.setattr(teaching, stage, lambda *arguments: skipped.append(arguments))
     return skipped
 
