@@ -79,6 +79,7 @@ class _Visits:
     """One house after another, and the step that is being carried out in it."""
 
     env: ToyhouseEnv
+    guide: Guide
 
     def __init__(self, houses: Iterator[int], held_out: Sequence[str]) -> None:
         self._houses, self._held_out, self._count = houses, held_out, 0

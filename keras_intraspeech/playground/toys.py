@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_intraspeech.data.text import words_of
-from keras_intraspeech.workflows.lessons import names_in
+from keras_intraspeech.workflows.lessons import checked_names
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv
 from keras_intraspeech.worlds.toyhouse.captions import PLAIN_WORDS
 from keras_intraspeech.worlds.toyhouse.meshes.files import DEFAULT_UP, read_mesh, word_in
@@ -100,8 +100,4 @@ def _checked(entry: Any) -> ObjectSpec:
 def _check_name(name: str) -> None:
     if words_of(name) != [name] or any(map(str.isdigit, name)):
         raise ValueError(f"A name is one word of plain letters, and {name[:50]!r} is not.")
-    if name in (*KINDS, *LANDMARKS):
-        raise ValueError(f"The agent already knows the name {name!r}. Choose another.")
-    if not names_in(f"a {name}", [name], PLAIN_WORDS):
-        kind = "colour" if name in PLAIN_WORDS else "number"
-        raise ValueError(f"{name!r} is a {kind}, so it cannot name a toy. Choose another.")
+    checked_names(name, (*KINDS, *LANDMARKS), PLAIN_WORDS)

@@ -102,7 +102,7 @@ def new_words(
     `chosen` words are taken instead, wherever they stand. Known words that earlier lessons `taught`
     may be chosen, and are taken if the captions have no new one.
     """
-    stems = set() if chosen is None else _checked(chosen, {*known} - {*taught})
+    stems = set() if chosen is None else checked_names(chosen, {*known} - {*taught}, stop_words)
     uses = [list(_uses(caption, {*known, *stems}, stop_words)) for caption in captions]
     if stems:
         counts = _counts(uses, stems)
@@ -191,13 +191,20 @@ def _singular(word: str, stems: Collection[str], is_one: bool = False) -> str:
     return word if is_one else singular(word, stems)
 
 
-def _checked(chosen: Iterable[str], known: Collection[str]) -> set[str]:
+def checked_names(
+    chosen: Iterable[str], known: Collection[str], stop_words: Collection[str]
+) -> set[str]:
+    """Returns the chosen names in lower case, if an agent with those `known` can learn them."""
     names = set()
     for text in [chosen] if isinstance(chosen, str) else chosen:
         if len(words := words_of(text)) != 1:
-            raise ValueError(f"A name is one word, and {text!r} is not.")
+            raise ValueError(f"A name is one word, and {text[:50]!r} is not.")
         if words[0] in known:
             raise ValueError(f"The agent already knows the name {text!r}.")
+        if words[0] in _NUMBERS or words[0].isdigit():
+            raise ValueError(f"{text!r} is a number, so it cannot name a thing.")
+        if words[0] in _COLORS and words[0] in stop_words:
+            raise ValueError(f"{text!r} is a colour, so it cannot name a thing.")
         names.add(words[0])
     if not names:
         raise ValueError("The list of words to teach is empty.")

@@ -142,7 +142,7 @@ def _new_agent(
     words = {word for text in {*captions, *texts} for word in words_of(text)}
     tokenizer = Tokenizer.from_words(words, stop_words)
     length, longest = (1 + max(map(tokenizer.count, t), default=0) for t in (captions, texts))
-    sizes = dict(trunk, sequence_length=max(length, 2), num_layers=1)
+    sizes: dict[str, Any] = dict(trunk, sequence_length=max(length, 2), num_layers=1)
     captioner = Captioner.from_tokenizer(tokenizer, **sizes)
     names = named_tokens(tokenizer, captioner.preprocessor.text(captions))
     slots = np.isin(tokenizer.encode(texts, longest), names).sum(axis=1).max()

@@ -19,7 +19,7 @@ _HINT_SPAN = 10.0
 """The log-odds below its best patch at which a name rules a patch out."""
 
 
-def augment_for(agent: Agent, **changes: float) -> Any:
+def augment_for(agent: Agent, **changes: Any) -> Any:
     """Returns `jitter` with those arguments. A trunk that sees tiles needs them left in place."""
     sees_tiles = not any(blocks := agent.backbone.trunk.sizes["blocks"]) and len(blocks) == 1
     return (lambda frames, rng: frames) if sees_tiles else partial(jitter, **changes)

@@ -31,7 +31,7 @@ from keras_intraspeech.workflows.lessons import (
 )
 from keras_intraspeech.workflows.seeing import augment_for, learn_to_see, mentions
 from keras_intraspeech.worlds import world_of
-from keras_intraspeech.worlds.toyhouse import KINDS
+from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv
 
 STEPS = 150
 MAX_WORDS = 100
@@ -237,11 +237,12 @@ def _scenes(
     agent: Agent, kept: Keepsakes, unlabeled: Any, env: gymnasium.Env | None, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns frames that show none of the taught things, and frames that may."""
-    unsure, free = [*kept.scenes, *_some(unlabeled, SCENES)], []
+    unsure, free = [*kept.scenes, *_some(unlabeled, SCENES)], list[np.ndarray]()
     config = agent.backbone.config
     world = world_of(config["num_moves"], config["speech"]["image_size"])
     if env is not None:
         unsure += islice(wandering_views(env, seed), SCENES)
+        world = "toyhouse" if isinstance(env.unwrapped, ToyhouseEnv) else None
     if world == "toyhouse" and not len(kept.scenes):
         free += islice(toyhouse_views({*KINDS} - {*agent.names} | {*kept.words}, seed), SCENES)
     elif world == "babyai" and not unsure:

@@ -16,4 +16,5 @@ SYNTHETIC = (
 
 def world_of(moves: int | None, image_size: Sequence[int] | None) -> str | None:
     """Names the world of ours that an agent of these sizes fits, since no preset records it."""
-    return {(9, 72, 96): "toyhouse", (7, 56, 56): "babyai"}.get((moves or 0, *(image_size or ())))
+    worlds: dict[tuple[int, ...], str] = {(9, 72, 96): "toyhouse", (7, 56, 56): "babyai"}
+    return worlds.get((moves or 0, *(image_size or ())))

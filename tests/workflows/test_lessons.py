@@ -161,3 +161,9 @@ def test_a_word_of_an_earlier_lesson_can_be_given_more_captions(captions, chosen
 )
 def test_the_items_of_a_list_do_not_describe_one_another(caption, names):
     assert lessons.names_beside("key", caption, ["red", "ball", "key"]) == names
+
+
+@pytest.mark.parametrize(("name", "reason"), [("Seven", "a number"), ("brown", "a colour")])
+def test_a_chosen_name_is_refused_for_its_true_reason(name, reason):
+    with pytest.raises(ValueError, match=reason):
+        new_words([f"a {name}"] * 3, ["ball"], [name])
