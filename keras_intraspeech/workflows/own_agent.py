@@ -152,4 +152,4 @@ def _new_agent(
             "them. Caption the things that the instructions speak of, and check stop_words."
         )
     sizes = dict(names=names, slots=min(int(slots), 4), sequence_length=longest + _SPARE_TOKENS)
-    return Agent.from_captioner(captioner, num_moves=moves, **sizes)
+    return Agent.from_captioner(captioner, num_moves=moves, veils=True, **sizes)

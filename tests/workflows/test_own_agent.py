@@ -1,4 +1,5 @@
 import gymnasium
+import keras
 import numpy as np
 import pytest
 
@@ -95,3 +96,15 @@ def test_other_frames_get_about_eight_patches_across(size, stride):
 def test_bad_material_is_refused(episodes, captions, message):
     with pytest.raises(ValueError, match=message):
         kis.train_agent(Shelves(), demonstrations(2)[:episodes], captions, verbose=0)
+
+
+def test_its_policy_sees_the_scenery_only_where_no_named_thing_is():
+    agent = kis.train_agent(Shelves(), demonstrations(8), captioned(8), steps=1, verbose=0)
+    backbone = agent.with_words(["plum"]).backbone
+    features = np.ones((3, 25, backbone.trunk.output_dim + 12), np.float32)
+    maps = np.zeros((3, 25, 3, 1), np.float32)
+    maps[:, 7], features[1, 7, -12:], features[2, 8, -12:] = 1, -3, -3
+    inputs = features, maps, np.ones((3, 48), np.float32), np.zeros(3, np.int32)
+    plain, named, other = np.array(backbone._summarise(*map(keras.ops.convert_to_tensor, inputs)))
+    np.testing.assert_allclose(named, plain, atol=1e-5)
+    assert abs(other - plain).max() > 1e-3

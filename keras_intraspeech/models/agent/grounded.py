@@ -47,6 +47,8 @@ class GroundedBackbone(AgentNetworks):
         text_dim, num_heads: The sizes of the reader and of the decoder of answers.
         scene_dim: Channels in the policy's view of the scenery and the maps.
         memory_dim: The width of the LSTM and of the layers around it.
+        veils: Hide the scenery wherever a named thing is. A policy that sees it learns to pass by
+            whatever looks like the things that no demonstration was after.
     """
 
     more_inputs = 0
@@ -64,6 +66,7 @@ class GroundedBackbone(AgentNetworks):
         num_heads: int = 2,
         scene_dim: int = 32,
         memory_dim: int = 160,
+        veils: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -82,6 +85,7 @@ class GroundedBackbone(AgentNetworks):
             scene_dim=scene_dim,
             memory_dim=memory_dim,
         )
+        self.config |= {"veils": True} if veils else {}
         rows, columns = self.trunk.grid
         maps, outlook_dim = slots * MAP_CHANNELS, 3 * scene_dim // 2
         self.reader = self._new_reader()
@@ -235,8 +239,10 @@ class GroundedBackbone(AgentNetworks):
         before = ops.stop_gradient(ops.softmax(merged(before)))
         modifiers = ops.matmul(before, ops.cast(self.modifiers, dtype))
 
-        maps = ops.cast(ops.reshape(maps, (-1, *grid, maps.shape[2] * maps.shape[3])), dtype)
         scenery = self.scenery(features)
+        if self.config.get("veils"):
+            scenery *= ops.cast(1 - ops.max(maps[:, :, -1], axis=-1, keepdims=True), dtype)
+        maps = ops.cast(ops.reshape(maps, (-1, *grid, maps.shape[2] * maps.shape[3])), dtype)
         scenery = ops.reshape(scenery, (-1, *grid, scenery.shape[-1]))
         nearby = self.nearby(ops.concatenate([0.5 * scenery, 4 * maps], axis=-1))
         under = ops.matmul(focus, ops.reshape(nearby, (-1, math.prod(grid), nearby.shape[-1])))
