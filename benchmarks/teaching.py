@@ -59,24 +59,30 @@ def teach(pair: list[Any], preset: str | Path, folder: Path, args: Any) -> float
     folder.mkdir()
     (toys := folder / "toys.json").write_text(json.dumps(pair))
     render, lesson = ("render", "--objects", toys, "--seed", args.seed), folder / "lesson"
-    shown, more = [f"--show={toy['name']}" for toy in pair], []
+    shown, more = [f"--show={toy['name']}" for toy in pair], ["--seed", args.seed]
     intraspeech(*render, *shown, "--count", args.captions, "--out", lesson)
     if args.jpeg:
         save_as_photos(lesson)
     if args.unlabeled:
-        more = ["--unlabeled", folder / "frames"]
-        intraspeech(*render, "--no-captions", "--count", args.unlabeled, "--out", more[1])
+        more += ["--unlabeled", folder / "frames"]
+        intraspeech(*render, "--no-captions", "--count", args.unlabeled, "--out", more[-1])
     return intraspeech("teach", lesson, *more, "--preset", preset, "--out", folder / "agent")
 
 
-def success_rates(preset: str | Path, pair: list[Any], args: Any) -> dict[str, Any]:
-    """Returns each task's success and their mean, for each of `pair` or else for known toys."""
-    agent, env = kis.Agent.from_preset(preset), ToyhouseEnv(extra_objects=pair)
-    tasks, report = GOALS if args.all_tasks else ["lift"], {}
-    for target in env.setting.extra or [None]:
-        scores = score_agent(agent, env, tasks, [target], args.episodes, args.split)
+def success_rates(
+    preset: str | Path, things: list[Any], args: Any, is_known: bool = False
+) -> dict[str, Any]:
+    """Scores the first two `things`, each beside one of the others, or known toys beside both."""
+    agent, env = kis.Agent.from_preset(preset), ToyhouseEnv(extra_objects=things)
+    tasks, pair, report = GOALS if args.all_tasks else ["lift"], env.setting.extra[:2], {}
+    for target in [None] if is_known else pair:
+        scores = score_agent(
+            agent, env, tasks, [target], args.episodes, args.split, present=pair * is_known
+        )
         rates = {task: score.success_rate for (task, _), score in scores.items()}
-        report[target or "known"] = rates | {"mean": fmean(rates.values())}
+        lift = scores["lift", target].as_dict()
+        judged = {f"lift's {key}": lift[key] for key in ("right_of_two", "chance_floor")}
+        report[target or "known"] = rates | {"mean": fmean(rates.values())} | judged
     return report
 
 
@@ -95,11 +101,14 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--preset", default="agent_toyhouse")
     args = parser.parse_args()
+    if len(args.things) % 2:
+        parser.error("name an even number of things")
     things, taught = definitions(args.things), args.preset
     pairs = [things[start : start + 2] for start in range(0, len(things), 2)]
 
-    def report(preset: str | Path, pair: list[Any], **more: Any) -> None:
-        print(json.dumps(more | success_rates(preset, pair, args), ensure_ascii=False), flush=True)
+    def report(preset: str | Path, shown: list[Any], is_known: bool = False, **more: Any) -> None:
+        rates = success_rates(preset, shown, args, is_known)
+        print(json.dumps(more | rates, ensure_ascii=False), flush=True)
 
     with tempfile.TemporaryDirectory() as root:
         for number, pair in enumerate(pairs, 1):
@@ -108,9 +117,10 @@ def main() -> None:
             report(taught := folder / "agent", pair, lesson=number, seconds=round(seconds, 1))
         if args.in_turn:
             report(taught, pairs[0], after=len(pairs))
+            report(taught, things, after=len(pairs), beside="any")
         if args.known:
-            report(args.preset, [], after=0)
-            report(taught, [], after=len(pairs) if args.in_turn else 1)
+            report(args.preset, pairs[-1], True, after=0)
+            report(taught, pairs[-1], True, after=len(pairs) if args.in_turn else 1)
 
 
 if __name__ == "__main__":

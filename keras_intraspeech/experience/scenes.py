@@ -17,6 +17,8 @@ _STEPS, _APART = 12, 4
 
 def moves_of(env: gymnasium.Env) -> Any:
     """Returns the `Discrete` space of an environment's moves."""
+    if not isinstance(env, gymnasium.Env):
+        raise ValueError(f"Expected an environment, such as gymnasium.make gives. Got {env!r}.")
     space = env.action_space
     moves = space.get("move") if isinstance(space, gymnasium.spaces.Dict) else space
     if not isinstance(moves, gymnasium.spaces.Discrete):

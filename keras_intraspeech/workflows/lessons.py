@@ -11,7 +11,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from keras_intraspeech.data.text import singular, words_of
+from keras_intraspeech.data import read_lesson
+from keras_intraspeech.data.text import plain_texts, singular, words_of
 from keras_intraspeech.experience.frames import DEFINITIONS
 from keras_intraspeech.files import check_output
 from keras_intraspeech.presets import check_destination, is_preset
@@ -209,3 +210,16 @@ def checked_names(
     if not names:
         raise ValueError("The list of words to teach is empty.")
     return names
+
+
+def read_pairs(lesson: Any, *columns: str | None) -> tuple[Any, list[str]]:
+    """Returns the images and captions of a folder, or of `(images, captions)`."""
+    if isinstance(lesson, str | os.PathLike):
+        lesson = read_lesson(lesson, *columns)
+    elif len(lesson) != 2:
+        raise ValueError("Expected a folder, or two lists: (images, captions).")
+    # As lists, both go by position. A pandas Series would go by its index.
+    pictures, captions = lesson[0], plain_texts(lesson[1])
+    if len(pictures) != len(captions):
+        raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
+    return pictures, captions

@@ -12,8 +12,9 @@ import keras
 import numpy as np
 
 from keras_intraspeech.checks import check_counts
-from keras_intraspeech.data import Tokenizer, mix, read_lesson
-from keras_intraspeech.data.text import named_tokens, plain_texts, words_of
+from keras_intraspeech.data import Tokenizer, mix
+from keras_intraspeech.data.stickers import with_stickers
+from keras_intraspeech.data.text import named_tokens, words_of
 from keras_intraspeech.experience.scenes import moves_of, wandering_views
 from keras_intraspeech.files import check_output
 from keras_intraspeech.models import Agent, Captioner
@@ -22,12 +23,16 @@ from keras_intraspeech.presets.keepsakes import KEPT_SCENES, Keepsakes
 from keras_intraspeech.recipes.job import decaying_optimizer, hardware
 from keras_intraspeech.training import AgentTrainer, NamingTrainer, SentenceTrainer
 from keras_intraspeech.training.agents.episodes import read_episodes
-from keras_intraspeech.workflows.seeing import augment_for
+from keras_intraspeech.training.speech.strangers import StrangerTrainer
+from keras_intraspeech.workflows.lessons import read_pairs
+from keras_intraspeech.workflows.seeing import augment_for, sees_tiles
 
 _PATCHES_ACROSS, _MOST_PATCHES, _MOST_TILES = 8, 400, 200
 _BATCH_FRAMES, _LONGEST_ROW = 288, 256
 _SPARE_TOKENS = 8
 """Room for instructions that are longer than any demonstrated one."""
+_STRANGERS, _STICKERED = [f"#{number}" for number in range(200)], 8000
+"""A trunk that has named only a few kinds of thing could not tell a new one from those."""
 _SUMMARY = "A grounded agent, which can be taught new words."
 
 
@@ -76,7 +81,7 @@ def train_agent(
         captions: A folder of captioned frames, or `(images, captions)`.
         out: A folder for the agent, which must not hold a model.
         stop_words: The captions' words that name nothing in view. By default, common English ones.
-        steps: Of training the policy. Speech takes nearly as many.
+        steps: Of training the policy. Speech takes about as many, or up to twice.
         seed: Decides the first weights and the order of the data.
         verbose: As in `keras.Model.fit`.
         overwrite: Replace a preset in `out`.
@@ -88,8 +93,7 @@ def train_agent(
         check_output(
             folder, lambda _: is_free, overwrite, (), "holds a model", "Choose a new folder"
         )
-    lesson: Any = read_lesson(captions) if isinstance(captions, str | os.PathLike) else captions
-    images, said, moves = lesson[0], plain_texts(lesson[1]), int(moves_of(env).n)
+    (images, said), moves = read_pairs(captions), int(moves_of(env).n)
     scenes = np.stack(list(islice(wandering_views(env, seed), KEPT_SCENES)))
     episodes = list(demonstrations) if isinstance(demonstrations, Iterator) else demonstrations
     texts, lengths = set[str](), []
@@ -100,7 +104,7 @@ def train_agent(
         raise ValueError("There is no episode with an action to learn from.")
 
     keras.utils.set_random_seed(seed)
-    agent = _new_agent(said, sorted(texts), stop_words, trunk_for(scenes), moves)
+    agent = _new_agent(said, sorted(texts), stop_words, trunk := trunk_for(scenes), moves)
     agent.keepsakes = Keepsakes(scenes=scenes).pack()
     speech, augment = agent.as_captioner(), augment_for(agent, shrink=0.3)
     labeled = mix((images, said), None, 64, augment=augment, seed=seed)
@@ -111,7 +115,14 @@ def train_agent(
         trainer.compile(decaying_optimizer(count := math.ceil(share * steps), rate, 0.1))
         trainer.fit(data, steps_per_epoch=count, verbose=verbose, **options)
 
-    fit("to name things (1 of 3)", NamingTrainer(speech), labeled, 0.6, 1e-2)
+    if sees_tiles(agent):
+        fit("to name things (1 of 3)", NamingTrainer(speech), labeled, 0.6, 1e-2)
+    else:
+        namer, side = StrangerTrainer(speech, _STRANGERS, seed=seed), math.prod(trunk["strides"])
+        frames, bare = agent.preprocessor.images(images), [" ".join(words_of(t)) for t in said]
+        count, rng = max(len(said), _STICKERED), np.random.default_rng(seed)
+        pasted = with_stickers(frames, bare, _STRANGERS, count, side, rng)
+        fit("to name things (1 of 3)", namer, namer.batches(*pasted, 64, augment), 1.5, 1e-2)
     fit("to write captions (2 of 3)", SentenceTrainer(speech), labeled, 0.2, 4e-3)
     # Frozen speech keeps its meaning, and lets each frame's features be computed once.
     agent.backbone.speech.trainable = False

@@ -12,6 +12,7 @@ from keras_intraspeech.models.agent.grounded import LEVELS
 from keras_intraspeech.presets.keepsakes import Keepsakes
 from keras_intraspeech.training.agents.lesson import Pointed, Sight
 from keras_intraspeech.workflows.lessons import names_beside, names_in
+from keras_intraspeech.worlds import world_of
 
 _VIEWS = 160
 """The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
@@ -19,10 +20,18 @@ _HINT_SPAN = 10.0
 """The log-odds below its best patch at which a name rules a patch out."""
 
 
+def sees_tiles(agent: Agent) -> bool:
+    """Says whether each patch of its trunk is one tile of the frame, seen alone."""
+    return tuple(agent.backbone.trunk.sizes["blocks"]) == (0,)
+
+
 def augment_for(agent: Agent, **changes: Any) -> Any:
     """Returns `jitter` with those arguments. A trunk that sees tiles needs them left in place."""
-    sees_tiles = not any(blocks := agent.backbone.trunk.sizes["blocks"]) and len(blocks) == 1
-    return (lambda frames, rng: frames) if sees_tiles else partial(jitter, **changes)
+    if sees_tiles(agent):
+        return lambda frames, rng: frames
+    # Toys stand at any angle. In another world, a mirrored arrow may have another name.
+    world = world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size)
+    return partial(jitter, mirror=world == "toyhouse", **changes)
 
 
 def mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:

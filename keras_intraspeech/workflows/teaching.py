@@ -14,8 +14,8 @@ import keras
 import numpy as np
 
 from keras_intraspeech.checks import check_counts
-from keras_intraspeech.data import images_in, mix, read_lesson
-from keras_intraspeech.data.text import plain_texts, words_of
+from keras_intraspeech.data import images_in, mix
+from keras_intraspeech.data.text import words_of
 from keras_intraspeech.experience import world_seeds
 from keras_intraspeech.experience.scenes import toyhouse_views, wandering_views
 from keras_intraspeech.files import WriteError, reserving, writing
@@ -28,6 +28,7 @@ from keras_intraspeech.workflows.lessons import (
     check_taught_folder,
     definitions_for,
     new_words,
+    read_pairs,
 )
 from keras_intraspeech.workflows.seeing import augment_for, learn_to_see, mentions
 from keras_intraspeech.worlds import world_of
@@ -117,12 +118,7 @@ def teach(
     if (folder := None if out is None else Path(out).expanduser()) is not None:
         check_taught_folder(folder, overwrite)
     definitions = definitions_for(lesson, objects)
-    if isinstance(lesson, str | os.PathLike):
-        lesson = read_lesson(lesson, image_column, text_column)
-    # As lists, both go by position. A pandas Series would go by its index.
-    pictures, captions = lesson[0], plain_texts(lesson[1])
-    if len(pictures) != len(captions):
-        raise ValueError(f"There are {len(pictures)} images but {len(captions)} captions.")
+    pictures, captions = read_pairs(lesson, image_column, text_column)
     if isinstance(unlabeled, str | os.PathLike):
         unlabeled = images_in(unlabeled)
     unlabeled = [] if unlabeled is None else unlabeled

@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import keras_intraspeech as kis
+from benchmarks import teaching_shapes as shapes
+from keras_intraspeech.data.stickers import with_stickers
 from keras_intraspeech.presets.keepsakes import Keepsakes
 from keras_intraspeech.workflows.own_agent import trunk_for
+from keras_intraspeech.workflows.seeing import augment_for
 
 PAINTS = dict(rose=(230, 30, 30), leaf=(30, 200, 30), sea=(30, 30, 230), sand=(230, 220, 9))
 PAINTS |= dict(snow=(250, 250, 250), plum=(150, 30, 200))
@@ -91,6 +94,7 @@ def test_other_frames_get_about_eight_patches_across(size, stride):
         (0, captioned(4), "no episode"),
         (2, (captioned(4)[0], ["a blob"] * 4), "No instruction uses a name"),
         (2, (captioned(4)[0], ["a rose and a leaf and a sea and a sand"] * 3), "4 images"),
+        (2, list(zip(*captioned(4), strict=True)), "two lists"),
     ],
 )
 def test_bad_material_is_refused(episodes, captions, message):
@@ -108,3 +112,26 @@ def test_its_policy_sees_the_scenery_only_where_no_named_thing_is():
     plain, named, other = np.array(backbone._summarise(*map(keras.ops.convert_to_tensor, inputs)))
     np.testing.assert_allclose(named, plain, atol=1e-5)
     assert abs(other - plain).max() > 1e-3
+
+
+def test_the_name_of_an_environment_is_refused():
+    with pytest.raises(ValueError, match="gymnasium.make"):
+        kis.train_agent("Shelves-v0", demonstrations(2), captioned(4), verbose=0)
+
+
+def test_each_frame_gets_one_sticker_which_ends_its_caption():
+    frames = np.zeros((2, 40, 30, 3), np.uint8)
+    pasted, said = with_stickers(frames, ["a", "b"], ["#0", "#1"], 40, 6, np.random.default_rng(0))
+    assert not frames.any() and [text[0] for text in said] == ["a", "b"] * 20
+    spans = [np.ptp(np.argwhere(frame.any(axis=-1)), axis=0).max() + 1 for frame in pasted]
+    assert 5 <= min(spans) < max(spans) <= 12
+    assert {text[2:] for text in said} == {"#0", "#1"}
+
+
+def test_a_world_without_tiles_gets_an_agent_that_keeps_no_stickers_name():
+    episodes = kis.record_episodes(shapes.Shapes(), episodes=4)
+    captions = shapes.captioned(range(30), [])
+    agent = kis.train_agent(shapes.Shapes(), episodes, captions, steps=1, verbose=0)
+    assert sorted(agent.names) == sorted(shapes.KNOWN) and agent.backbone.trunk.grid == (8, 8)
+    frames = np.repeat(np.uint8([0, 255]), 32)[None, None, :, None] * np.ones((20, 64, 1, 3), "u1")
+    assert not augment_for(agent)(frames, np.random.default_rng(0))[:, :, 0].any()

@@ -21,7 +21,7 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from keras_intraspeech.worlds.toyhouse.meshes.files import DEFAULT_UP, read_mesh, word_in
+from keras_intraspeech.worlds.toyhouse.meshes.files import DEFAULT_UP, UNREAD, read_mesh, word_in
 from keras_intraspeech.worlds.toyhouse.meshes.fitting import array_piece, fit
 from keras_intraspeech.worlds.toyhouse.meshes.hues import NEAREST
 from keras_intraspeech.worlds.toyhouse.meshes.mesh import STORED_KEYS, Mesh, stored_mesh
@@ -132,7 +132,7 @@ def load_objects(source: ObjectSource, reserved: Collection[str] = ()) -> tuple[
         origin, path = os.fspath(source), Path(source).expanduser()
         if not path.exists():
             raise FileNotFoundError(f"{path}: no such file of objects.")
-        if path.suffix.lower() in DEFAULT_UP:
+        if path.suffix.lower() in (*DEFAULT_UP, *UNREAD):
             return (_named_after(path, reserved),)
         entries, folder = _read(path), path.parent
     if isinstance(entries, Mapping | ObjectSpec):

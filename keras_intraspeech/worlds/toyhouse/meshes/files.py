@@ -9,8 +9,11 @@ from keras_intraspeech.worlds.toyhouse.meshes.folder import Folder
 from keras_intraspeech.worlds.toyhouse.meshes.mesh import Mesh
 
 DEFAULT_UP = {".gltf": "y", ".glb": "y", ".obj": "y", ".stl": "z"}
+UNREAD = (".3ds", ".3mf", ".blend", ".dae", ".fbx", ".ply", ".usdz")
+"""Endings of meshes in other formats."""
 _FILLERS = frozenset(
-    "binary ascii copy export final high hi low lo lod mesh model new poly lowpoly scan".split()
+    "binary ascii copy export final high hi low lo lod mesh model new poly lowpoly scan scene "
+    "big large medium small tall short".split()
 )
 _REMEMBERED = 128
 

@@ -32,6 +32,8 @@ class Folder:
         """Returns the file that a mesh file names, or `None` if it is missing."""
         for spelling in (name, unquote(name)):
             written = PureWindowsPath(spelling)
+            if written.anchor and os.path.isfile(self._path / written.name):
+                written = PureWindowsPath(written.name)  # Exporters write their own machine's path.
             path = self._path.joinpath(*written.parts)
             if (
                 written.anchor

@@ -52,7 +52,9 @@ def _check_limit(count: int, limit: int, what: str) -> None:
 
 def _stl(data: bytes) -> Iterator[Piece]:
     count = int.from_bytes(data[80:84], "little")
-    if len(data) != 84 + 50 * count:
+    if len(data) >= 84 + 50 * count:  # Text, read as a count, would ask for gigabytes.
+        data = data[: 84 + 50 * count]
+    else:
         lower = data.lower()
         if b"endsolid" not in lower:
             raise Refusal("it is cut short, or not STL")

@@ -292,3 +292,21 @@ def test_other_peoples_meshes_are_read(shared_data):
     }
     a, b = (facing(toy(shared_data / "meshes" / f"food_burger.{end}")) for end in ("gltf", "obj"))
     assert abs(a.image.astype(int) - b.image)[a.ids == 0].mean() < 2
+
+
+def test_a_path_of_the_exporters_machine_finds_its_file_beside_the_mesh(folder):
+    expected = toy(obj(folder, "map_Kd art.png")).mesh.stored()
+    assert toy(obj(folder, r"map_Kd C:\Users\me\art.png")).mesh.stored() == expected
+
+
+def test_padding_after_a_binary_stl_and_a_size_in_its_name_change_nothing(tmp_path):
+    (tmp_path / "tower.stl").write_bytes(data := TOWER.export(file_type="stl"))
+    (tmp_path / "tower_large.stl").write_bytes(data + b"\n")
+    (plain,), (padded,) = (load_objects(tmp_path / f"{n}.stl") for n in ("tower", "tower_large"))
+    assert (padded.name, padded.mesh.stored()) == ("tower", plain.mesh.stored())
+
+
+def test_a_mesh_in_another_format_is_told_which_are_read(tmp_path):
+    TOWER.export(tmp_path / "tower.ply")
+    with pytest.raises(ValueError, match="must end in one of .gltf, .glb, .obj, .stl"):
+        load_objects(tmp_path / "tower.ply")
