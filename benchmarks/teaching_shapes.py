@@ -27,9 +27,9 @@ DRAWINGS: dict[str, list[tuple[str, Any, int]]] = {
     "star": [("polygon", _STAR.tolist(), 255)],
     "moon": [("ellipse", (2, 2, 46, 46), 255), ("ellipse", (16, 4, 56, 44), 0)],
     "arch": [("rectangle", (4, 4, 44, 44), 255), ("rectangle", (16, 18, 32, 48), 0)],
-    "hourglass": [("polygon", (4, 2, 44, 2, 4, 46, 44, 46), 255)],
+    "bowtie": [("polygon", (4, 2, 44, 2, 4, 46, 44, 46), 255)],
 }
-KNOWN, PAIRS = list(DRAWINGS)[:6], {"validation": ["star", "moon"], "test": ["arch", "hourglass"]}
+KNOWN, PAIRS = list(DRAWINGS)[:6], {"validation": ["star", "moon"], "test": ["arch", "bowtie"]}
 MOVES, STOP = np.array([(0, -4), (0, 4), (-4, 0), (4, 0)]), 4
 
 
