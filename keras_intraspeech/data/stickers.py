@@ -24,7 +24,7 @@ def with_stickers(
     shapes, colors = [_shape(rng) for _ in names], rng.integers(256, size=(len(names), 3))
     pasted, said = np.resize(frames, (count, *frames.shape[1:])), []
     for index, frame in enumerate(pasted):
-        kind, width = rng.integers(len(names)), round(side * rng.uniform(1, 2))
+        kind, width = int(rng.integers(len(names))), round(side * rng.uniform(1, 2))
         color = colors[kind] if kind % 2 else rng.integers(256, size=3)
         picture, mask = Image.fromarray(frame), shapes[kind].resize((width, width))
         left, top = rng.integers(np.maximum(np.subtract(picture.size, width), 1)).tolist()
@@ -43,5 +43,6 @@ def _shape(rng: np.random.Generator) -> Image.Image:
     draw = ImageDraw.Draw(mask)
     draw.polygon(points.T.ravel().tolist(), 255)
     if rng.random() < 0.4:
-        draw.circle(rng.uniform(0.3, 0.7, 2) * _DRAWN, rng.uniform(0.1, 0.25) * _DRAWN, 0)
+        middle = (rng.uniform(0.3, 0.7, 2) * _DRAWN).tolist()
+        draw.circle(middle, rng.uniform(0.1, 0.25) * _DRAWN, 0)
     return mask
