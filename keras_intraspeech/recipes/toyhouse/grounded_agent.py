@@ -2,7 +2,7 @@
 
     intraspeech train agent_toyhouse --out DIR
 
-It takes 36,000 steps, and about two hours of one core that has bfloat16 instructions.
+It takes 42,000 steps, and under three hours on two cores that have bfloat16 instructions.
 """
 
 from collections.abc import Iterator
