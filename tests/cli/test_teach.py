@@ -19,7 +19,7 @@ def lesson(run, mushroom):
 
 
 def test_teach_replaces_a_model_only_when_told_to(run, lesson, zoo, monkeypatch):
-    for stage in ("_learn_to_see", "_learn_to_say"):
+    for stage in ("learn_to_see", "_learn_to_say"):
         monkeypatch.setattr(f"keras_intraspeech.workflows.teaching.{stage}", lambda *_: None)
     shutil.copytree(zoo / "agent", "mine")
     before, teach = contents("mine"), ["teach", lesson, "--out", "mine", "--steps", 1]
@@ -51,7 +51,7 @@ def test_the_journey(run, lesson, mushroom):
 
 
 def test_bad_lessons_are_refused_before_training(run, lesson, zoo, monkeypatch):
-    monkeypatch.setattr("keras_intraspeech.workflows.teaching._learn_to_see", None)
+    monkeypatch.setattr("keras_intraspeech.workflows.teaching.learn_to_see", None)
 
     def teach(folder, *options):
         return run("teach", folder, "--out", "mine", *options)

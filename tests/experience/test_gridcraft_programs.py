@@ -71,7 +71,7 @@ def test_a_wrong_answer_is_followed_and_the_checker_sees_it():
     program = read("if is_there[River]:\n  goto(1, 1)\nelse:\n  loop(2): goto(1, 1)")
     for run in run_missions(Liar(), [draw_mission(program, seed) for seed in range(6)]):
         assert (run.execution.status, run.success) == ("ended", False)
-        assert "true reading" in run.verdict
+        assert run.verdict == "Not completed: line 1 was answered wrongly"
 
 
 def test_a_demanding_program_gets_a_world_and_an_impossible_one_a_reason():
