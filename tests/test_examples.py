@@ -31,7 +31,7 @@ def test_an_example_trains_and_saves_its_model(script, size, cls, tmp_path, monk
 
 
 def test_the_example_of_another_world_teaches_two_colours(tmp_path, monkeypatch):
-    run_example(monkeypatch, "own_world.py", "--episodes=4", "--steps=1", "--out", tmp_path)
+    run_example(monkeypatch, "own_world.py", "--episodes=32", "--steps=1", "--out", tmp_path)
     assert {"purple", "yellow", "red", "key"} < set(kis.Agent.from_preset(tmp_path).names)
 
 
