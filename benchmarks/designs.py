@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 import keras_intraspeech as kis
-from keras_intraspeech.recipes.job import Job
+from keras_intraspeech.recipes.job import Job, as_stored
 from keras_intraspeech.recipes.scoring import score_agent
 from keras_intraspeech.recipes.toyhouse.agent_card import house_of
 from keras_intraspeech.recipes.toyhouse.grounded_agent import Settings, train_policy
@@ -48,6 +48,7 @@ def main() -> None:
     args = parser.parse_args()
     for design in ("paper", "ours"):
         agent, report = trained(design, kis.Agent.from_preset(args.preset), args.out / design), {}
+        agent = as_stored(agent)
         for name, (target, rooms) in COLUMNS.items():
             scores = score_agent(
                 agent, house_of(SETTINGS, target, rooms), GOALS, [target], EPISODES

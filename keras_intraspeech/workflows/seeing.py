@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from keras_intraspeech.data import jitter
 from keras_intraspeech.models import Agent
 from keras_intraspeech.models.agent.grounded import LEVELS
 from keras_intraspeech.presets.keepsakes import Keepsakes
-from keras_intraspeech.training.agents.lesson import Pointed, Sight
+from keras_intraspeech.training.agents.lesson import Pointed, Sight, least_change
 from keras_intraspeech.workflows.lessons import names_beside, names_in
 from keras_intraspeech.worlds import world_of
 
@@ -18,6 +19,8 @@ _VIEWS = 160
 """The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
 _HINT_SPAN = 10.0
 """The log-odds below its best patch at which a name rules a patch out."""
+_COLOR_HINT, _COLOR_MARGIN = 0.3, 3.0
+"""How much a wrong colour counts against a patch, and the log-odds by which the right one leads."""
 
 
 def sees_tiles(agent: Agent) -> bool:
@@ -62,26 +65,38 @@ def learn_to_see(
     is_free = np.arange(len(scenes)) < len(scenes) - len(unsure)
     sight = Sight(seen(scenes, 0, shrink=0.3, wear=0.1), is_free, backbone.trunk.grid)
     rows, things, sources = np.vstack(backbone.speech.naming_head.get_weights()).T, [], []
+    colors, said = _Colors(agent), []
     for index, (word, column) in enumerate(zip(kept.words, named.T, strict=True), 1):
         sources.append(np.resize(np.flatnonzero(column), max(_VIEWS, 4 * column.sum())))
         views = seen(kept.frames[sources[-1]], index, zoom=0.3, shrink=0.45)
         captions = [kept.captions[source] for source in sources[-1]]
-        things.append(_find(agent, sight, word, captions, views, sources[-1], rows))
+        said.append(colors.said(word, captions))
+        hints = colors.hints(views, said[-1])
+        things.append(_find(agent, sight, word, captions, views, sources[-1], rows, hints))
         tell(index / len(kept.words) / 2)
     windows, named_in = np.concatenate([t.windows for t in things]), named[np.concatenate(sources)]
     tokens = agent.preprocessor.text(kept.words)[:, 0]
     known = rows[np.setdiff1d(backbone.config["names"], tokens).astype(int)]
+    kept_colors = sight.most_named(known)
     for index, (token, thing) in enumerate(zip(tokens, things, strict=True)):
         others = windows[~named_in[:, index]]
         others = others[:: 1 + len(others) // 1000]
         rows[token] = sight.fit(thing, others, known if len(known) else rows, named[:, index].sum())
+        colors.fit(thing.seen_by(rows[token]), said[index], kept_colors)
         tell(0.5 + index / len(tokens) / 2)
     backbone.speech.naming_head.set_weights([rows[:, :-1].T, rows[:, -1]])
     backbone.config["names"] = sorted({*backbone.config["names"], *tokens.tolist()})
 
 
 def _find(
-    agent: Agent, sight: Sight, word: str, captions: list[str], views: Any, sources: Any, rows: Any
+    agent: Agent,
+    sight: Sight,
+    word: str,
+    captions: list[str],
+    views: np.ndarray,
+    sources: np.ndarray,
+    rows: np.ndarray,
+    color_hints: np.ndarray,
 ) -> Pointed:
     """Finds a word's thing, and attends to the known names beside the word, as in "a purple key".
 
@@ -91,7 +106,7 @@ def _find(
     names = [name for name in agent.names if name != word]
     beside = np.array([np.isin(names, [*names_beside(word, text, names)]) for text in captions])
     if not beside.any():
-        return sight.point(views, np.zeros(views.shape[:2], np.float32), sources)
+        return sight.point(views, color_hints, sources)
     tokens = agent.preprocessor.text(names)[:, 0]
     odds = views @ rows[tokens, :-1].T + rows[tokens, -1]
     is_new_to_them = np.mean(odds.max(axis=1)[beside] > -_HINT_SPAN / 2) < 0.8
@@ -103,3 +118,38 @@ def _find(
         if is_new_to_them and is_said.any():
             rows[token] = sight.widen(rows[token], thing, is_said)
     return thing
+
+
+class _Colors:
+    """The colours that an agent reads where it sees a name. Only a stepwise one lists any."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.head = agent.backbone.speech.modifier_head
+        self.tokens = np.array(agent.backbone.config.get("modifiers", []), int)
+        self.words = agent.preprocessor.tokenizer.decode(self.tokens[:, None])
+        self.rows = np.vstack(self.head.get_weights()).T
+
+    def said(self, word: str, captions: list[str]) -> np.ndarray:
+        """Says which colour each caption gives a word's thing, as `[N, C]`."""
+        beside = (names_beside(word, text, self.words) for text in captions)
+        return np.array([[color in own for color in self.words] for own in beside], bool)
+
+    def hints(self, views: np.ndarray, said: np.ndarray) -> np.ndarray:
+        """Counts against patches of another colour, so that a tomato's name is not on its stalk."""
+        if not said.any():
+            return np.zeros(views.shape[:2], np.float32)
+        shares = special.softmax(self._odds(views), axis=2)
+        return _COLOR_HINT * ((shares - 1) * said[:, None]).sum(axis=2)
+
+    def fit(self, seen: np.ndarray, said: np.ndarray, others: np.ndarray) -> None:
+        """Makes a thing's features `[N, D]` read as its captions say, and `others` as before."""
+        if said.any():
+            odds = self._odds(seen)
+            rival = np.where(said, -1e3, odds).max(axis=1, keepdims=True)
+            wanted = said * np.maximum(rival + _COLOR_MARGIN - odds, 0)
+            is_told = said.any(axis=1)
+            self.rows[self.tokens] += least_change(seen[is_told], wanted[is_told], others).T
+            self.head.set_weights([self.rows[:, :-1].T, self.rows[:, -1]])
+
+    def _odds(self, features: np.ndarray) -> np.ndarray:
+        return features @ self.rows[self.tokens, :-1].T + self.rows[self.tokens, -1]

@@ -81,7 +81,7 @@ def teach(
 ) -> Taught:
     """Teaches an agent to speak of new things, and so to act on them in every task.
 
-    Each word gets a row in the naming head, and the decoder learns to say it. Nothing else changes.
+    Each word gets a row in the naming head, and the decoder learns to say it. Only speech changes.
     All input is checked before training starts.
 
     Args:

@@ -21,9 +21,9 @@ def walk(records, *moves):
         look(records)
 
 
-def way_to(records, *wanted):
+def way_to(records, *wanted, **options):
     """Degrees to the right and metres, or None."""
-    sin, cos, distance = OWN.recall(records, np.array([wanted]), EXIT)[0, -9:-6]
+    sin, cos, distance = OWN.recall(records, np.array([wanted]), EXIT, **options)[0, -9:-6]
     return (
         None
         if sin == cos == 0
@@ -56,6 +56,18 @@ def test_later_remarks_outweigh_earlier_ones(records):
     for _ in range(12):
         look(records, (BALL, RED))
     assert way_to(records, BALL, 0, 0)[0] == 0
+
+
+def test_a_long_step_does_without_older_pages_and_the_next_has_them_again(records):
+    walk(records, RIGHT)
+    OWN.begin(records, ROW)
+    look(records, (BALL, BLUE))
+    assert way_to(records, BALL, RED, 0, patience=2) == (-90, 2)
+    walk(records, RIGHT)
+    assert way_to(records, BALL, RED, 0, patience=2) is None
+    assert way_to(records, BALL, BLUE, 0, patience=2) == (-90, 2)
+    OWN.begin(records, ROW)
+    assert way_to(records, BALL, RED, 0, patience=2)
 
 
 def test_the_oldest_page_is_written_over(records):

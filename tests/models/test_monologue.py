@@ -7,6 +7,7 @@ import pytest
 import keras_intraspeech as kis
 from keras_intraspeech.experience.play import play_alone, until_it_ends
 from keras_intraspeech.models.agent.monologue import Monologue
+from keras_intraspeech.recipes.scoring import score_agent
 from keras_intraspeech.worlds.toyhouse import MOVES, TASKS, ToyhouseEnv
 
 
@@ -120,3 +121,8 @@ def test_every_wording_of_a_task_is_understood(agent, task, steps):
     texts = [w.format("drum", second) for w in TASKS[task].wordings + TASKS[task].held_out_wordings]
     plans = dict(zip(texts, Monologue(agent).restate(texts, [[]] * len(texts)), strict=True))
     assert plans == dict.fromkeys(texts, steps.format(second).split(", "))
+
+
+def test_a_toy_that_training_only_ever_passed_by_is_not_passed_by(agent):
+    scores = score_agent(agent, ToyhouseEnv(), ["go"], ["teddy"], 64, "validation")
+    assert scores["go", "teddy"].success_rate >= 0.9

@@ -65,6 +65,30 @@ def test_a_second_lesson_rehearses_the_first(tmp_path):
     assert 0 < len(first.agent.keepsakes) < len(second.agent.keepsakes)
 
 
+def test_a_thing_takes_the_colour_that_its_captions_give_it_and_other_toys_keep_theirs(monkeypatch):
+    monkeypatch.setattr(teaching, "SCENES", 300)
+    (toy,) = random_toys(np.random.default_rng(0), 1)
+    parts = tuple(replace(part, color=(230, 100, 140)) for part in toy.parts)
+    env = ToyhouseEnv(extra_objects=[replace(toy, name="zorp", parts=parts)])
+    frames = stack(frames_showing(env, "zorp", range(200)), 30)[0]
+    taught = teach((frames[:10], ["a red zorp"] * 10), "agent_toyhouse").agent
+
+    def colors(agent, name, frames):
+        speech, tokens = agent.backbone.speech, agent.backbone.config["modifiers"]
+        odds = agent.as_captioner().locate(frames, agent.preprocessor.text([name])[0, :1].tolist())
+        seen = speech.trunk(frames).numpy()[
+            np.arange(len(frames)), odds.reshape(len(frames), -1).argmax(axis=1)
+        ]
+        best = np.array(tokens)[speech.modifier_head(seen).numpy()[:, tokens].argmax(axis=1)]
+        return np.array(agent.preprocessor.tokenizer.decode(best[:, None]))
+
+    assert np.mean(colors(taught, "zorp", frames[10:]) == "red") >= 0.7
+    balls = stack(frames_showing(ToyhouseEnv(), "ball", range(200)), 60)[0]
+    before = colors(kis.Agent.from_preset("agent_toyhouse"), "ball", balls)
+    assert "pink" in before
+    assert np.mean(colors(taught, "ball", balls) == before) >= 0.95
+
+
 def test_a_second_lesson_is_added_to_the_first_and_never_replaces_it(pupil, untrained, tmp_path):
     first = teach(lesson("zorp"), pupil, tmp_path / "first")
     with pytest.raises(ValueError, match="holds a model.*--preset .*first --out NEW_FOLDER"):

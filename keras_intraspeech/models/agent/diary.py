@@ -85,15 +85,19 @@ class Diary:
         records["began"][rows] = np.maximum(records["written"][rows] - 1, 0)
         records["remarks"]["nearest"][rows] = 99
 
-    def recall(self, records: np.ndarray, wanted: np.ndarray, exit: int) -> np.ndarray:
+    def recall(
+        self, records: np.ndarray, wanted: np.ndarray, exit: int, patience: float = np.inf
+    ) -> np.ndarray:
         """Returns `[N, RECALL_DIM]`: maps round the agent, of its path and of what it has said.
 
         Args:
             records: Those of N episodes.
             wanted: `[N, 3]`: a name, a modifier or 0, and whether the thing must lack that.
             exit: The name of a way out of a room.
+            patience: The frames of one step, after which the pages of earlier steps are left out.
         """
         (is_written, is_fresh), pose = _pages(records), records["pose"]
+        is_written &= is_fresh | (records["written"] - records["began"] <= patience)[:, None]
         maps = np.zeros((_CHANNELS, len(records), _BEARINGS * len(_RINGS)))
 
         rows, pages = np.nonzero(is_written)
@@ -104,9 +108,8 @@ class Diary:
 
         remarks = records["remarks"]
         is_wanted = remarks["name"] == wanted[:, :1, None]
-        rows, pages, places = np.nonzero(
-            (is_wanted | (remarks["name"] == exit)) & (remarks["weight"] > 0)
-        )
+        is_read = (is_wanted | (remarks["name"] == exit)) & is_written[..., None]
+        rows, pages, places = np.nonzero(is_read & (remarks["weight"] > 0))
         found, (_, modifier, negated) = remarks[rows, pages, places], wanted[rows].T
         x, z, weight = found["x"], found["z"], found["weight"]
         nearest = np.minimum(found["nearest"], np.hypot(x - pose[rows, 0], z - pose[rows, 1]))

@@ -47,11 +47,12 @@ class GroundedBackbone(AgentNetworks):
         text_dim, num_heads: The sizes of the reader and of the decoder of answers.
         scene_dim: Channels in the policy's view of the scenery and the maps.
         memory_dim: The width of the LSTM and of the layers around it.
-        veils: Hide the scenery wherever a named thing is. A policy that sees it learns to pass by
-            whatever looks like the things that no demonstration was after.
+        veils: How much of the scenery is hidden wherever a named thing is, from 0 to 1. A policy
+            that sees it learns to pass by whatever looks like the things that it was never after.
     """
 
     more_inputs = 0
+    veiled_slots: int | None = None
     """The width of what a subclass adds to each step's summary."""
 
     def __init__(
@@ -66,7 +67,7 @@ class GroundedBackbone(AgentNetworks):
         num_heads: int = 2,
         scene_dim: int = 32,
         memory_dim: int = 160,
-        veils: bool = False,
+        veils: float = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -85,7 +86,7 @@ class GroundedBackbone(AgentNetworks):
             scene_dim=scene_dim,
             memory_dim=memory_dim,
         )
-        self.config |= {"veils": True} if veils else {}
+        self.config |= {"veils": veils} if veils else {}
         rows, columns = self.trunk.grid
         maps, outlook_dim = slots * MAP_CHANNELS, 3 * scene_dim // 2
         self.reader = self._new_reader()
@@ -240,8 +241,9 @@ class GroundedBackbone(AgentNetworks):
         modifiers = ops.matmul(before, ops.cast(self.modifiers, dtype))
 
         scenery = self.scenery(features)
-        if self.config.get("veils"):
-            scenery *= ops.cast(1 - ops.max(maps[:, :, -1], axis=-1, keepdims=True), dtype)
+        if veils := self.config.get("veils"):
+            named = ops.max(maps[:, :, -1, : self.veiled_slots], axis=-1, keepdims=True)
+            scenery *= ops.cast(1 - float(veils) * named, dtype)
         maps = ops.cast(ops.reshape(maps, (-1, *grid, maps.shape[2] * maps.shape[3])), dtype)
         scenery = ops.reshape(scenery, (-1, *grid, scenery.shape[-1]))
         nearby = self.nearby(ops.concatenate([0.5 * scenery, 4 * maps], axis=-1))

@@ -25,6 +25,8 @@ EARLIER_STEPS = 2
 """Of the order before, which are heard with a new one so that "it" has a meaning."""
 MOST_WORDS = 47
 _TEMPERATURE = 0.5
+_PATIENCE = 56
+"""Frames, after which a step does without older memories. A false one would hold it for ever."""
 
 
 class Attempt(NamedTuple):
@@ -113,7 +115,9 @@ class Monologue:
         records["move"][rows], records["memory"][rows] = 0, 0
         self.diary.begin(records, rows)
 
-    def attempt(self, frames: np.ndarray, steps: Sequence[str], records: np.ndarray) -> Attempt:
+    def attempt(
+        self, frames: np.ndarray, steps: Sequence[str], records: Any, patience: float = np.inf
+    ) -> Attempt:
         """Looks, writes in the diary, and asks the policy what to do about one step each."""
         backbone, compiled = self.backbone, self.agent._compiled
         tokens = self.agent.preprocessor.text(steps)
@@ -138,7 +142,7 @@ class Monologue:
         is_blocked = (views == records["view"]) & (records["move"] > 0)
         records["blocked"] = (records["blocked"] + 1) * is_blocked
         records["view"], records["unreckoned"] = views, 0
-        recalled = self.diary.recall(records, sought, self.config["exit"])
+        recalled = self.diary.recall(records, sought, self.config["exit"], patience)
         frames, moves = backbone.with_recall(features, recalled), np.int32(records["move"]) - 1
         memory = np.ascontiguousarray(records["memory"])
         run = compiled(("decide", key), decide)
@@ -163,9 +167,8 @@ class Monologue:
             for row in rows:
                 steps[row] = "".join(plans[row][int(records["at"][row]) :][:1])
             own = records[rows]
-            tried = self.attempt(
-                frames[rows], [steps[r].partition(f" {IS} ")[0] for r in rows], own
-            )
+            errands = [steps[row].partition(f" {IS} ")[0] for row in rows]
+            tried = self.attempt(frames[rows], errands, own, _PATIENCE)
             records[rows], last = own, last or tried
             for whole, part in zip(last, tried, strict=True):
                 whole[rows] = part

@@ -44,7 +44,7 @@ class StepwiseBackbone(GroundedBackbone):
         body: The arguments of `Diary`.
     """
 
-    more_inputs = _RECALLED + _SURROUNDS
+    more_inputs, veiled_slots = _RECALLED + _SURROUNDS, 1
 
     def __init__(
         self,

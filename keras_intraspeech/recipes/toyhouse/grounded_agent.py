@@ -35,6 +35,11 @@ from keras_intraspeech.worlds.toyhouse.strangers import random_toys, restyled
 
 _SUMMARY = "A grounded agent for all ten Toyhouse tasks, which can be taught new words."
 _HOUSES_PER_ROUND = 100_000
+_VEIL = 0.6
+"""How far a trained policy is kept from seeing what it seeks, but through the name's map.
+
+In training a held-out toy is never what is sought, so the policy learns to pass by its look.
+"""
 
 
 @dataclass(frozen=True)
@@ -174,6 +179,7 @@ def train_policy(job: Job, agent: Agent, narrator: Captioner | None = None) -> N
     """Trains all of the agent but what speech has taught it. The paper's needs a narrator."""
     settings, frozen = job.settings, agent.backbone.trunk if narrator else agent.backbone.speech
     frozen.trainable = False
+    agent.backbone.config.pop("veils", None)
     trainer = AgentTrainer(
         agent,
         narrator,
@@ -206,3 +212,5 @@ def train_policy(job: Job, agent: Agent, narrator: Captioner | None = None) -> N
     for index in range(settings.rounds):
         file(index).unlink(missing_ok=True)
     frozen.trainable = True
+    if agent.is_stepwise:
+        agent.backbone.config["veils"] = _VEIL

@@ -22,7 +22,7 @@ _BREADTH = 3.0
 _RIDGE, _EXEMPLARS, _SLACK = 0.5, 100, 0.05
 _PROPOSERS, _JUDGES, _OUTSIDERS = 10, 40, 100
 """Views whose patches are tried as the thing, views that vote on them, and scenes that do."""
-_HARDEST, _ROUNDS = 8000, 3
+_HARDEST, _ROUNDS, _MOST_NAMED = 8000, 3, 5000
 
 
 class Sight:
@@ -102,9 +102,14 @@ class Sight:
         Its odds change as little as they can at the thing's other views, and in the scenes.
         """
         others = _evenly(self.patches[self._likeness(thing)[1]], 40_000)
-        x = np.pad(np.vstack([thing.windows[:, 4], others]), ((0, 0), (0, 1)), constant_values=1)
-        wanted = np.pad(is_right * np.maximum(-x[: len(is_right)] @ row, 0), (0, len(others)))
-        return row + np.linalg.solve(x.T @ x + np.eye(len(row)), x.T @ wanted)
+        seen = thing.windows[:, 4]
+        wanted = is_right * np.maximum(-seen @ row[:-1] - row[-1], 0)
+        return row + least_change(seen, wanted, others)
+
+    def most_named(self, rows: np.ndarray) -> np.ndarray:
+        """Returns the features of the scenes' patches that any of these names' rows fits best."""
+        odds = (self.patches @ rows[:, :-1].T + rows[:, -1]).max(axis=1, initial=-np.inf)
+        return self.patches[np.argsort(-odds)[:_MOST_NAMED]]
 
     def _likeness(self, thing: "Pointed") -> tuple[np.ndarray, np.ndarray]:
         """Returns how like a thing each patch of the scenes is, and whether it is surely not it."""
@@ -128,6 +133,17 @@ class Pointed(NamedTuple):
     windows: np.ndarray
     exemplars: np.ndarray
     likeness: float
+
+    def seen_by(self, row: np.ndarray) -> np.ndarray:
+        """Returns each view's features `[N, D]`, from where a name's row finds the thing."""
+        focus = special.softmax(self.windows @ row[:-1], axis=1)
+        return (focus[..., None] * self.windows).sum(axis=1)
+
+
+def least_change(seen: np.ndarray, wanted: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Returns weights `[D + 1, ...]` that give about `wanted` at `seen`, and 0 at `others`."""
+    x = np.pad(np.vstack([seen, others]), ((0, 0), (0, 1)), constant_values=1)
+    return np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x[: len(seen)].T @ wanted)
 
 
 def _surprise(
