@@ -2,7 +2,8 @@
 
     intraspeech train agent_toyhouse --out DIR
 
-It takes 42,000 steps, and under three hours on two cores that have bfloat16 instructions.
+Its 42,000 steps take a little over two hours on two cores that have bfloat16 instructions, and
+scoring takes another hour.
 """
 
 from collections.abc import Iterator
