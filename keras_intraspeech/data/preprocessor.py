@@ -70,12 +70,13 @@ class Preprocessor:
         """Returns images in the form that is quickest to use again and again: here, as they are."""
         return images
 
-    def pixels(self, images: Any) -> NDArray[np.uint8]:
+    def pixels(self, images: Any, smooth: bool = True) -> NDArray[np.uint8]:
         """Returns pixels `[N, height, width, 3]`. An array that is already so is not copied.
 
         Args:
             images: A uint8 array or tensor `[N, H, W, 3]`, or a list of uint8 arrays `[H, W, 3]`,
                 Pillow images and paths. Other sizes are stretched to fit, not cropped.
+            smooth: False samples such an image at single points, as a ray caster does.
         """
         if self.image_size is None:
             raise ValueError("This preprocessor has no image_size, so it takes no images.")
@@ -92,7 +93,7 @@ class Preprocessor:
         items = list(images)
         batch = np.empty((len(items), *self.image_size, 3), np.uint8)
         for index, item in enumerate(items):
-            batch[index] = _resized(_pixels(item, index, self.image_size), self.image_size)
+            batch[index] = _resized(_pixels(item, index, self.image_size), self.image_size, smooth)
         return batch
 
     def get_config(self) -> dict[str, Any]:
@@ -170,7 +171,8 @@ def _check_pixels(pixels: NDArray[Any], rank: int, subject: str, size: tuple[int
     raise ValueError(f"{subject} must have the shape {wanted}, not {list(shape)}.{hint}")
 
 
-def _resized(pixels: NDArray[np.uint8], size: tuple[int, int]) -> NDArray[np.uint8]:
+def _resized(pixels: NDArray[np.uint8], size: tuple[int, int], smooth: bool) -> NDArray[np.uint8]:
     if pixels.shape[:2] == size:
         return pixels
-    return np.asarray(Image.fromarray(pixels).resize(size[::-1], Image.Resampling.BICUBIC))
+    resampling = Image.Resampling.BICUBIC if smooth else Image.Resampling.NEAREST
+    return np.asarray(Image.fromarray(pixels).resize(size[::-1], resampling))

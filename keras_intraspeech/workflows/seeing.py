@@ -1,5 +1,6 @@
 """The part of a lesson that changes how an agent acts: where it sees each taught word's thing."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,6 +18,8 @@ from keras_intraspeech.worlds import world_of
 
 _VIEWS = 160
 """The fewest that a word is fitted to. Its frames are cropped and shrunk to make so many."""
+_NOISE = 14
+"""Neighbouring pixels that differ by less than so many levels are taken to be of one face."""
 _HINT_SPAN = 10.0
 """The log-odds below its best patch at which a name rules a patch out."""
 _COLOR_HINT, _COLOR_MARGIN = 0.3, 3.0
@@ -33,8 +36,37 @@ def augment_for(agent: Agent, **changes: Any) -> Any:
     if sees_tiles(agent):
         return lambda frames, rng: frames
     # Toys stand at any angle. In another world, a mirrored arrow may have another name.
-    world = world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size)
-    return partial(jitter, mirror=world == "toyhouse", **changes)
+    return partial(jitter, mirror=_is_of_toyhouse(agent), **changes)
+
+
+def as_frames(agent: Agent, pictures: list[Any]) -> np.ndarray:
+    """Returns a lesson's pictures as the agent's world would have drawn them, as nearly as it can.
+
+    Toyhouse has hard edges and flat faces. A word would be fitted to the soft edges of a resized
+    picture, or to a JPEG's faint noise, and then miss its thing in the house.
+    """
+    frames = agent.preprocessor.images(pictures)
+    for index, picture in enumerate(pictures if _is_of_toyhouse(agent) else ()):
+        (hard,) = agent.preprocessor.pixels([picture], smooth=False)
+        is_file = isinstance(picture, str | os.PathLike)
+        if (is_file and not str(picture).lower().endswith(".png")) or (hard != frames[index]).any():
+            frames[index] = _flattened(hard)
+    return frames
+
+
+def _flattened(frame: np.ndarray) -> np.ndarray:
+    """Averages each pixel with those nearby that have nearly its colour, which spares edges."""
+    x = frame.astype(np.float32)
+    for _ in range(3):
+        padded = np.pad(x, ((2, 2), (2, 2), (0, 0)), "edge")
+        near = np.lib.stride_tricks.sliding_window_view(padded, x.shape)[:, :, 0]
+        is_alike = abs(near - x).max(axis=-1, keepdims=True) < _NOISE
+        x = (near * is_alike).sum(axis=(0, 1)) / is_alike.sum(axis=(0, 1))
+    return np.rint(x).astype(np.uint8)
+
+
+def _is_of_toyhouse(agent: Agent) -> bool:
+    return world_of(agent.backbone.config["num_moves"], agent.preprocessor.image_size) == "toyhouse"
 
 
 def mentions(agent: Agent, captions: list[str], words: list[str]) -> np.ndarray:

@@ -30,7 +30,7 @@ from keras_intraspeech.workflows.lessons import (
     new_words,
     read_pairs,
 )
-from keras_intraspeech.workflows.seeing import augment_for, learn_to_see, mentions
+from keras_intraspeech.workflows.seeing import as_frames, augment_for, learn_to_see, mentions
 from keras_intraspeech.worlds import world_of
 from keras_intraspeech.worlds.toyhouse import KINDS, ToyhouseEnv
 
@@ -222,7 +222,7 @@ def _with_lesson(
     objects = {entry["name"]: entry for entry in (*earlier.objects, *definitions)}
     return replace(
         earlier,
-        frames=agent.preprocessor.images([frames[index] for index in chosen]),
+        frames=as_frames(agent, [frames[index] for index in chosen]),
         captions=[captions[index] for index in chosen],
         words=words,
         objects=list(objects.values()),

@@ -108,6 +108,17 @@ def test_more_captions_join_a_words_own_and_only_the_latest_are_kept(pupil, untr
     assert kept.captions == ["a red zorp"] * 3 + ["a blue zorp"] * 2
 
 
+def test_a_large_noisy_picture_gets_hard_edges_and_flat_faces(pupil, untrained):
+    frames = np.full((4, 72, 96, 3), 60, np.uint8)
+    frames[:, :, 40:] = 200
+    large = frames.repeat(5, axis=1).repeat(5, axis=2)
+    large += np.random.default_rng(0).integers(0, 7, large.shape, np.uint8)
+    taught = teach((large, ["a red zorp"] * 4), pupil)
+    kept = Keepsakes.unpack(taught.agent.keepsakes).frames
+    assert np.mean(kept == frames + 3) > 0.9
+    np.testing.assert_allclose(kept, frames + 3.0, atol=2)
+
+
 def test_the_frames_of_a_version_1_lesson_stay_whole(pupil, untrained):
     old, frames = pupil.with_words([]), np.full((400, 72, 96, 3), 7, np.uint8)
     np.savez_compressed(packed := io.BytesIO(), frames=frames)
