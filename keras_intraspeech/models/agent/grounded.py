@@ -52,8 +52,9 @@ class GroundedBackbone(AgentNetworks):
     """
 
     more_inputs = 0
-    veiled_slots: int | None = None
     """The width of what a subclass adds to each step's summary."""
+    veiled_slots: int | None = None
+    """How many of the first slots `veils` applies to, or None for all."""
 
     def __init__(
         self,
